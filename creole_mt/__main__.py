@@ -1,0 +1,3 @@
+from creole_mt.cli.main import main
+
+main()

@@ -1,0 +1,169 @@
+"""`prepare`, `vocab` and `download`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from creole_mt.cli.options import Encoding, option
+from creole_mt.errors import CreoleMTError
+from creole_mt.languages import Pair
+
+if TYPE_CHECKING:
+    from creole_mt.data.corpus import PreparedPair
+
+log = logging.getLogger(__name__)
+
+_SIZE_HELP = "Pairs to hold out of your files; 0 for none.  [default: a tenth, up to {}]"
+
+
+def prepare(
+    pair: Annotated[list[str], option("Languages, such as hat-eng. Repeat it for --dataset.", "SRC-TGT")],
+    out: Annotated[Path, option("The corpus folder to make.", "CORPUS")],
+    dataset: Annotated[
+        str | None, option("bible or kreolmorisien.  [default: bible, if no files]", "NAME")
+    ] = None,
+    src_file: Annotated[Path | None, option("Your source text, a sentence a line.", "FILE")] = None,
+    tgt_file: Annotated[Path | None, option("Its translation, line for line.", "FILE")] = None,
+    dev_src_file: Annotated[Path | None, option("An official dev set's source.", "FILE")] = None,
+    dev_tgt_file: Annotated[Path | None, option("Its translation.", "FILE")] = None,
+    test_src_file: Annotated[Path | None, option("An official test set's source.", "FILE")] = None,
+    test_tgt_file: Annotated[Path | None, option("Its translation.", "FILE")] = None,
+    dev_size: Annotated[int | None, option(_SIZE_HELP.format("1,000"), "N", min=0)] = None,
+    test_size: Annotated[int | None, option(_SIZE_HELP.format("2,000"), "N", min=0)] = None,
+    licence: Annotated[str | None, option("Your files' licence, for the record.", "TEXT")] = None,
+    src_bible: Annotated[Path | None, option("Your own source Bible, in eBible's layout.", "FILE")] = None,
+    tgt_bible: Annotated[Path | None, option("Your own target Bible, in eBible's layout.", "FILE")] = None,
+    exclude: Annotated[
+        list[Path] | None, option("Keep these lines out of training. Repeatable.", "FILE")
+    ] = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Make a corpus from open data or your own files.
+
+    \b
+    creole-mt prepare --pair hat-eng --dataset bible --out data/hat
+    creole-mt prepare --pair jam-eng --src-file my.jam --tgt-file my.eng --out data/jam
+    """
+    from creole_mt.data import published
+    from creole_mt.data.corpus import UNKNOWN_LICENCE, write_corpus
+    from creole_mt.data.line_files import read_line_files
+    from creole_mt.data.splits import drop_from_training
+    from creole_mt.text import read_aligned
+
+    pairs = list(dict.fromkeys(map(Pair.parse, pair)))
+    sizes = {"dev": dev_size, "test": test_size}
+    files = _file_pairs(
+        train=(src_file, tgt_file), dev=(dev_src_file, dev_tgt_file), test=(test_src_file, test_tgt_file)
+    )
+    if (files or src_bible or tgt_bible) and len(pairs) > 1:
+        raise CreoleMTError("Your own files are for one --pair, but several were given.")
+    if files:
+        if "train" not in files or dataset or src_bible or tgt_bible:
+            raise CreoleMTError(
+                "Give either --src-file and --tgt-file, with any dev and test files, or a data set."
+            )
+        if clash := next((split for split in files if sizes.get(split) is not None), None):
+            raise CreoleMTError(f"Give --{clash}-size or --{clash}-src-file, not both.")
+        prepared = [read_line_files(pairs[0], files, sizes, licence or UNKNOWN_LICENCE, encoding)]
+    elif dev_size is not None or test_size is not None:
+        raise CreoleMTError("--dev-size and --test-size are for your own files: data sets have fixed splits.")
+    elif (dataset or "bible").lower() == "bible":
+        own_licence = licence or UNKNOWN_LICENCE
+        prepared = [published.read_bibles(one, src_bible, tgt_bible, own_licence, encoding) for one in pairs]
+    elif str(dataset).lower() == "kreolmorisien" and not (src_bible or tgt_bible):
+        prepared = [published.read_kreol_morisien(one) for one in pairs]
+    else:
+        raise CreoleMTError(
+            f"Cannot use --dataset {dataset}. It is bible or, with no Bible file, kreolmorisien."
+        )
+
+    excluded = [line for path in exclude or [] for line in read_aligned([path], encoding)[0]]
+    for one in prepared:
+        drop_from_training(one, excluded, "same text as a line in --exclude")
+        _report(one)
+        if not one.splits["train"]:
+            raise CreoleMTError(f"No {one.pair} pair is left for training; see above for what was dropped.")
+    log.info("Wrote %s." if write_corpus(out, prepared) else "%s already holds this corpus.", out)
+
+
+def _file_pairs(**splits: tuple[Path | None, Path | None]) -> dict[str, tuple[Path, Path]]:
+    files = {}
+    for split, (src, tgt) in splits.items():
+        if src and tgt:
+            files[split] = src, tgt
+        elif src or tgt:
+            prefix = "--" if split == "train" else f"--{split}-"
+            raise CreoleMTError(f"{prefix}src-file and {prefix}tgt-file go together.")
+    return files
+
+
+def _report(prepared: "PreparedPair") -> None:
+    kept = ", ".join(f"{len(examples):,} {split}" for split, examples in prepared.splits.items())
+    print(f"{prepared.pair}: kept {kept}")
+    for reason, count in (+prepared.dropped).items():
+        print(f"  dropped {count:,}: {reason}")
+    for source in prepared.sources:
+        print(f"  licence of {source.name}: {source.licence} ({source.credit})", flush=True)
+    for note in prepared.notes:
+        log.warning("%s", note)
+
+
+def vocab(
+    data: Annotated[list[Path], option("A corpus folder. Repeatable.", "CORPUS")],
+    out: Annotated[Path, option("The SentencePiece file to write.", "FILE")],
+    size: Annotated[
+        int, option("Pieces, the bytes and specials included.", "N", min=1, max=1_000_000)
+    ] = 64_000,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Build a shared vocabulary from training text.
+
+    \b
+    creole-mt vocab --data data/bibles --size 64000 --out data/shared.model
+    """
+    from creole_mt.data.corpus import Corpus
+    from creole_mt.storage import replacing
+    from creole_mt.vocab.build import balance, count_words, train_vocabulary, training_text
+    from creole_mt.vocab.vocabulary import Vocabulary
+
+    if out.is_dir():
+        raise CreoleMTError(f"{out} is a folder; --out needs a file name, such as {out / 'shared.model'}.")
+    text = training_text([Corpus(folder, encoding) for folder in data])
+    serialized = train_vocabulary(balance({name: count_words(lines) for name, lines in text.items()}), size)
+    if out.exists() and out.read_bytes() != serialized:
+        raise CreoleMTError(f"{out} exists and is not this vocabulary. Choose another --out, or delete it.")
+    with replacing(out) as partial:
+        partial.write_bytes(serialized)
+    lines = sum(map(len, text.values()))
+    print(
+        f"{out}: {len(Vocabulary(serialized, [])):,} pieces from {lines:,} lines of {', '.join(sorted(text))}"
+    )
+
+
+def download(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Data sets to fetch.", metavar="[NAME]...")
+    ] = None,
+) -> None:
+    """List the open data sets, or fetch some.
+
+    With names, prints the path of each checked file. Other commands fetch what they need.
+
+    \b
+    creole-mt download mit-haiti
+    """
+    from creole_mt.data.catalogue import DATASETS
+
+    if not names:
+        for name, dataset in DATASETS.items():
+            print(f"{name:15} {dataset.description}: {dataset.source.licence} ({dataset.source.credit})")
+    for name in names or []:
+        found = next((dataset for known, dataset in DATASETS.items() if known.lower() == name.lower()), None)
+        if found is None:
+            raise CreoleMTError(f"No data set is called {name}. `creole-mt download` lists them.")
+        if not found.files:
+            raise CreoleMTError(f"You must download this one yourself: {found.description}.")
+        for key in found.files:
+            print(found.fetch(key))

@@ -1,0 +1,74 @@
+"""The `creole-mt` program."""
+
+import io
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from creole_mt import __version__
+from creole_mt.cli import data, decode, score, train
+from creole_mt.errors import CreoleMTError
+
+app = typer.Typer(
+    help="Train, decode and score translation models for Creole languages.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    data.prepare,
+    data.vocab,
+    train.train,
+    decode.decode,
+    score.score,
+    score.evaluate,
+    data.download,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"creole-mt {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log = logging.getLogger("creole_mt")
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+    try:
+        try:
+            app(arguments, prog_name="creole-mt")
+        finally:
+            sys.stdout.flush()
+    except CreoleMTError as error:
+        sys.exit(f"Error: {error}")
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

@@ -1,0 +1,78 @@
+"""`train`."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from creole_mt.cli import BEGAN
+from creole_mt.cli.options import Device, Encoding, Precision, option
+from creole_mt.errors import CreoleMTError
+from creole_mt.languages import Pair
+
+
+def train(
+    context: typer.Context,
+    data: Annotated[Path, option("A corpus folder, or a CreoleM2M folder.", "CORPUS")],
+    out: Annotated[Path, option("The run folder. The same one again resumes.", "RUN")],
+    pair: Annotated[
+        list[str] | None,
+        option("Repeatable; the first is the model's default.  [default: the corpus's one pair]", "SRC-TGT"),
+    ] = None,
+    vocab: Annotated[Path | None, option("A vocabulary to slice.  [default: build one]", "FILE")] = None,
+    preset: Annotated[str | None, option("laptop, gpu or paper.  [default: by device]", "NAME")] = None,
+    max_steps: Annotated[int | None, option("A budget in updates, which resumes exactly.", "N")] = None,
+    max_minutes: Annotated[float | None, option("A budget in running time, resumes included.", "M")] = None,
+    seed: Annotated[int | None, option("For the weights, the data order and dropout.", "N")] = None,
+    device: Device = None,
+    precision: Precision = None,
+    both_directions: Annotated[
+        bool | None, option("Also learn each pair in reverse.", None, "--both-directions/--one-direction")
+    ] = None,
+    vocab_size: Annotated[int | None, option("Pieces that the model keeps.", "N")] = None,
+    encoder_layers: Annotated[int | None, option("Encoder depth.", "N")] = None,
+    decoder_layers: Annotated[int | None, option("Decoder depth.", "N")] = None,
+    width: Annotated[int | None, option("Model width.", "N")] = None,
+    heads: Annotated[int | None, option("Attention heads.", "N")] = None,
+    ffn_width: Annotated[int | None, option("Feed-forward width.", "N")] = None,
+    max_length: Annotated[
+        int | None, option("Skip pairs with more pieces on a side.", "N", max=4_096)
+    ] = None,
+    dropout: Annotated[float | None, option("Dropout rate.", "X")] = None,
+    label_smoothing: Annotated[float | None, option("Probability spread over all pieces.", "X")] = None,
+    optimizer: Annotated[str | None, option("muon or adamw.", "NAME")] = None,
+    learning_rate: Annotated[float | None, option("The peak rate.", "X")] = None,
+    warmup_steps: Annotated[int | None, option("Updates to reach the peak rate.", "N")] = None,
+    weight_decay: Annotated[float | None, option("Decoupled weight decay.", "X")] = None,
+    clip_norm: Annotated[float | None, option("Largest gradient norm.", "X")] = None,
+    batch_tokens: Annotated[int | None, option("Tokens on either side of a batch.", "N")] = None,
+    accumulate: Annotated[int | None, option("Batches to an update.", "N")] = None,
+    validate_every: Annotated[int | None, option("Updates between validations.", "N")] = None,
+    patience: Annotated[int | None, option("Stop after this many validations with no gain.", "N")] = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Train a model from scratch, or resume a run.
+
+    Options left out come from the preset or, on resuming, from the run.
+
+    \b
+    creole-mt train --data data/hat --pair hat-eng --out runs/hat-eng --max-minutes 10
+    """
+    from creole_mt.data.corpus import Corpus
+    from creole_mt.training.settings import Settings, check_overrides
+
+    given = {field.name: context.params.get(field.name) for field in fields(Settings)}
+    overrides = {k: v.lower() if isinstance(v, str) else v for k, v in given.items() if v is not None}
+    check_overrides(overrides)
+    corpus = Corpus(data, encoding)
+    if not pair and len(corpus.pairs) > 1:
+        raise CreoleMTError(f"Choose a --pair: {data} has {', '.join(map(str, corpus.pairs))}.")
+    pairs = list(dict.fromkeys(map(Pair.parse, pair))) if pair else corpus.pairs
+
+    from creole_mt.training import job, loop
+
+    try:
+        job.train(job.Job(corpus, pairs, out, overrides, vocab, device, precision, BEGAN))
+    except loop.Interrupted as interruption:
+        raise typer.Exit(128 + interruption.signal_number) from None

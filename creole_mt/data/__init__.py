@@ -1,0 +1,1 @@
+"""From public data sets and users' files to a corpus folder."""

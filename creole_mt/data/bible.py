@@ -1,0 +1,101 @@
+"""Aligning two Bibles in eBible's layout, where line N is verse N of a shared list."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from statistics import fmean, median
+
+from creole_mt.data.corpus import Example, PreparedPair
+from creole_mt.data.splits import separate_held_out
+from creole_mt.data.verses import UNSTABLE
+
+RANGE = "<range>"  # this verse's text is part of the line above
+_FEWEST_VERSES_TO_JUDGE = 8
+
+
+def align(
+    prepared: PreparedPair,
+    references: Sequence[str],
+    src: Sequence[str],
+    tgt: Sequence[str],
+    held_out: Mapping[str, str],
+) -> None:
+    """Fill `prepared` with the verses that both Bibles have. Whatever is dropped is counted."""
+    misnumbered = _misnumbered_chapters(references, src, tgt)
+    if misnumbered:
+        prepared.notes.append(f"Chapters left out for their verse numbering: {', '.join(misnumbered)}")
+    held_out_text = []
+    for lines in _units(src, tgt):
+        verses = [references[line] for line in lines]
+        sides = [[bible[line] for line in lines] for bible in (src, tgt)]
+        if not any(any(side) for side in sides):
+            continue
+        texts = [" ".join(text for text in side if text and text != RANGE) for side in sides]
+        splits = {held_out.get(verse, "train") for verse in verses}
+        if splits != {"train"}:
+            held_out_text += [*texts, *sides[0], *sides[1]]
+        if not all(texts) or not all(all(side) for side in sides):
+            prepared.dropped["verse missing from one Bible"] += len(verses)
+        elif any(_chapter(verse) in misnumbered for verse in verses):
+            prepared.dropped["verse in a chapter that the Bibles number differently"] += len(verses)
+        elif len(splits) > 1:
+            prepared.dropped["verse merged with one of another split"] += len(verses)
+        else:
+            prepared.splits[splits.pop()].append(Example("+".join(verses), *texts))
+    separate_held_out(prepared, also=(text for text in held_out_text if text != RANGE))
+
+
+def _chapter(verse: str) -> str:
+    return verse.partition(":")[0]
+
+
+def _units(src: Sequence[str], tgt: Sequence[str]) -> Iterator[range]:
+    """The shortest runs of lines that split no merged range of either Bible."""
+    start = 0
+    for line in range(1, len(src) + 1):
+        if line == len(src) or RANGE not in (src[line], tgt[line]):
+            yield range(start, line)
+            start = line
+
+
+def _misnumbered_chapters(references: Sequence[str], src: Sequence[str], tgt: Sequence[str]) -> list[str]:
+    chapters = []
+    for chapter, group in groupby(range(len(references)), key=lambda line: _chapter(references[line])):
+        lines = [line for line in group if references[line] not in UNSTABLE]
+        sides = [[bible[line] for line in lines] for bible in (src, tgt)]
+        if all(any(side) for side in sides) and _is_misnumbered(*sides):
+            chapters.append(chapter)
+    return chapters
+
+
+def _is_misnumbered(src: Sequence[str], tgt: Sequence[str]) -> bool:
+    """Whether a chapter's verses may be out of step, as when only one Bible counts a psalm's title.
+
+    Chapters that end at different verses are suspect unless their verse lengths clearly match;
+    the others are trusted unless the lengths match far better one verse apart.
+    """
+    src_end, tgt_end = (max(i for i, text in enumerate(side) if text) for side in (src, tgt))
+    in_step = _length_mismatch(src, tgt, 0)
+    if src_end != tgt_end:
+        shifted = min(_length_mismatch(src, tgt, shift) for shift in (-2, -1, 1, 2, tgt_end - src_end))
+        return not in_step < 0.75 * shifted
+    return min(_length_mismatch(src, tgt, shift) for shift in (-1, 1)) < 0.5 * in_step < math.inf
+
+
+def _length_mismatch(src: Sequence[str], tgt: Sequence[str], shift: int) -> float:
+    """How much the ratio of lengths varies when verse i is paired with verse i + shift."""
+    src_lengths, tgt_lengths = _single_verse_lengths(src), _single_verse_lengths(tgt)
+    # Ten more characters on each side steady the ratio of very short verses.
+    ratios = [
+        math.log((length + 10) / (tgt_lengths[i + shift] + 10))
+        for i, length in src_lengths.items()
+        if i + shift in tgt_lengths
+    ]
+    if len(ratios) < _FEWEST_VERSES_TO_JUDGE:
+        return math.inf
+    typical = median(ratios)
+    return fmean(abs(ratio - typical) for ratio in ratios)
+
+
+def _single_verse_lengths(chapter: Sequence[str]) -> dict[int, int]:
+    return {i: len(text) for i, text in enumerate(chapter) if text and RANGE not in chapter[i : i + 2]}

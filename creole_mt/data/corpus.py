@@ -1,0 +1,147 @@
+"""The corpus folder: writing ours, and reading ours or a bare CreoleM2M one."""
+
+import filecmp
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from creole_mt.data.catalogue import Source
+from creole_mt.errors import CreoleMTError
+from creole_mt.languages import Pair
+from creole_mt.storage import interpreting, read_record, replacing, write_record
+from creole_mt.text import read_aligned, read_raw_lines, write_lines
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+SPLITS = ("train", "dev", "test")
+UNKNOWN_LICENCE = "not recorded"
+_TRAINING_FILE = re.compile(r"train\.([a-z]{3})-([a-z]{3})\.(?:\1|\2|src|tgt)")
+_VERSE = re.compile(r"[0-9A-Z]{3} \d+:\d+")
+
+
+class Example(NamedTuple):
+    id: str  # a line number, or verse references joined by "+"
+    src: str
+    tgt: str
+
+
+@dataclass
+class PreparedPair:
+    """One language pair's splits, and an account of everything left out."""
+
+    pair: Pair
+    sources: list[Source]
+    splits: dict[str, list[Example]] = field(default_factory=lambda: {split: [] for split in SPLITS})
+    dropped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+
+def _text_files(folder: Path, split: str, pair: Pair) -> list[Path]:
+    sides = ("src", "tgt") if pair.src == pair.tgt else pair
+    return [folder / f"{split}.{pair}.{side}" for side in sides]
+
+
+def _sidecar(folder: Path, split: str, pair: Pair) -> Path:
+    return folder / f"{split}.{pair}.meta.tsv"
+
+
+def write_corpus(folder: Path, pairs: Sequence[PreparedPair]) -> bool:
+    """Write a new corpus folder. False if this very corpus is there already."""
+    folder = folder.resolve()
+    if folder.is_file():
+        raise CreoleMTError(f"{folder} is a file; --out needs a new folder.")
+    if folder.is_dir() and any(folder.iterdir()):
+        with tempfile.TemporaryDirectory() as fresh:
+            _write_files(Path(fresh), pairs)
+            names = [path.name for path in Path(fresh).iterdir()]
+            same, _, _ = filecmp.cmpfiles(fresh, folder, names, shallow=False)
+        if len(same) < len(names):
+            raise CreoleMTError(f"{folder} already holds other data. Choose another --out, or delete it.")
+        return False
+    with replacing(folder) as partial:
+        _write_files(partial, pairs)
+        if folder.is_dir():
+            folder.rmdir()
+    return True
+
+
+def _write_files(folder: Path, pairs: Sequence[PreparedPair]) -> None:
+    folder.mkdir(exist_ok=True)
+    for prepared in pairs:
+        origin = "+".join(source.name for source in prepared.sources)
+        for split, examples in prepared.splits.items():
+            src_file, tgt_file = _text_files(folder, split, prepared.pair)
+            write_lines(src_file, (example.src for example in examples))
+            write_lines(tgt_file, (example.tgt for example in examples))
+            write_lines(_sidecar(folder, split, prepared.pair), (f"{e.id}\t{origin}\t1" for e in examples))
+    entries = {
+        str(prepared.pair): {
+            "sources": [asdict(source) for source in prepared.sources],
+            "counts": {split: len(examples) for split, examples in prepared.splits.items()},
+            "dropped": dict(+prepared.dropped),
+            "notes": prepared.notes,
+        }
+        for prepared in pairs
+    }
+    write_record(folder / MANIFEST, "corpus", FORMAT_VERSION, {"pairs": entries})
+
+
+class Corpus:
+    """A corpus folder, opened for reading. Each pair can be read in either direction."""
+
+    def __init__(self, folder: Path, encoding: str = "utf-8") -> None:
+        if not folder.is_dir():
+            raise CreoleMTError(f"{folder} is not a corpus folder. Make one with `creole-mt prepare`.")
+        self.folder = folder
+        self._encoding = encoding
+        self._sources: dict[Pair, list[Source]] = {}
+        if (folder / MANIFEST).exists():
+            self._encoding = "utf-8"
+            manifest = read_record(folder / MANIFEST, "corpus", FORMAT_VERSION)
+            with interpreting(folder / MANIFEST):
+                for name, entry in dict(manifest["pairs"]).items():
+                    self._sources[Pair.parse(name)] = [Source(**source) for source in entry["sources"]]
+        else:
+            for path in sorted(folder.iterdir()):
+                if match := _TRAINING_FILE.fullmatch(path.name):
+                    source = Source(folder.resolve().name, UNKNOWN_LICENCE, "the user")
+                    self._sources[Pair(match[1], match[2])] = [source]
+        if not self._sources:
+            raise CreoleMTError(
+                f"{folder} has no {MANIFEST} and no files named like train.hat-eng.hat. "
+                "Make a corpus with `creole-mt prepare`."
+            )
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return list(self._sources)
+
+    def sources(self, pair: Pair) -> list[Source]:
+        return self._sources[self._stored(pair)]
+
+    def read(self, split: str, pair: Pair) -> tuple[list[str], list[str]]:
+        """Source and target lines; none if the folder has no such split."""
+        stored = self._stored(pair)
+        files = _text_files(self.folder, split, stored)
+        if split != "train" and not any(file.exists() for file in files):
+            # CreoleM2M's dev and test verses are the same in all languages: one file for each.
+            files = [self.folder / f"{split}.{language}" for language in stored]
+            if not any(file.exists() for file in files):
+                return [], []
+        first, second = read_aligned(files, self._encoding)
+        return (first, second) if stored == pair else (second, first)
+
+    def training_verses(self, pair: Pair) -> set[str]:
+        sidecar = _sidecar(self.folder, "train", self._stored(pair))
+        rows = read_raw_lines(sidecar) if sidecar.exists() else []
+        return {verse for row in rows for verse in _VERSE.findall(row.partition("\t")[0])}
+
+    def _stored(self, pair: Pair) -> Pair:
+        for candidate in (pair, pair.reverse):
+            if candidate in self._sources:
+                return candidate
+        raise CreoleMTError(f"{self.folder} has no {pair} text; it has {', '.join(map(str, self.pairs))}.")

@@ -1,0 +1,105 @@
+"""Fetching a catalogued file from the mirror, the cache or its publisher, and checking it."""
+
+import hashlib
+import logging
+import os
+import zipfile
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from creole_mt.errors import CreoleMTError
+from creole_mt.storage import replacing
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT_SECONDS = 30
+
+
+def sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def git_blob_sha1(path: Path) -> str:
+    content = path.read_bytes()
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
+def label_counts(path: Path) -> dict[str, int]:
+    """How often each value stands in the second column of a tab-separated file."""
+    rows = (line.split(b"\t") for line in path.read_bytes().splitlines())
+    return Counter(row[1].strip().decode(errors="replace") for row in rows if len(row) > 1)
+
+
+def zip_record_counts(path: Path) -> dict[str, int]:
+    """Lines in each JSON Lines member. Reading a member also checks its CRC."""
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if name.endswith(".jsonl") and "/" not in name]
+        return {name: len(archive.read(name).splitlines()) for name in names}
+
+
+def flores_line_counts(path: Path) -> dict[str, set[int]]:
+    """The distinct lengths of the files in each folder of the FLORES archive."""
+    import tarfile
+
+    counts: dict[str, set[int]] = {}
+    with tarfile.open(path) as archive:
+        for member in archive:
+            name = Path(member.name)
+            if name.suffix == f".{name.parent.name}" and (file := archive.extractfile(member)):
+                counts.setdefault(name.parent.name, set()).add(len(file.read().splitlines()))
+    return counts
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    name: str  # its path in the mirror and the cache
+    url: str
+    expected: object
+    checksum: Callable[[Path], object] = sha256
+
+    def is_intact(self, path: Path) -> bool:
+        try:
+            return self.checksum(path) == self.expected
+        except OSError:
+            raise
+        except Exception:  # each archive and compression module has its own errors for a broken file
+            return False
+
+
+def fetch(file: RemoteFile) -> Path:
+    """A checked local copy of the file."""
+    if mirror := os.environ.get("CREOLE_MT_MIRROR"):
+        folder = Path(mirror).expanduser()
+        if not folder.is_dir():
+            raise CreoleMTError(f"CREOLE_MT_MIRROR is {mirror}, which is not a folder.")
+        path = folder / file.name
+        if path.exists():
+            if not file.is_intact(path):
+                raise CreoleMTError(f"{path} fails its checksum. Copy it again from {file.url}")
+            return path
+    import pooch
+
+    path = Path(os.environ.get("CREOLE_MT_CACHE") or pooch.os_cache("creole-mt")).expanduser() / file.name
+    if not (path.exists() and file.is_intact(path)):
+        _download(file, path)
+    return path
+
+
+def _download(file: RemoteFile, path: Path) -> None:
+    import pooch
+    import requests
+
+    log.info("Downloading %s", file.url)
+    with replacing(path) as partial:
+        try:
+            pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)(file.url, str(partial), None)
+        except requests.RequestException as error:
+            reason = error.response.status_code if error.response is not None else type(error).__name__
+            raise CreoleMTError(
+                f"Could not download {file.url} ({reason}).\nWith no network, set CREOLE_MT_MIRROR to a "
+                f"folder that holds {file.name}, or pass your own text with --src-file and --tgt-file."
+            ) from None
+        if not file.is_intact(partial):
+            raise CreoleMTError(f"The download of {file.url} fails its checksum and was deleted. Try again.")

@@ -1,0 +1,110 @@
+"""Reading the catalogue's parallel data sets into splits."""
+
+import json
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from creole_mt.data import bible, catalogue, verses
+from creole_mt.data.catalogue import Source
+from creole_mt.data.corpus import SPLITS, UNKNOWN_LICENCE, Example, PreparedPair
+from creole_mt.data.splits import separate_held_out
+from creole_mt.errors import CreoleMTError
+from creole_mt.languages import Pair
+from creole_mt.text import clean, read_lines, read_raw_lines, split_ids
+
+# A data set's Creole, and the name that its files give to each other language.
+_PARTNERS = {
+    "mit-haiti": ("hat", {"eng": "en", "fra": "fr", "spa": "es"}),
+    "kreolmorisien": ("mfe", {"eng": "en-cr", "fra": "fr-cr"}),
+}
+
+
+def read_bibles(
+    pair: Pair,
+    src_file: Path | None = None,
+    tgt_file: Path | None = None,
+    licence: str = UNKNOWN_LICENCE,
+    encoding: str = "utf-8",
+) -> PreparedPair:
+    """Align two Bibles: the catalogue's, or the user's where a file is given."""
+    if pair.src == pair.tgt and not (src_file or tgt_file):
+        raise CreoleMTError(f"{pair} would pair a Bible with itself. Give a second one with --tgt-bible.")
+    editions = [file or catalogue.bible(code) for code, file in zip(pair, (src_file, tgt_file), strict=True)]
+    references = verses.verse_list()
+    prepared, texts = PreparedPair(pair, []), []
+    for edition in editions:
+        if isinstance(edition, Path):
+            prepared.sources.append(Source(clean(edition.name), licence, "the user"))
+            texts.append(_read_own_bible(edition, len(references), encoding))
+        else:
+            prepared.sources.append(edition.source)
+            texts.append(read_lines(edition.fetch("text")))
+    bible.align(prepared, references, texts[0], texts[1], verses.held_out_verses(references))
+    return prepared
+
+
+def _read_own_bible(path: Path, verse_count: int, encoding: str) -> list[str]:
+    lines = read_lines(path, encoding)
+    if len(lines) != verse_count:
+        raise CreoleMTError(
+            f"{path} has {len(lines)} lines, but a Bible in eBible's layout has {verse_count}: "
+            "one for each verse of vref.txt, blank where the verse is missing."
+        )
+    return [bible.RANGE if line.lower() == bible.RANGE else line for line in lines]
+
+
+def covers(name: str, pair: Pair) -> bool:
+    if name == "bible":
+        return pair.src != pair.tgt and all(code in catalogue.DEFAULT_EDITIONS for code in pair)
+    creole, partners = _PARTNERS[name]
+    return any({creole, partner} == set(pair) for partner in partners)
+
+
+def describe(name: str) -> str:
+    if name == "bible":
+        return f"any two of {', '.join(catalogue.DEFAULT_EDITIONS)}"
+    creole, partners = _PARTNERS[name]
+    return f"{creole} with {', '.join(partners)}"
+
+
+def _partner_code(name: str, pair: Pair) -> str:
+    if not covers(name, pair):
+        raise CreoleMTError(f"{name} has no {pair}; it has {describe(name)}.")
+    partners = _PARTNERS[name][1]
+    return partners.get(pair.src) or partners[pair.tgt]
+
+
+def read_mit_haiti(pair: Pair) -> PreparedPair:
+    code = _partner_code("mit-haiti", pair)
+    # Despite the file names, .trg is the Haitian side.
+    (ids, haitian), (_, other) = (
+        split_ids(read_raw_lines(catalogue.MIT_HAITI.fetch(f"ht-{code}.{side}"))) for side in ("trg", "src")
+    )
+    assert ids is not None
+    sides = (haitian, other) if pair.src == "hat" else (other, haitian)
+    prepared = PreparedPair(pair, [catalogue.MIT_HAITI.source])
+    prepared.splits["test"] = [Example(*row) for row in zip(ids, *sides, strict=True)]
+    return prepared
+
+
+def read_kreol_morisien(pair: Pair) -> PreparedPair:
+    name = _partner_code("kreolmorisien", pair)
+    src, tgt = ("target", "input") if pair.src == "mfe" else ("input", "target")
+    prepared = PreparedPair(pair, [catalogue.KREOL_MORISIEN.source])
+    with zipfile.ZipFile(catalogue.KREOL_MORISIEN.fetch(name)) as archive:
+        for split in SPLITS:
+            records = map(json.loads, archive.read(f"{name}_{split}.jsonl").splitlines())
+            prepared.splits[split] = [
+                Example(str(line), clean(record[src]), clean(record[tgt]))
+                for line, record in enumerate(records, 1)
+            ]
+    separate_held_out(prepared)
+    return prepared
+
+
+READERS: dict[str, Callable[[Pair], PreparedPair]] = {
+    "bible": read_bibles,
+    "mit-haiti": read_mit_haiti,
+    "kreolmorisien": read_kreol_morisien,
+}

@@ -1,0 +1,64 @@
+"""Choosing held-out text, and keeping it out of training."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from creole_mt.data.corpus import Example, PreparedPair
+from creole_mt.errors import CreoleMTError
+
+DEFAULT_SIZES = {"dev": 1_000, "test": 2_000}
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+
+
+def stable_order(key: str) -> bytes:
+    """A sort key that looks random and is the same on every machine and in every release."""
+    return hashlib.sha256(key.encode()).digest()
+
+
+def text_key(text: str) -> str:
+    """What two lines share if they differ only in case, spacing or punctuation."""
+    return _NOT_A_LETTER.sub("", text.casefold()) or text
+
+
+def hold_out(prepared: PreparedPair, split: str, size: int | None, total: int) -> None:
+    """Move `size` pairs from training to `split`; by default, at most a tenth of `total`."""
+    if size is None:
+        size = min(DEFAULT_SIZES[split], total // 10)
+    if not size:
+        return
+    train = prepared.splits["train"]
+    # A held-out line takes its repeats out of training with it, so none is chosen twice.
+    seen = {text_key(text) for name in DEFAULT_SIZES for e in prepared.splits[name] for text in e[1:]}
+    chosen: set[Example] = set()
+    for example in sorted(train, key=lambda e: stable_order("\t".join(sorted(e[1:])))):
+        keys = {text_key(example.src), text_key(example.tgt)}
+        if not keys & seen:
+            seen |= keys
+            chosen.add(example)
+            if len(chosen) == size:
+                break
+    if len(chosen) < size:
+        raise CreoleMTError(
+            f"Only {len(chosen):,} distinct pairs are left for a {split} set of {size:,}. "
+            f"Give a smaller --{split}-size."
+        )
+    prepared.splits[split] = [example for example in train if example in chosen]
+    prepared.splits["train"] = [example for example in train if example not in chosen]
+
+
+def drop_from_training(prepared: PreparedPair, texts: Iterable[str], reason: str) -> None:
+    """Drop, and count, the training pairs that have one of `texts` on either side."""
+    keys = {text_key(text) for text in texts if text}
+    if not keys:
+        return
+    train = prepared.splits["train"]
+    kept = [e for e in train if text_key(e.src) not in keys and text_key(e.tgt) not in keys]
+    prepared.dropped[reason] += len(train) - len(kept)
+    prepared.splits["train"] = kept
+
+
+def separate_held_out(prepared: PreparedPair, also: Iterable[str] = ()) -> None:
+    """Make sure that no dev or test text, nor any of `also`, is in training."""
+    held_out = [text for split in DEFAULT_SIZES for e in prepared.splits[split] for text in (e.src, e.tgt)]
+    drop_from_training(prepared, [*held_out, *also], "same text as a dev or test line")

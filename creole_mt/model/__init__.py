@@ -1,0 +1,1 @@
+"""The Transformer, its decoding cache and its folder."""

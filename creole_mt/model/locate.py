@@ -1,0 +1,39 @@
+"""Finding the model folder that a user means."""
+
+import logging
+import os
+from pathlib import Path
+
+from creole_mt.errors import CreoleMTError
+
+log = logging.getLogger(__name__)
+
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+BEST = "best"  # a run's model folder
+_RUNS = Path("runs")
+
+
+def locate_model(path: str | os.PathLike[str] | None) -> Path:
+    """The model folder of a run or model; with no path, $CREOLE_MT_MODEL or the newest under ./runs."""
+    if path is None:
+        path = os.environ.get("CREOLE_MT_MODEL") or _newest()
+        log.info("Using the model in %s", path)
+    folder = Path(path).expanduser()
+    for candidate in (folder / BEST, folder):
+        if (candidate / CONFIG).is_file():
+            return candidate
+    if not folder.is_dir():
+        raise CreoleMTError(f"{folder} is not a folder. --model takes a run folder or a model folder.")
+    raise CreoleMTError(f"{folder} holds no model. A run has one once it has validated or stopped.")
+
+
+def _newest() -> Path:
+    weights = [
+        path
+        for path in _RUNS.rglob(WEIGHTS)
+        if path.with_name(CONFIG).is_file() and not path.parent.name.startswith(".")
+    ]
+    if not weights:
+        raise CreoleMTError("There is no model under ./runs. Train one, or give --model or CREOLE_MT_MODEL.")
+    return max(weights, key=lambda path: (path.parts[1] != "demo", path.stat().st_mtime_ns)).parent

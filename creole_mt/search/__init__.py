@@ -1,0 +1,1 @@
+"""Search over token ids, and over lines of text."""

@@ -1,0 +1,168 @@
+"""Search over lines of text: encoding, batching and putting results back in order."""
+
+import logging
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+
+from creole_mt.errors import CreoleMTError
+from creole_mt.languages import Pair, language
+from creole_mt.model.cache import CachedDecoder
+from creole_mt.model.device import choose_device, choose_dtype, is_out_of_memory
+from creole_mt.model.folder import Model, load_model
+from creole_mt.model.locate import locate_model
+from creole_mt.search.beam import Alphabet, BestList, Hypothesis, beam_search
+from creole_mt.search.options import SearchOptions
+from creole_mt.search.pieces import join_parts, split_long
+from creole_mt.text import clean
+from creole_mt.vocab.vocabulary import EOS
+
+log = logging.getLogger(__name__)
+
+LENGTH_SLACK = 10  # pieces of output allowed beyond the model's length ratio
+# A batch's beams times its longest source, which bounds the cache; and its beams, which bound the logits.
+_TOKENS_PER_BATCH = {"cpu": 16_000, "cuda": 200_000}
+_BEAMS_PER_BATCH = {"cpu": 400, "cuda": 4_000}
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # logprob / length ** length_penalty, which orders the list
+    logprob: float  # natural log of the model's probability, with no penalty of any kind
+
+
+class Engine:
+    """What decoding, evaluation and validation during training all run."""
+
+    def __init__(self, model: Model, batch_size: int | None = None) -> None:
+        self.model = model
+        self._batch_size = batch_size
+        self._alphabet = Alphabet(EOS, model.vocabulary.never_output(), model.vocabulary.decode)
+        self._device = model.network.embedding.weight.device
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str] | None,
+        device: str | None = None,
+        precision: str | None = None,
+        batch_size: int | None = None,
+    ) -> "Engine":
+        if batch_size is not None and batch_size < 1:
+            raise CreoleMTError(f"--batch-size must be at least 1, not {batch_size}.")
+        place = choose_device(device)
+        dtype = choose_dtype(precision, place)
+        model = load_model(locate_model(path))
+        model.network.to(place, dtype).eval()
+        return cls(model, batch_size)
+
+    def direction(self, src: str | None, tgt: str | None) -> Pair:
+        """The first trained direction that fits the languages given."""
+        wanted = [code and language(code) for code in (src, tgt)]
+        for pair in self.model.directions:
+            if all(not code or code == own for code, own in zip(wanted, pair, strict=True)):
+                return pair
+        asked = " ".join(
+            f"{word} {code}" for word, code in zip(("from", "into"), wanted, strict=True) if code
+        )
+        raise CreoleMTError(
+            f"This model does not translate {asked}. Its languages are "
+            f"{', '.join(self.model.vocabulary.languages)}: {', '.join(map(str, self.model.directions))}."
+        )
+
+    def best(self, lines: Iterable[str], pair: Pair, options: SearchOptions) -> list[str]:
+        return [translations[0].text for translations in self.nbest(lines, pair, options)]
+
+    def nbest(
+        self, lines: Iterable[str], pair: Pair, options: SearchOptions, first_line: int | None = 1
+    ) -> list[list[Translation]]:
+        """A list for each line; a blank line's has one blank entry.
+
+        Warnings number the lines from `first_line`, and None silences them.
+        """
+        if isinstance(lines, str):
+            raise CreoleMTError("Pass a list of lines, not one string.")
+        vocabulary, defaults = self.model.vocabulary, self.model.decoding
+        penalty = defaults.length_penalty if options.length_penalty is None else options.length_penalty
+        options = replace(options, length_penalty=penalty)
+        if options.min_length > self._longest_output:
+            raise CreoleMTError(
+                f"--min-length is above the {self._longest_output} pieces that this model can write."
+            )
+
+        parts_of_lines = []
+        for number, ids in enumerate(vocabulary.encode([clean(line) for line in lines]), first_line or 1):
+            parts = [ids] if ids else []
+            if len(ids) > defaults.longest_source:
+                parts = split_long(ids, defaults.longest_source, vocabulary)
+                if first_line:
+                    log.warning(
+                        "Line %d is longer than the model knows: translated in %d parts.", number, len(parts)
+                    )
+            parts_of_lines.append(parts)
+
+        found = iter(self._search([part for parts in parts_of_lines for part in parts], pair, options))
+        joined = (
+            join_parts([next(found) for _ in parts], options.nbest, penalty) for parts in parts_of_lines
+        )
+        return [[Translation(*best[:3]) for best in line] or [Translation("", 0.0, 0.0)] for line in joined]
+
+    @property
+    def _longest_output(self) -> int:
+        return self.model.network.config.max_positions - 2
+
+    def _search(
+        self, sources: Sequence[list[int]], pair: Pair, options: SearchOptions
+    ) -> list[list[Hypothesis]]:
+        results = self._search_in_batches(sources, pair, options)
+        # Groups can converge on the same strings; a wider plain beam fills such a list.
+        short = [index for index, found in enumerate(results) if len(found) < options.nbest]
+        if short and options.beam > 1:
+            wider = replace(options, beam=2 * options.beam, groups=1)
+            extras = self._search_in_batches([sources[index] for index in short], pair, wider)
+            for index, extra in zip(short, extras, strict=True):
+                merged = BestList(options.nbest)
+                for hypothesis in results[index] + extra:
+                    merged.add(hypothesis)
+                results[index] = merged.hypotheses
+        return results
+
+    @torch.inference_mode()
+    def _search_in_batches(
+        self, sources: Sequence[list[int]], pair: Pair, options: SearchOptions
+    ) -> list[list[Hypothesis]]:
+        vocabulary = self.model.vocabulary
+        results: list[list[Hypothesis]] = [[] for _ in sources]
+        for batch in self._batches(sources, options.beam):
+            tagged = [vocabulary.as_source(sources[index], pair.src) for index in batch]
+            limits = [self._output_limit(len(sources[index]), options) for index in batch]
+            try:
+                decoder = CachedDecoder(self.model.network, tagged, vocabulary.target_prefix(pair.tgt))
+                found = beam_search(decoder, limits, self._alphabet, options)
+            except (RuntimeError, MemoryError) as error:
+                if is_out_of_memory(error):
+                    raise CreoleMTError("Out of memory. Lower --batch-size, --nbest or --beam.") from None
+                raise
+            for index, hypotheses in zip(batch, found, strict=True):
+                results[index] = hypotheses
+        return results
+
+    def _batches(self, sources: Sequence[list[int]], beam: int) -> Iterator[list[int]]:
+        """Indices of sources of like length, longest first, so that a lack of memory shows at once."""
+        order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
+        start, kind = 0, self._device.type
+        while start < len(order):
+            beams = min(_BEAMS_PER_BATCH[kind], _TOKENS_PER_BATCH[kind] // len(sources[order[start]]))
+            size = self._batch_size or max(beams // beam, 1)
+            yield order[start : start + size]
+            start += size
+
+    def _output_limit(self, source_length: int, options: SearchOptions) -> int:
+        natural = math.ceil(self.model.decoding.length_ratio * source_length) + LENGTH_SLACK
+        return min(
+            options.max_length or max(natural, options.min_length + LENGTH_SLACK), self._longest_output
+        )

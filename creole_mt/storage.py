@@ -1,0 +1,72 @@
+"""Writing that a crash cannot tear, and JSON records that carry a format version."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from creole_mt.errors import CreoleMTError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a name beside `path` to write a file or new folder to; it becomes `path` once whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        for file in partial.iterdir() if partial.is_dir() else [partial]:
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        _remove(partial)
+
+
+def remove_partials(folder: Path) -> None:
+    """Clear what killed writers left. The caller must be the folder's only writer."""
+    for partial in list(folder.rglob(".*.partial")):
+        _remove(partial)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_record(path: Path, kind: str, version: int, fields: Mapping[str, Any]) -> None:
+    record = {"format": f"creole-mt {kind}", "format_version": version, **fields}
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def read_record(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """The fields of a record of this kind, if this release can read its version."""
+    try:
+        record = json.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise CreoleMTError(f"{path} is damaged: {error}.") from None
+    if not isinstance(record, dict) or record.pop("format", None) != f"creole-mt {kind}":
+        raise CreoleMTError(f"{path} does not describe a creole-mt {kind}.")
+    found = record.pop("format_version", None)
+    if not isinstance(found, int):
+        raise CreoleMTError(f"{path} is damaged: it has no format version.")
+    if found > version:
+        raise CreoleMTError(
+            f"{path} has {kind} format {found}, and this release reads up to {version}. Upgrade creole-mt."
+        )
+    return record
+
+
+@contextmanager
+def interpreting(path: Path) -> Iterator[None]:
+    """Report a record's missing, unknown or mistyped field as damage to its file."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise CreoleMTError(f"{path} is damaged: {type(error).__name__}: {error}.") from None

@@ -1,0 +1,57 @@
+"""Label-smoothed cross-entropy, without ever holding a whole batch's logits."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from creole_mt.model.transformer import Transformer
+from creole_mt.training.batches import Batch
+from creole_mt.vocab.vocabulary import PAD
+
+_CHUNK_ROWS = {"cpu": 256, "cuda": 4_096}
+
+
+class _ProjectedCrossEntropy(torch.autograd.Function):
+    """Projects states [N, D] onto the embedding [V, D] a chunk at a time, taking the gradient as it goes."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, states: Tensor, embedding: Tensor, labels: Tensor, smoothing: float, with_gradient: bool
+    ) -> Tensor:
+        weight = embedding.to(states.dtype)
+        total = torch.zeros((), device=states.device)
+        states_grad, embedding_grad = torch.empty_like(states), torch.zeros_like(embedding)
+        size = _CHUNK_ROWS[states.device.type]
+        for start in range(0, len(states), size):
+            chunk, wanted = states[start : start + size], labels[start : start + size, None]
+            real = wanted != PAD
+            logprobs = (chunk @ weight.T).log_softmax(dim=1, dtype=torch.float32)
+            likelihood = (1 - smoothing) * logprobs.gather(1, wanted) + smoothing * logprobs.mean(1, True)
+            total -= (likelihood * real).sum()
+            if with_gradient:
+                # The gradient of the logits is the softmax less the smoothed target.
+                grad = logprobs.exp_().sub_(smoothing / len(weight))
+                grad = grad.scatter_add_(1, wanted, torch.full_like(likelihood, smoothing - 1)).to(
+                    states.dtype
+                )
+                states_grad[start : start + size] = (grad @ weight) * real
+                embedding_grad += grad.T @ (chunk * real)
+        ctx.save_for_backward(states_grad, embedding_grad)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        states_grad, embedding_grad = ctx.saved_tensors
+        return states_grad * scale, embedding_grad * scale, None, None, None
+
+
+def summed_loss(network: Transformer, batch: Batch, smoothing: float, dtype: torch.dtype) -> Tensor:
+    """The loss summed over the batch's labels. Matrix products run in `dtype`; weights stay fp32."""
+    device = network.embedding.weight.device
+    with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+        states = network(batch.source.to(device), batch.target.to(device))
+    labels = batch.labels.to(device).flatten()
+    return _ProjectedCrossEntropy.apply(
+        states.flatten(0, 1).to(dtype), network.embedding.weight, labels, smoothing, torch.is_grad_enabled()
+    )

@@ -1,0 +1,126 @@
+"""Training settings, their presets, and which may change when a run resumes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from creole_mt.errors import CreoleMTError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the laptop preset."""
+
+    preset: str = "laptop"
+    both_directions: bool = True
+    vocab_size: int | None = 4_000  # None: the whole vocabulary
+    encoder_layers: int = 3
+    decoder_layers: int = 2
+    width: int = 256
+    heads: int = 4
+    ffn_width: int = 1_024
+    activation: str = "relu"
+    max_length: int = 256  # pieces on either side of a training pair
+    dropout: float | None = None  # None: by the corpus's size
+    inner_dropout: bool = False  # also on attention weights and activations
+    label_smoothing: float = 0.1
+    optimizer: str = "muon"
+    learning_rate: float = 4e-3
+    warmup_steps: int = 100
+    weight_decay: float = 0.1
+    clip_norm: float = 1.0
+    batch_tokens: int = 3_000
+    accumulate: int = 1
+    max_steps: int | None = None
+    max_minutes: float | None = 30
+    validate_every: int | None = None  # None: by the corpus's size
+    patience: int = 4
+    halve_after: tuple[int, ...] = (2,)  # validations in a row without a gain
+    length_penalty: float = 1.0
+    seed: int = 1
+
+
+PRESETS = {
+    "laptop": Settings(),
+    "gpu": Settings(
+        preset="gpu",
+        vocab_size=8_000,
+        encoder_layers=4,
+        decoder_layers=4,
+        batch_tokens=8_000,
+        max_minutes=8,
+        patience=8,
+        halve_after=(3, 6),
+    ),
+    "paper": Settings(
+        preset="paper",
+        both_directions=False,
+        vocab_size=None,
+        encoder_layers=6,
+        decoder_layers=6,
+        width=512,
+        heads=8,
+        ffn_width=2_048,
+        activation="gelu",
+        dropout=0.1,
+        inner_dropout=True,
+        optimizer="adamw",
+        learning_rate=1e-3,
+        warmup_steps=16_000,
+        weight_decay=1e-5,
+        batch_tokens=2_048,
+        accumulate=4,
+        max_steps=500_000,
+        max_minutes=None,
+        validate_every=1_000,
+        patience=20,
+        halve_after=(11, 16),
+        length_penalty=0.8,
+    ),
+}
+
+MAY_CHANGE = frozenset(
+    {"max_steps", "max_minutes", "patience", "validate_every", "learning_rate", "batch_tokens", "accumulate"}
+)
+_FRACTIONS = ("dropout", "label_smoothing")
+_MAY_BE_ZERO = ("warmup_steps", "weight_decay", "seed", *_FRACTIONS)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def check_overrides(overrides: Mapping[str, Any]) -> None:
+    for name, value in overrides.items():
+        choices = {"preset": tuple(PRESETS), "optimizer": ("muon", "adamw")}.get(name)
+        if choices and value not in choices:
+            raise CreoleMTError(f"Unknown {flag(name)} {value!r}. Choose from {', '.join(choices)}.")
+        if isinstance(value, (bool, str)):
+            continue
+        if name in _FRACTIONS and not 0 <= value < 1:
+            raise CreoleMTError(f"{flag(name)} must be at least 0 and below 1, not {value}.")
+        if not (0 < value < math.inf or (value == 0 and name in _MAY_BE_ZERO)):
+            bound = "0 or more" if name in _MAY_BE_ZERO else "above 0"
+            raise CreoleMTError(f"{flag(name)} must be {bound}, not {value}.")
+
+
+def override(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+    if overrides.keys() & {"max_steps", "max_minutes"}:
+        # A budget replaces the old one of either kind: with a clock left running, steps would not be exact.
+        settings = replace(settings, max_steps=None, max_minutes=None)
+    settings = replace(settings, **overrides)
+    if settings.width % settings.heads:
+        raise CreoleMTError(f"--width {settings.width} must be a multiple of --heads {settings.heads}.")
+    return settings
+
+
+def fit_to_corpus(settings: Settings, tokens_per_epoch: int) -> Settings:
+    """Fill in the settings that depend on how often training will meet the same sentence."""
+    if settings.dropout is None:
+        few_epochs = settings.preset == "laptop" and tokens_per_epoch > 1_200_000
+        settings = replace(settings, dropout=0.1 if few_epochs else 0.3)
+    if settings.validate_every is None:
+        two_epochs = 2 * tokens_per_epoch / (settings.batch_tokens * settings.accumulate)
+        settings = replace(settings, validate_every=min(max(50 * round(two_epochs / 50), 100), 500))
+    return settings

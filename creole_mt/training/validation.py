@@ -1,0 +1,52 @@
+"""Scoring a model in training on the dev set, with the code that users decode and score with."""
+
+import copy
+from dataclasses import replace
+from statistics import fmean
+
+import torch
+
+from creole_mt import metrics
+from creole_mt.model.folder import Model
+from creole_mt.search.engine import Engine
+from creole_mt.search.options import SearchOptions
+from creole_mt.training.batches import BatchStream
+from creole_mt.training.examples import Bitext, encode
+from creole_mt.training.loss import summed_loss
+from creole_mt.training.progress import DevScores
+from creole_mt.training.settings import Settings
+
+_GREEDY = SearchOptions.choose(beam=1)
+
+
+class Validator:
+    """Scores are means over the pairs that the user asked for."""
+
+    def __init__(self, dev: Bitext, model: Model, settings: Settings, dtype: torch.dtype) -> None:
+        self._dev, self._model, self._dtype = dev, model, dtype
+        examples, _ = encode(dev, list(dev), model.vocabulary, settings.max_length)
+        self._batches = list(BatchStream(examples, settings.batch_tokens, seed=0).first_epoch())
+        self.target_tokens = examples.target_tokens
+
+    @torch.no_grad()
+    def __call__(self) -> DevScores:
+        network = copy.deepcopy(self._model.network).eval()
+        loss = sum(float(summed_loss(network, batch, 0.0, self._dtype)) for batch in self._batches)
+        engine = Engine(replace(self._model, network=network.to(self._dtype)))
+        outputs = [
+            [best.text for (best,) in engine.nbest(src, pair, _GREEDY, first_line=None)]
+            for pair, (src, _) in self._dev.items()
+        ]
+        return DevScores(*self._score(outputs), loss / max(self.target_tokens, 1))
+
+    def copying(self) -> tuple[float, float]:
+        """BLEU and chrF for leaving the source as it is."""
+        return self._score([src for src, _ in self._dev.values()])
+
+    def _score(self, outputs: list[list[str]]) -> tuple[float, float]:
+        references = [tgt for _, tgt in self._dev.values()]
+        scores = [
+            metrics.score(output, [reference], ("bleu", "chrf"))
+            for output, reference in zip(outputs, references, strict=True)
+        ]
+        return fmean(score["bleu"] for score in scores), fmean(score["chrf"] for score in scores)

@@ -1,0 +1,67 @@
+"""The public Python API: text in, ordered n-best text out."""
+
+import os
+from collections.abc import Iterable
+
+from creole_mt.search.engine import Engine, Translation
+from creole_mt.search.options import SearchOptions
+
+__all__ = ["Translation", "Translator"]
+
+
+class Translator:
+    """A trained model, ready to translate. Make one with `Translator.load`."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        device: str | None = None,
+        precision: str | None = None,
+        batch_size: int | None = None,
+    ) -> "Translator":
+        """Open a run or model folder; with no path, $CREOLE_MT_MODEL or the newest under ./runs."""
+        return cls(Engine.load(path, device, precision, batch_size))
+
+    def translate(
+        self,
+        lines: Iterable[str],
+        src: str | None = None,
+        tgt: str | None = None,
+        *,
+        beam: int | None = None,
+        length_penalty: float | None = None,
+        min_length: int = 1,
+        max_length: int | None = None,
+        no_repeat_ngram: int = 0,
+    ) -> list[str]:
+        """The best translation of each line."""
+        options = SearchOptions.choose(
+            1, beam, 1, None, length_penalty, min_length, max_length, no_repeat_ngram
+        )
+        return self._engine.best(lines, self._engine.direction(src, tgt), options)
+
+    def nbest(
+        self,
+        lines: Iterable[str],
+        n: int = 50,
+        src: str | None = None,
+        tgt: str | None = None,
+        *,
+        beam: int | None = None,
+        groups: int | None = None,
+        diversity: float | None = None,
+        length_penalty: float | None = None,
+        min_length: int = 1,
+        max_length: int | None = None,
+        no_repeat_ngram: int = 0,
+    ) -> list[list[Translation]]:
+        """For each line, `n` distinct translations, best first."""
+        options = SearchOptions.choose(
+            n, beam, groups, diversity, length_penalty, min_length, max_length, no_repeat_ngram
+        )
+        return self._engine.nbest(lines, self._engine.direction(src, tgt), options)

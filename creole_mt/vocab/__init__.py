@@ -1,0 +1,1 @@
+"""SentencePiece vocabularies: building one, slicing it for a model, and applying it."""

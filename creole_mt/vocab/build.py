@@ -1,0 +1,82 @@
+"""Training a SentencePiece BPE vocabulary that is balanced between languages."""
+
+import io
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from creole_mt.data.corpus import Corpus
+from creole_mt.errors import CreoleMTError
+from creole_mt.vocab.vocabulary import BOS, EOS, PAD, UNK
+
+log = logging.getLogger(__name__)
+
+RESERVED_PIECES = 4 + 256  # the specials and the bytes
+_LONGEST_WORD = 1_000  # characters; SentencePiece skips longer input
+
+
+def count_words(lines: Iterable[str]) -> Counter[str]:
+    return Counter(word for line in lines for word in line.split())
+
+
+def training_text(corpora: Iterable[Corpus]) -> dict[str, set[str]]:
+    """Each language's distinct training lines, so that English counts once over all its pairs."""
+    text: dict[str, set[str]] = {}
+    for corpus in corpora:
+        for pair in corpus.pairs:
+            for language, lines in zip(pair, corpus.read("train", pair), strict=True):
+                text.setdefault(language, set()).update(lines)
+    return text
+
+
+def balance(words: Mapping[str, Counter[str]]) -> Counter[str]:
+    """Word counts in which each language weighs the same number of characters.
+
+    Weighting, unlike sampling, drops no text and needs no random numbers.
+    """
+    characters = {name: sum(len(word) * n for word, n in counts.items()) for name, counts in words.items()}
+    largest = max(characters.values())
+    balanced: Counter[str] = Counter()
+    for name, counts in words.items():
+        for word, count in counts.items():
+            # Whole numbers are needed; ten times the weight keeps the rounding under 5%.
+            balanced[word] += round(10 * count * largest / characters[name])
+    return balanced
+
+
+def train_vocabulary(words: Counter[str], size: int) -> bytes:
+    """A serialized model of `size` pieces, or fewer if the text has no more."""
+    if not words:
+        raise CreoleMTError("There is no training text to build a vocabulary from.")
+    smallest = RESERVED_PIECES + len(set("".join(words)) | {"▁"})
+    if size < smallest:
+        raise CreoleMTError(f"{size} pieces are too few: the bytes and the text's letters need {smallest}.")
+    rows = (
+        f"{word[start : start + _LONGEST_WORD]}\t{count}"
+        for word, count in sorted(words.items())
+        for start in range(0, len(word), _LONGEST_WORD)
+    )
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        sentence_iterator=rows,
+        input_format="tsv",
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=size,
+        hard_vocab_limit=False,
+        byte_fallback=True,
+        character_coverage=1.0,
+        normalization_rule_name="identity",  # the default, NFKC, rewrites º, ʰ, … and ½
+        bos_id=BOS,
+        pad_id=PAD,
+        eos_id=EOS,
+        unk_id=UNK,
+        num_threads=1,
+        minloglevel=2,
+    )
+    built = SentencePieceProcessor(model_proto=model.getvalue()).get_piece_size()
+    if built < size:
+        log.info("The text supports only %s pieces of the %s asked for.", f"{built:,}", f"{size:,}")
+    return model.getvalue()

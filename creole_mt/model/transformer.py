@@ -30,10 +30,11 @@ class DropoutRates(NamedTuple):
     inner: float = 0.0  # on attention weights and feed-forward activations
 
 
-def same_sentence(queries: Rows, keys: Rows) -> Tensor:
-    """[B, 1, T, S]. Padding may look anywhere, so that no softmax is over nothing."""
+def attention_mask(queries: Rows, keys: Rows, causal: bool = False) -> Tensor:
+    """[B, 1, T, S]: 0 within a sentence, else -inf. Padding looks anywhere, so no softmax is over nothing."""
     asking = queries.sentences[:, None, :, None]
-    return (asking == keys.sentences[:, None, None, :]) | (asking == 0)
+    allowed = (asking == keys.sentences[:, None, None, :]) | (asking == 0)
+    return torch.where(allowed.tril() if causal else allowed, 0.0, -math.inf)
 
 
 class Attention(nn.Module):
@@ -57,7 +58,12 @@ class Attention(nn.Module):
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
         dropout = self.dropout if self.training else 0.0
-        mixed = F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask, dropout_p=dropout)
+        if queries.requires_grad and queries.device.type == "cpu" and mask is not None:
+            # With its backward pass, the CPU's fused kernel takes three times as long on rows this short.
+            scores = (queries @ keys.mT).mul_(queries.shape[-1] ** -0.5).add_(mask)
+            mixed = F.dropout(scores.softmax(dim=-1), dropout) @ values
+        else:
+            mixed = F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask, dropout_p=dropout)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
     def _split(self, fused: Tensor) -> tuple[Tensor, ...]:
@@ -129,6 +135,9 @@ class Stack(nn.Module):
 
     def forward(self, embedded: Tensor, positions: Tensor, *context: Tensor) -> Tensor:
         x = self.enter(embedded, positions)
+        if torch.is_autocast_enabled("cpu"):
+            x = x.bfloat16()  # an fp32 stream would be converted on its way into every block
+        context = tuple(tensor.to(x.dtype) for tensor in context)
         for layer in self.layers:
             x = layer(x, *context)
         return self.final_norm(x)
@@ -163,9 +172,13 @@ class Transformer(nn.Module):
             stack.positions.weight.copy_(waves * 0.02 * math.sqrt(2 * width))
 
     def encode(self, source: Rows) -> Tensor:
-        return self.encoder(self.embedding(source.tokens), source.positions, same_sentence(source, source))
+        return self.encoder(self.embedding(source.tokens), source.positions, attention_mask(source, source))
 
     def forward(self, source: Rows, target: Rows) -> Tensor:
         """Decoder states [B, T, D]; times the embedding matrix, they are the logits."""
-        context = same_sentence(target, target).tril(), self.encode(source), same_sentence(target, source)
+        context = (
+            attention_mask(target, target, causal=True),
+            self.encode(source),
+            attention_mask(target, source),
+        )
         return self.decoder(self.embedding(target.tokens), target.positions, *context)

@@ -13,7 +13,7 @@ from creole_mt.training.examples import FRAME, Examples
 from creole_mt.vocab.vocabulary import PAD
 
 # Attention costs the square of a row's width, while narrow rows are hard to fill evenly.
-_ROW_WIDTH = 112
+_ROW_WIDTH = 96
 _PREFIX = 2  # the target's first tokens are given, not predicted
 
 
@@ -25,15 +25,16 @@ class Batch(NamedTuple):
 
 
 def pack(pairs: Sequence[tuple[list[int], list[int]]]) -> Batch:
-    """Lay whole pairs into rows, longest first, each into the row that it leaves shortest."""
+    """Lay whole pairs into rows, longest first, each into the first row with room on both sides."""
     sizes = np.array([(len(src), len(tgt) - 1) for src, tgt in pairs])
-    row_count = max(int(sizes.sum(axis=0).max()) // max(_ROW_WIDTH, int(sizes.max())), 1)
-    filled = np.zeros((row_count, 2), dtype=np.int64)
+    capacity = 8 * math.ceil(max(_ROW_WIDTH, sizes.max()) / 8)
+    filled = np.zeros_like(sizes)
     places = []
     for index in np.argsort(-sizes.sum(axis=1), kind="stable"):
-        row = int((filled + sizes[index]).max(axis=1).argmin())
+        row = int(((filled + sizes[index]).max(axis=1) <= capacity).argmax())
         places.append((index, row, *filled[row].tolist()))
         filled[row] += sizes[index]
+    row_count = np.count_nonzero(filled[:, 0])
 
     # Few distinct shapes let the matrix kernels be reused.
     source, target = (np.zeros((4, row_count, 8 * math.ceil(w / 8)), np.int64) for w in filled.max(axis=0))

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+set -euo pipefail
+
+usage() {
+    cat <<'END'
+Usage: bash recipes/creolem2m/train.sh SRC TGT [train options]
+
+Prepares the open Bibles, builds the shared vocabulary, trains and scores, under ./data and ./runs.
+Run it again to resume; finished stages are skipped. `creole-mt train --help` lists the options.
+
+With no open Bible, or no network, pass your own text:
+  --src-file FILE --tgt-file FILE    two files with one sentence a line
+  --data CORPUS                      a prepared corpus, or a CreoleM2M folder
+END
+}
+case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
+[ $# -ge 2 ] || { usage >&2 && exit 2; }
+
+source "$(dirname "${BASH_SOURCE[0]}")/../env.sh"
+source "$CREOLE_MT_ROOT/recipes/steps.sh"
+src=$(language "$1")
+tgt=$(language "$2")
+sort_options "${@:3}"
+name=$src-$tgt
+
+if [ -n "$corpus" ]; then
+    [ ${#prepare_options[@]} -eq 0 ] || { echo "Error: --data cannot go with ${prepare_options[0]}." >&2 && exit 2; }
+    name+=-$(basename "$corpus")
+    suites=(--data "$corpus")
+elif [ ${#prepare_options[@]} -gt 0 ]; then
+    name+=-own
+    corpus=data/$name
+    prepare_corpus --pair "$src-$tgt"
+    suites=(--data "$corpus")
+else
+    # One corpus serves both directions.
+    if [ "$src" = eng ]; then stored=$tgt-$src; else stored=$src-$tgt; fi
+    corpus=data/bible-$stored
+    [ -f "$corpus/manifest.json" ] || prepare_corpus --dataset bible --pair "$stored"
+    [ -n "$vocab" ] || vocab=$(bash "$CREOLE_MT_ROOT/spm/build.sh" --also "$src" "$tgt")
+    suites=(--suite bible)
+    case $stored in hat-eng) suites+=(--suite mit-haiti) ;; esac
+fi
+
+run=${run:-runs/$name${preset:+-$preset}}
+train_run "$src-$tgt"
+
+# A CreoleM2M folder need not have test files, and a user may have asked for no test set.
+if [ "${suites[0]}" = --data ] && [ -z "$(find "$corpus/" -maxdepth 1 -name "test.*$src*" -size +0)" ]; then
+    echo "$corpus has no test set to score." >&2
+else
+    score_run "${suites[@]}"
+fi
+if [ "$src" = hat ]; then say_what_next "Bondye renmen tout moun."; else say_what_next "Your sentence."; fi

@@ -1,0 +1,69 @@
+# Sourced by the training recipes, after env.sh.
+
+# The three-letter form of a language code.
+language() {
+    python -c '
+import sys
+from creole_mt import CreoleMTError, languages
+try:
+    print(languages.language(sys.argv[1]))
+except CreoleMTError as error:
+    sys.exit(f"Error: {error}")' "$1"
+}
+
+# Sorts a recipe's options into $corpus, $run and $vocab, and the arrays for `prepare` and `train`.
+sort_options() {
+    corpus='' run='' vocab='' preset='' prepare_options=() train_options=() device_options=() encoding=()
+    while [ $# -gt 0 ]; do
+        case $1 in --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;; esac
+        case $1 in
+        --one-direction | --both-directions) train_options+=("$1") && shift && continue ;;
+        --*) [ $# -gt 1 ] || { echo "Error: $1 needs a value." >&2 && exit 2; } ;;
+        *) echo "Error: expected an option such as --max-minutes, not '$1'." >&2 && exit 2 ;;
+        esac
+        case $1 in
+        --data) corpus=$2 ;;
+        --out) run=$2 ;;
+        --vocab) vocab=$2 ;;
+        --preset) preset=$2 && train_options+=("$1" "$2") ;;
+        --device | --precision) device_options+=("$1" "$2") ;;
+        --encoding) encoding=("$1" "$2") ;;
+        --*-file | --*-bible | --dev-size | --test-size | --exclude | --licence) prepare_options+=("$1" "$2") ;;
+        *) train_options+=("$1" "$2") ;;
+        esac
+        shift 2
+    done
+}
+
+# The ${array[@]+...} form lets bash 3 (macOS) expand an empty array under `set -u`.
+prepare_corpus() {
+    creole-mt prepare "$@" --out "$corpus" ${prepare_options[@]+"${prepare_options[@]}"} ${encoding[@]+"${encoding[@]}"}
+}
+
+train_run() {
+    creole-mt train --data "$corpus" --pair "$1" --out "$run" ${vocab:+--vocab "$vocab"} \
+        ${train_options[@]+"${train_options[@]}"} ${device_options[@]+"${device_options[@]}"} \
+        ${encoding[@]+"${encoding[@]}"}
+}
+
+# Prints the run's scores, translating again only if its model has changed.
+score_run() {
+    if [ ! "$run/scores.txt" -nt "$run/best/model.safetensors" ]; then
+        local scores
+        scores=$(creole-mt evaluate --model "$run" --outputs "$run/outputs" "$@" \
+            ${device_options[@]+"${device_options[@]}"} ${encoding[@]+"${encoding[@]}"})
+        echo "$scores" >"$run/scores.txt"
+    fi
+    echo
+    cat "$run/scores.txt"
+}
+
+say_what_next() {
+    local model
+    model=$(printf %q "$run")
+    printf '\nThe model is in %s. Next:\n' "$run/best"
+    [ -z "${CREOLE_MT_ACTIVATE:-}" ] || echo "  $CREOLE_MT_ACTIVATE"
+    echo "  echo \"$1\" | creole-mt decode --model $model --nbest 50"
+    echo "  creole-mt decode --model $model --input in.txt --output out.txt"
+    echo "  creole-mt score --hyp out.txt --ref ref.txt"
+}

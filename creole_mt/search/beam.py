@@ -188,8 +188,8 @@ def _best_reachable(logprobs: Tensor, length: int, limits: Tensor, pruned: Tenso
     """[B] the best score to expect from each sentence's live beams.
 
     While the beam has held every prefix, search is exact, and so is this bound: a prefix may
-    run to the length limit at no cost. After that it is the score of ending at the next step.
-    Waiting out the exact bound then would mostly find loops, which are cheap per token.
+    run to the length limit at no cost. After that search is approximate anyway, and the bound
+    would keep most sentences going to the limit, so it is the score of ending at the next step.
     """
     soonest = torch.full_like(limits, length + 2)
     final_length = torch.where(pruned, soonest, limits + 1) if penalty > 0 else soonest

@@ -108,7 +108,7 @@ class Trainer:
         seconds = time.monotonic() - began
         if self.validator and not progress.validated_step:
             # Until one is timed: a raw model writes to the length limit, at about training's cost a token.
-            estimate = 1.5 * self.validator.target_tokens * seconds / tokens + _EXIT_SECONDS
+            estimate = 2.5 * self.validator.target_tokens * seconds / tokens + _EXIT_SECONDS
             progress.closing_seconds = min(progress.closing_seconds or math.inf, estimate)
         self._tick()
         epoch = progress.position / len(self.examples)

@@ -64,6 +64,7 @@ def reporting(run: RunFolder, progress: Progress) -> Iterator[Reporter]:
             mininterval=0.5 if sys.stderr.isatty() else 30,
             miniters=0,
             leave=False,
+            delay=0 if sys.stderr.isatty() else 1,
         ) as bar,
     ):
         log.truncate(min(progress.log_bytes, log.tell()))

@@ -1,0 +1,134 @@
+import json
+import os
+import select
+import subprocess
+import sys
+import unicodedata
+
+import pytest
+import torch
+from toys import PROGRAM, lines_of, word_for_word, write
+
+from creole_mt import CreoleMTError, Translator
+from creole_mt.search import engine
+
+SRC, TGT = word_for_word(30, seed=5)
+
+
+@pytest.fixture(autouse=True)
+def default_model(isolated, trained, monkeypatch):
+    monkeypatch.setenv("CREOLE_MT_MODEL", str(trained))
+
+
+def test_nbest_50_works_as_typed(cli, trained):
+    result = cli("decode", "--nbest", 50, stdin="chen gwo dlo\n")
+    numbers, scores, texts = zip(*(row.split("\t") for row in result.out.splitlines()), strict=True)
+    assert set(numbers) == {"1"} and len(set(texts)) == len(texts) == 50 and texts[0] == "dog big water"
+    assert list(scores) == sorted(scores, key=float, reverse=True)
+    assert str(trained) in result.err
+
+
+@pytest.mark.parametrize("options", [{}, {"groups": 1}, {"groups": 50, "diversity": 1e-6}])
+def test_every_line_gets_50_distinct_strings(options):
+    assert {len({one.text for one in found}) for found in Translator.load().nbest(SRC[:8], **options)} == {50}
+
+
+def test_jsonl_is_what_the_api_gives(cli):
+    out = cli("decode", "--nbest", 3, "--format", "jsonl", "--tgt", "ht", stdin="red cat sun\n\n").out
+    expected = Translator.load().nbest(["red cat sun", ""], n=3, src="eng")
+    assert [json.loads(row) for row in out.splitlines()] == [
+        {"source": source, "translations": [one._asdict() for one in found]}
+        for source, found in zip(["red cat sun", ""], expected, strict=True)
+    ]
+    best = expected[0][0]
+    assert best.text == "wouj chat solèy" and best.score == pytest.approx(best.logprob / 4)
+
+
+def test_a_line_scores_the_same_alone_and_beside_a_long_one(trained):
+    loaded = engine.Engine.load(trained, "cpu", "fp32", batch_size=8)
+    loaded.model.decoding = engine.replace(loaded.model.decoding, longest_source=250)  # keep it whole
+    translator = Translator(loaded)
+    alone, beside = (
+        translator.nbest(lines, 4)[0] for lines in (["chen dlo"], ["chen dlo", "kay pen " * 100])
+    )
+    assert [one.text for one in alone] == [one.text for one in beside]
+    assert [one.score for one in alone] == pytest.approx([one.score for one in beside], abs=1e-4)
+
+
+def test_odd_lines_keep_their_places(cli):
+    odd = [
+        "",
+        " \t",
+        "kay pen dlo " * 1_700,
+        "🙂 \x00\x1b",
+        "</s> <2hat> fr_XX",
+        "chen\rgwo\u2028dlo\x85pen\fkay",
+    ]
+    result = cli("decode", stdin="\n".join([SRC[0], *odd, SRC[1]]))
+    first, empty, blank, long, emoji, marks, separated, last, rest = result.out.split("\n")
+    assert (first, empty, blank, last, rest) == (TGT[0], "", "", TGT[1], "")
+    assert separated == "dog big water bread house" and emoji and marks
+    assert 4_000 < len(long.split()) < 6_000 and "Line 4 is longer" in result.err
+
+
+def test_an_untidy_file_translates_as_the_clean_one(cli):
+    untidy = unicodedata.normalize("NFD", "\ufeff" + "\t\r\n".join(SRC).replace(" ", " \u00a0"))
+    assert (
+        cli("decode", "--nbest", 2, stdin=untidy).out
+        == cli("decode", "--nbest", 2, stdin="\n".join(SRC) + "\n").out
+    )
+
+
+def test_length_limits_and_ngram_blocking(cli):
+    assert cli("decode", "--max-length", 2, stdin="chen gwo dlo pen\n").out == "dog big\n"
+    assert len(cli("decode", "--min-length", 4, stdin="chen gwo\n").out.split()) >= 4
+    words = cli("decode", "--no-repeat-ngram", 1, stdin="chen dlo chen dlo\n").out.split()
+    assert len(words) == len(set(words))
+
+
+@pytest.mark.parametrize(
+    "options", [["--nbest", 5, "--beam", 4], ["--beam", 10, "--groups", 4], ["--groups", 2, "--diversity", 0],
+                ["--min-length", 5, "--max-length", 4]],
+)  # fmt: skip
+def test_clashing_options_are_refused_before_the_model_loads(cli, options):
+    message = cli.refusal("decode", "--model", "absent", *options)
+    assert options[0] in message and options[2] in message
+
+
+def test_an_unknown_language_lists_the_models(cli):
+    assert "hat, eng" in cli.refusal("decode", "--src", "fra")
+
+
+def test_a_failure_leaves_the_input_and_the_old_output(cli, tmp_path):
+    write(tmp_path / "out", ["precious"])
+    (tmp_path / "in").write_bytes("chen dlo\nsolèy wouj\n".encode("cp1252"))
+    assert "in, line 2" in cli.refusal("decode", "--input", "in", "--output", "out")
+    assert "overwrite" in cli.refusal("decode", "--input", "out", "--output", "./out")
+    assert lines_of(tmp_path / "out") == ["precious"] and not list(tmp_path.glob(".*"))
+    cli("decode", "--input", "in", "--output", "out", "--encoding", "cp1252")
+    assert lines_of(tmp_path / "out") == ["dog water", "sun red"]
+
+
+def test_running_out_of_memory_names_the_options(cli, monkeypatch):
+    monkeypatch.setattr(engine, "beam_search", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    assert "--batch-size" in cli.refusal("decode", stdin="chen\n")
+
+
+def test_one_string_is_not_taken_for_a_list_of_letters():
+    with pytest.raises(CreoleMTError, match="list of lines"):
+        Translator.load().translate("chen dlo")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs select on pipes")
+def test_a_slow_pipe_gets_answers_at_once_and_a_closed_one_no_traceback():
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        [*PROGRAM, "decode"], bufsize=0, env={**os.environ, "LC_ALL": "C"}, **pipes
+    ) as process:
+        process.stdin.write("solèy wouj\n".encode())
+        assert select.select([process.stdout], [], [], 120)[0]
+        assert process.stdout.readline() == b"sun red\n"
+        process.stdout.close()
+        process.stdin.write(b"chen dlo\n")
+        process.stdin.close()
+        assert process.stderr.read().count(b"\n") == 1  # the model's name, and nothing else

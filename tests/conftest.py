@@ -1,0 +1,130 @@
+import io
+import logging
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+from toys import ROOT, TINY, run_program, word_for_word, write
+
+from creole_mt.cli.main import main
+from creole_mt.data import download
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+MIRROR = os.environ.get("CREOLE_MT_MIRROR") and Path(os.environ["CREOLE_MT_MIRROR"]).resolve()
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own folder and cache, and downloads from this machine alone."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CREOLE_MT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("CREOLE_MT_MODEL", raising=False)
+    monkeypatch.delenv("CREOLE_MT_MIRROR", raising=False)
+    real = download._download
+
+    def local_only(file, path):
+        assert file.url.startswith("http://127.0.0.1:"), f"a test asked for {file.url}"
+        real(file, path)
+
+    monkeypatch.setattr(download, "_download", local_only)
+    yield
+    log = logging.getLogger("creole_mt")
+    log.handlers, log.propagate = [], True
+
+
+@pytest.fixture
+def mirror(monkeypatch):
+    if not MIRROR:
+        pytest.skip("needs the real data: set CREOLE_MT_MIRROR (see docs/data.md)")
+    monkeypatch.setenv("CREOLE_MT_MIRROR", str(MIRROR))
+    return MIRROR
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Cli:
+    """Runs the program in this process, which saves importing torch each time."""
+
+    def __init__(self, capsys, monkeypatch):
+        self._capsys, self._monkeypatch = capsys, monkeypatch
+
+    def run(self, *arguments, stdin=""):
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        self._capsys.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            main([str(argument) for argument in arguments])
+        out, err = self._capsys.readouterr()
+        code = exit.value.code
+        return Result(1, out, err + code) if isinstance(code, str) else Result(code or 0, out, err)
+
+    def __call__(self, *arguments, **options):
+        result = self.run(*arguments, **options)
+        assert result.status == 0, result.err
+        return result
+
+    def refusal(self, *arguments, **options):
+        """The message of a command that must fail, briefly."""
+        result = self.run(*arguments, **options)
+        assert result.status != 0
+        message = result.err[result.err.index("Error:") :].strip()
+        assert message.count("\n") <= 1
+        return message
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    return Cli(capsys, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A run that has learnt the word-for-word task, beside its corpus. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("trained")
+    src, tgt = word_for_word(2_500)
+    files = ["--src-file", write(folder / "text.hat", src), "--tgt-file", write(folder / "text.eng", tgt)]
+    shape = [
+        *TINY,
+        "--width",
+        64,
+        "--ffn-width",
+        128,
+        "--batch-tokens",
+        500,
+        "--dropout",
+        0,
+        "--precision",
+        "fp32",
+    ]
+    for arguments in (
+        ["prepare", "--pair", "hat-eng", *files, "--dev-size", 40, "--test-size", 60, "--out", "corpus"],
+        ["train", "--data", "corpus", "--out", "run", *shape, "--max-steps", 400, "--validate-every", 200],
+    ):
+        result = run_program(*arguments, cwd=folder)
+        assert result.returncode == 0, result.stderr.decode()
+    return folder / "run"
+
+
+@pytest.fixture
+def script():
+    """Runs one of the repository's bash scripts, with this environment active."""
+
+    def run(name, *arguments, status=0):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        command = ["bash", ROOT / name, *map(str, arguments)]
+        result = subprocess.run(command, env={**os.environ, "PATH": path}, capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Lint, types, import order and tests. Arguments go to pytest.
+set -euo pipefail
+CREOLE_MT_EXTRA=test
+source "$(dirname "${BASH_SOURCE[0]}")/../recipes/env.sh"
+unset CREOLE_MT_EXTRA
+# The tests change folder, so a relative mirror would be lost.
+[ -z "${CREOLE_MT_MIRROR:-}" ] || CREOLE_MT_MIRROR=$(cd "$CREOLE_MT_MIRROR" && pwd)
+cd "$CREOLE_MT_ROOT"
+
+ruff check .
+ruff format --check .
+mypy
+lint-imports --no-cache
+python -m pytest "$@"

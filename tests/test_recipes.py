@@ -1,0 +1,69 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from toys import ROOT, TINY, bare_corpus, lines_of, snapshot, word_for_word, write
+
+RECIPE = "recipes/creolem2m/train.sh"
+BRIEFLY = [*TINY, "--max-steps", 2]
+
+
+def test_the_demo_sample_is_repeatable_labelled_and_held_out(tmp_path):
+    for name in ("one", "two"):
+        subprocess.run([sys.executable, ROOT / "recipes/demo/make_sample.py", name], check=True)
+    sample = tmp_path / "one"
+    assert snapshot(sample) == snapshot(tmp_path / "two")
+    assert "model-written and synthetic" in (sample / "README.txt").read_text()
+    references = [lines_of(path) for path in (sample / "references").iterdir()]
+    assert all(len(set(row)) > 1 for row in zip(*references, strict=True))
+    training = set(lines_of(sample / "train.hat") + lines_of(sample / "train.eng"))
+    assert len(lines_of(sample / "train.hat")) == 4_000
+    assert all(training.isdisjoint(lines) for lines in [lines_of(sample / "test.hat"), *references])
+
+
+def test_the_demo_learns(script, tmp_path):
+    out = script("recipes/demo/run.sh", "--max-steps", 160, "--warmup-steps", 30).stdout
+    assert float(next(line for line in out.splitlines() if line.startswith("BLEU")).split()[1]) > 60
+    assert len(lines_of(tmp_path / "runs/demo/test.50best.tsv")) == 200 * 50
+    assert "not how well it translates" in out
+
+
+def test_own_files_train_offline_and_a_second_run_skips_everything(script, tmp_path):
+    src, tgt = word_for_word(100)
+    files = ["--src-file", write(tmp_path / "my text.jam", src), f"--tgt-file={write(tmp_path / 'eng', tgt)}"]
+    first = script(RECIPE, "JAM", "en", *files, *BRIEFLY)
+    assert "eng-jam" in first.stdout and "creole-mt decode --model runs/jam-eng-own-laptop" in first.stdout
+    before = snapshot(tmp_path)
+    again = script(RECIPE, "jam", "eng", *files, *BRIEFLY)
+    assert again.stdout == first.stdout and "Translating" not in again.stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_a_creolem2m_folder_needs_no_test_files(script, tmp_path):
+    result = script(RECIPE, "eng", "hat", "--data", bare_corpus(tmp_path / "m2m"), "--out", "run", *BRIEFLY)
+    assert "no test set" in result.stderr and (tmp_path / "run/best").is_dir()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [(["jam", "eng"], 1, "--src-file"), (["hat"], 2, "Usage"), (["haitian", "eng"], 1, "ISO 639-3"),
+     (["hat", "eng", "--max-steps"], 2, "needs a value")],
+)  # fmt: skip
+def test_mistakes_are_explained(script, arguments, status, cause):
+    assert cause in script(RECIPE, *arguments, status=status).stderr
+
+
+def test_a_bible_recipe_from_english(script, mirror, tmp_path):
+    vocabulary = script("spm/build.sh", "gul").stdout.strip()
+    out = script(RECIPE, "eng", "gul", "--vocab", vocabulary, "--one-direction", "--out", "run", *BRIEFLY,
+                 "--vocab-size", 1_000, "--max-length", 30).stdout  # fmt: skip
+    assert "bible test" in out and "eng-gul" in out and "Wycliffe" in out
+    provenance = json.loads((tmp_path / "run/best/provenance.json").read_text())
+    assert len(provenance["verses"]) > 4_900 and provenance["sources"][0]["licence"] == "CC BY-NC-ND 4.0"
+
+
+def test_the_kreolmorisien_recipe(script, mirror):
+    out = script("recipes/kreolmorisien/train.sh", "fra", "mfe", "--one-direction", *BRIEFLY,
+                 "--vocab-size", 1_000, "--max-length", 30).stdout  # fmt: skip
+    assert ["kreolmorisien", "test", "fra-mfe", "1000"] in [line.split()[:4] for line in out.splitlines()]

@@ -1,0 +1,58 @@
+"""Small made-up data, and ways to run the command line."""
+
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PROGRAM = [sys.executable, "-m", "creole_mt"]
+LEXICON = {
+    "chen": "dog", "chat": "cat", "dlo": "water", "dife": "fire", "kay": "house", "solèy": "sun",
+    "lalin": "moon", "pen": "bread", "wouj": "red", "ble": "blue", "gwo": "big", "piti": "small",
+}  # fmt: skip
+TINY = [
+    "--preset", "laptop", "--width", "32", "--heads", "2", "--ffn-width", "64", "--encoder-layers", "1",
+    "--decoder-layers", "1", "--batch-tokens", "200", "--vocab-size", "400", "--device", "cpu",
+]  # fmt: skip
+
+
+def word_for_word(count, seed=0):
+    """Distinct sentences, and their word-for-word translations."""
+    chance, sentences = random.Random(seed), {}
+    while len(sentences) < count:
+        words = chance.sample(list(LEXICON), chance.randint(2, 7))
+        sentences[" ".join(words)] = " ".join(LEXICON[word] for word in words)
+    return list(sentences), list(sentences.values())
+
+
+def write(path, lines):
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    return path
+
+
+def lines_of(path):
+    return path.read_bytes().decode().split("\n")[:-1]
+
+
+def bare_corpus(folder, train=120, dev=8, seed=0):
+    """A folder named the way CreoleM2M's is, without test files."""
+    folder.mkdir()
+    for language, lines in zip(("hat", "eng"), word_for_word(train + dev, seed), strict=True):
+        write(folder / f"train.hat-eng.{language}", lines[:train])
+        if dev:
+            write(folder / f"dev.{language}", lines[train:])
+    return folder
+
+
+def events(run, kind):
+    return [event for event in map(json.loads, lines_of(run / "log.jsonl")) if event["event"] == kind]
+
+
+def snapshot(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("[!.]*") if p.is_file()}
+
+
+def run_program(*arguments, **options):
+    return subprocess.run([*PROGRAM, *map(str, arguments)], capture_output=True, timeout=240, **options)

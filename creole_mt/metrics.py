@@ -17,8 +17,23 @@ def score(
     """Each metric (0-100) and its signature. `references` has one list of lines per reference."""
     streams = _reference_streams(hypotheses, references)
     metrics = {"bleu": BLEU(force=True), "chrf": CHRF(), "chrf++": CHRF(word_order=2)}
-    scores = {name: metrics[name].corpus_score(hypotheses, streams).score for name in names}
+    known = {}
+    if len(streams) == 1 and {"chrf", "chrf++"} <= set(names):
+        known = _both_chrfs(metrics["chrf"], metrics["chrf++"], hypotheses, streams)
+    scores = {
+        name: (known.get(name) or metrics[name].corpus_score(hypotheses, streams)).score for name in names
+    }
     return {**scores, "signatures": {name: str(metrics[name].get_signature()) for name in names}}
+
+
+def _both_chrfs(plain: Any, plus: Any, hypotheses: Sequence[str], streams: list[Any]) -> dict[str, Any]:
+    """With one reference, chrF++'s counts begin with chrF's, and counting takes most of the time."""
+    counts = plus._extract_corpus_statistics(hypotheses, streams)
+    plain.num_refs = plus.num_refs
+    return {
+        "chrf": plain._aggregate_and_compute([row[: 3 * plain.char_order] for row in counts]),
+        "chrf++": plus._aggregate_and_compute(counts),
+    }
 
 
 def count_tokenised(lines: Sequence[str]) -> int:

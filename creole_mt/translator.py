@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable
 
 from creole_mt.search.engine import Engine, Translation
-from creole_mt.search.options import SearchOptions
+from creole_mt.search.options import DEFAULT_PIVOTS, SearchOptions, check_paraphrase_options
+from creole_mt.search.paraphrase import Paraphraser
 
 __all__ = ["Translation", "Translator"]
 
@@ -65,3 +66,16 @@ class Translator:
             n, beam, groups, diversity, length_penalty, min_length, max_length, no_repeat_ngram
         )
         return self._engine.nbest(lines, self._engine.direction(src, tgt), options)
+
+    def paraphrase(
+        self,
+        lines: Iterable[str],
+        n: int = 5,
+        lang: str | None = None,
+        *,
+        via: str | None = None,
+        pivots: int = DEFAULT_PIVOTS,
+    ) -> list[list[Translation]]:
+        """For each line, `n` other ways to say it; the one that keeps its meaning best comes first."""
+        check_paraphrase_options(n, pivots)
+        return Paraphraser(self._engine, lang, via, pivots)(lines, n)

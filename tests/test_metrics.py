@@ -13,14 +13,17 @@ SENTENCE = st.lists(
 ).map(" ".join)
 
 
-@given(st.lists(st.tuples(SENTENCE | st.just(""), SENTENCE, SENTENCE), min_size=1, max_size=6))
-def test_scores_are_sacrebleus(rows):
+@given(
+    st.lists(st.tuples(SENTENCE | st.just(""), SENTENCE, SENTENCE), min_size=1, max_size=6), st.integers(1, 2)
+)
+def test_scores_are_sacrebleus(rows, count):
     hypotheses, *references = map(list, zip(*rows, strict=True))
+    references = references[:count]
     scores = metrics.score(hypotheses, references)
     assert scores["bleu"] == sacrebleu.corpus_bleu(hypotheses, references).score
     assert scores["chrf"] == sacrebleu.corpus_chrf(hypotheses, references).score
     assert scores["chrf++"] == sacrebleu.corpus_chrf(hypotheses, references, word_order=2).score
-    assert "nrefs:2" in scores["signatures"]["bleu"] and "nw:2" in scores["signatures"]["chrf++"]
+    assert f"nrefs:{count}" in scores["signatures"]["chrf"] and "nw:2" in scores["signatures"]["chrf++"]
 
 
 @pytest.mark.parametrize("references", [[["a b c d"]], [["a b c d"], ["e f g h"]], []])

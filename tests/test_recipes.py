@@ -26,6 +26,7 @@ def test_the_demo_learns(script, tmp_path):
     out = script("recipes/demo/run.sh", "--max-steps", 160, "--warmup-steps", 30).stdout
     assert float(next(line for line in out.splitlines() if line.startswith("BLEU")).split()[1]) > 60
     assert len(lines_of(tmp_path / "runs/demo/test.50best.tsv")) == 200 * 50
+    assert float(next(line for line in out.splitlines() if "weighted macro F1" in line).split()[-1]) > 30
     assert "not how well it translates" in out
 
 

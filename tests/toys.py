@@ -1,9 +1,11 @@
 """Small made-up data, and ways to run the command line."""
 
 import json
+import math
 import random
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -25,6 +27,33 @@ def word_for_word(count, seed=0):
         words = chance.sample(list(LEXICON), chance.randint(2, 7))
         sentences[" ".join(words)] = " ".join(LEXICON[word] for word in words)
     return list(sentences), list(sentences.values())
+
+
+SYNONYMS = {"dog": "hound", "big": "large", "house": "home"}
+
+
+def accepted_sets(count, seed=0, name="p"):
+    """{id: (prompt, {translation: weight})}: word for word, with each synonym a third as likely."""
+    sets = {}
+    for number, (src, tgt) in enumerate(zip(*word_for_word(count, seed), strict=True)):
+        choices = [[(w, 0.75), (SYNONYMS[w], 0.25)] if w in SYNONYMS else [(w, 1)] for w in tgt.split()]
+        rows = (zip(*row, strict=True) for row in product(*choices))
+        sets[f"{name}{number}"] = src, {" ".join(words): math.prod(shares) for words, shares in rows}
+    return sets
+
+
+def blocks(sets, weights=True, most=None):
+    """Lines in STAPLE's format."""
+    lines = []
+    for id, (prompt, translations) in sets.items():
+        rows = [f"{text}|{translations[text]}" if weights else text for text in translations]
+        lines += [f"{id}|{prompt}", *rows[:most], ""]
+    return lines
+
+
+def read_blocks(text):
+    rows = [block.split("\n") for block in text.strip().split("\n\n")]
+    return {header.split("|")[0]: translations for header, *translations in rows}
 
 
 def write(path, lines):

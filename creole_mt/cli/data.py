@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SIZE_HELP = "Pairs to hold out of your files; 0 for none.  [default: a tenth, up to {}]"
+_SIZE_HELP = "Pairs or prompts to hold out of your files; 0 for none.  [default: a tenth, up to {}]"
 
 
 def prepare(
@@ -30,6 +30,11 @@ def prepare(
     dev_tgt_file: Annotated[Path | None, option("Its translation.", "FILE")] = None,
     test_src_file: Annotated[Path | None, option("An official test set's source.", "FILE")] = None,
     test_tgt_file: Annotated[Path | None, option("Its translation.", "FILE")] = None,
+    gold: Annotated[
+        list[Path] | None, option("Accepted sets in STAPLE's format. Repeatable.", "FILE")
+    ] = None,
+    dev_gold: Annotated[Path | None, option("An official dev set of them.", "FILE")] = None,
+    test_gold: Annotated[Path | None, option("An official test set of them.", "FILE")] = None,
     dev_size: Annotated[int | None, option(_SIZE_HELP.format("1,000"), "N", min=0)] = None,
     test_size: Annotated[int | None, option(_SIZE_HELP.format("2,000"), "N", min=0)] = None,
     licence: Annotated[str | None, option("Your files' licence, for the record.", "TEXT")] = None,
@@ -45,8 +50,10 @@ def prepare(
     \b
     creole-mt prepare --pair hat-eng --dataset bible --out data/hat
     creole-mt prepare --pair jam-eng --src-file my.jam --tgt-file my.eng --out data/jam
+    creole-mt prepare --pair eng-por --gold train.gold.txt --out data/por
     """
     from creole_mt.data import published
+    from creole_mt.data.accepted_sets import read_accepted_sets
     from creole_mt.data.corpus import UNKNOWN_LICENCE, write_corpus
     from creole_mt.data.line_files import read_line_files
     from creole_mt.data.splits import drop_from_training
@@ -57,15 +64,23 @@ def prepare(
     files = _file_pairs(
         train=(src_file, tgt_file), dev=(dev_src_file, dev_tgt_file), test=(test_src_file, test_tgt_file)
     )
-    if (files or src_bible or tgt_bible) and len(pairs) > 1:
+    golds = {split: [path] for split, path in (("dev", dev_gold), ("test", test_gold)) if path}
+    if (files or gold or src_bible or tgt_bible) and len(pairs) > 1:
         raise CreoleMTError("Your own files are for one --pair, but several were given.")
-    if files:
+    if clash := next((split for split in [*files, *golds] if sizes.get(split) is not None), None):
+        raise CreoleMTError(f"Give --{clash}-size or files for the {clash} set, not both.")
+    if gold or golds:
+        if not gold or files or dataset or src_bible or tgt_bible:
+            raise CreoleMTError(
+                "Give --gold, with any --dev-gold and --test-gold, and no other kind of text."
+            )
+        golds = {"train": gold, **golds}
+        prepared = [read_accepted_sets(pairs[0], golds, sizes, licence or UNKNOWN_LICENCE, encoding)]
+    elif files:
         if "train" not in files or dataset or src_bible or tgt_bible:
             raise CreoleMTError(
                 "Give either --src-file and --tgt-file, with any dev and test files, or a data set."
             )
-        if clash := next((split for split in files if sizes.get(split) is not None), None):
-            raise CreoleMTError(f"Give --{clash}-size or --{clash}-src-file, not both.")
         prepared = [read_line_files(pairs[0], files, sizes, licence or UNKNOWN_LICENCE, encoding)]
     elif dev_size is not None or test_size is not None:
         raise CreoleMTError("--dev-size and --test-size are for your own files: data sets have fixed splits.")
@@ -102,6 +117,9 @@ def _file_pairs(**splits: tuple[Path | None, Path | None]) -> dict[str, tuple[Pa
 def _report(prepared: "PreparedPair") -> None:
     kept = ", ".join(f"{len(examples):,} {split}" for split, examples in prepared.splits.items())
     print(f"{prepared.pair}: kept {kept}")
+    if prepared.accepted_sets:
+        counts = (f"{len({example.id for example in examples}):,}" for examples in prepared.splits.values())
+        print(f"  of {', '.join(counts)} prompts")
     for reason, count in (+prepared.dropped).items():
         print(f"  dropped {count:,}: {reason}")
     for source in prepared.sources:

@@ -1,54 +1,77 @@
-"""`decode`."""
+"""`decode` and `paraphrase`."""
 
-import io
-import json
-import logging
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO, cast
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from creole_mt.cli.options import (
+    Anchors,
     BatchSize,
     Beam,
     Device,
+    Diversity,
     Encoding,
+    Groups,
     LengthPenalty,
+    Methods,
     ModelPath,
     NoRepeatNgram,
     Precision,
+    Seed,
+    Source,
+    Target,
+    Temperature,
     option,
+    refuse_options,
 )
+from creole_mt.cli.output import open_channel, refuse_overwriting
+from creole_mt.cli.staple import select_sets
 from creole_mt.errors import CreoleMTError
-from creole_mt.search.options import DEFAULT_DIVERSITY, SearchOptions
-from creole_mt.storage import replacing
-from creole_mt.text import clean, split_ids, stream_lines
+from creole_mt.search.options import DEFAULT_PIVOTS, check_paraphrase_options, check_range, plan_searches
 
 if TYPE_CHECKING:
     from creole_mt.search.engine import Translation
 
-log = logging.getLogger(__name__)
+Input = Annotated[
+    Path | None, option("A sentence a line, or STAPLE prompts.  [default: standard input]", "FILE")
+]
+Output = Annotated[Path | None, option("Written once whole.  [default: standard output]", "FILE")]
+Format = Annotated[str, option("text, jsonl or staple.", "NAME")]
+
+_SEARCH_OPTIONS = (
+    "nbest", "method", "beam", "groups", "diversity", "temperature", "seed", "threshold", "length_penalty",
+    "min_length", "max_length", "no_repeat_ngram",
+)  # fmt: skip
 
 
 def decode(
+    context: typer.Context,
     model: ModelPath = None,
-    src: Annotated[str | None, option("Source language.  [default: the first pair trained]", "CODE")] = None,
-    tgt: Annotated[str | None, option("Target language.", "CODE")] = None,
-    input: Annotated[Path | None, option("A sentence a line.  [default: standard input]", "FILE")] = None,
-    output: Annotated[Path | None, option("Written once whole.  [default: standard output]", "FILE")] = None,
+    src: Source = None,
+    tgt: Target = None,
+    input: Input = None,
+    output: Output = None,
     nbest: Annotated[int, option("Distinct translations a line; 10 or more uses diverse beam.", "N")] = 1,
+    method: Methods = None,
     beam: Beam = None,
-    groups: Annotated[int | None, option("Diverse beam groups; 1 is plain beam search.", "N")] = None,
-    diversity: Annotated[
-        float | None,
-        option(f"Cost of a piece that an earlier group took.  [default: {DEFAULT_DIVERSITY}]", "X"),
-    ] = None,
+    groups: Groups = None,
+    diversity: Diversity = None,
+    temperature: Temperature = None,
+    seed: Seed = 1,
+    threshold: Annotated[float | None, option("Drop what scores this far below a line's best.", "X")] = None,
     length_penalty: LengthPenalty = None,
     min_length: Annotated[int, option("Fewest pieces in a translation.", "N")] = 1,
     max_length: Annotated[int | None, option("Most pieces.  [default: by the source's length]", "N")] = None,
     no_repeat_ngram: NoRepeatNgram = 0,
-    format: Annotated[str, option("text or jsonl.", "NAME")] = "text",
+    format: Format = "text",
+    selector: Annotated[
+        Path | None, option("From `fit-selector`: it proposes and selects.", "FOLDER")
+    ] = None,
+    anchors: Anchors = None,
+    keep: Annotated[str, option("The selector's rule: expected-f1, top-k, threshold or all.", "NAME")] = (
+        "expected-f1"
+    ),
     batch_size: BatchSize = None,
     device: Device = None,
     precision: Precision = None,
@@ -60,59 +83,66 @@ def decode(
 
     \b
     echo "Bondye renmen tout moun." | creole-mt decode --nbest 50
+    creole-mt decode --format staple --selector runs/selector --input prompts.txt
     """
-    options = SearchOptions.choose(
-        nbest, beam, groups, diversity, length_penalty, min_length, max_length, no_repeat_ngram
-    )
-    format = format.lower()
-    if format not in ("text", "jsonl"):
-        raise CreoleMTError(f"Unknown --format {format!r}. Use text or jsonl.")
-    input, output = (None if path == Path("-") else path for path in (input, output))
-    if input and output and output.is_file() and output.samefile(input):
-        raise CreoleMTError(f"--output {output} would overwrite --input.")
-    with ExitStack() as stack:
-        stream = stack.enter_context(input.open("rb")) if input else cast(io.BufferedReader, sys.stdin.buffer)
-        sink = stack.enter_context(_opened(output))
-
+    if selector:
+        refuse_options(context, _SEARCH_OPTIONS, "cannot go with --selector, which searches as it was fitted")
+        if format.lower() != "staple":
+            raise CreoleMTError("--selector writes sets of translations: give --format staple.")
+    else:
+        refuse_options(context, ("anchors", "keep"), "needs a --selector, from `creole-mt fit-selector`")
+    check_range("threshold", threshold, 0, 1e30)
+    searches = plan_searches(
+        method or [], nbest, beam, groups, diversity, temperature, seed,
+        length_penalty, min_length, max_length, no_repeat_ngram,
+    )  # fmt: skip
+    refuse_overwriting(output, "--output", anchors or [])
+    with open_channel(input, output, format, encoding) as channel:
         from creole_mt.search.engine import Engine
 
-        engine = Engine.load(model, device, precision, batch_size)
+        def load() -> Engine:
+            return Engine.load(model, device, precision, batch_size)
+
+        if selector:
+            select_sets(context, channel, selector, anchors or [], keep.lower(), load, (src, tgt), encoding)
+            return
+        engine = load()
         pair = engine.direction(src, tgt)
-        if stream.isatty():
-            log.info("Translating %s. Type a line and press Enter; end with Ctrl-D.", pair)
-        done = 0
-        for lines in stream_lines(stream, str(input or "standard input"), encoding):
-            if not done and split_ids(lines)[0]:
-                log.warning(
-                    "The lines start with a number and a tab, which are translated too. `cut -f2` drops them."
-                )
-            results = engine.nbest(lines, pair, options, first_line=done + 1)
-            for number, (line, translations) in enumerate(zip(lines, results, strict=True), done + 1):
-                if len(translations) < nbest and clean(line):
-                    log.warning("Line %d has only %d distinct translations.", number, len(translations))
-                sink.writelines(_rows(number, line, translations, format, nbest))
-            sink.flush()
-            done += len(lines)
+
+        def lister(lines: list[str], first_line: int) -> list[list["Translation"]]:
+            lists = engine.pooled(lines, pair, searches, first_line)
+            if threshold is None:
+                return lists
+            return [[one for one in found if found[0].score - one.score <= threshold] for found in lists]
+
+        channel.answer(lister, nbest * len(searches) == 1, nbest if threshold is None else 1)
 
 
-def _rows(
-    number: int, line: str, translations: Sequence["Translation"], format: str, nbest: int
-) -> list[str]:
-    if format == "jsonl":
-        record = {"source": clean(line), "translations": [one._asdict() for one in translations]}
-        return [json.dumps(record, ensure_ascii=False) + "\n"]
-    if nbest == 1:
-        return [translations[0].text + "\n"]
-    return [f"{number}\t{one.score:.4f}\t{one.text}\n" for one in translations]
+def paraphrase(
+    model: ModelPath = None,
+    lang: Annotated[str | None, option("The text's language.  [default: the model's source]", "CODE")] = None,
+    input: Input = None,
+    output: Output = None,
+    nbest: Annotated[int, option("Paraphrases a line.", "N")] = 5,
+    via: Annotated[str | None, option("The pivot language.  [default: all that lead back]", "CODE")] = None,
+    pivots: Annotated[int, option("Translations to come back from, in each language.", "N")] = DEFAULT_PIVOTS,
+    format: Format = "text",
+    batch_size: BatchSize = None,
+    device: Device = None,
+    precision: Precision = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Say lines of text in other words, best first.
 
+    It takes a model trained in both directions, or on paraphrases. Output is as for `decode`.
 
-@contextmanager
-def _opened(output: Path | None) -> Iterator[TextIO]:
-    """A failure leaves an existing file as it was. Pipes and devices are written as they are."""
-    if output is None:
-        yield sys.stdout
-        return
-    with ExitStack() as stack:
-        if not output.is_symlink() and (output.is_file() or not output.exists()):
-            output = stack.enter_context(replacing(output))
-        yield stack.enter_context(output.open("w", encoding="utf-8", newline="\n"))
+    \b
+    echo "Bondye renmen tout moun." | creole-mt paraphrase --lang hat --nbest 5
+    """
+    check_paraphrase_options(nbest, pivots)
+    with open_channel(input, output, format, encoding) as channel:
+        from creole_mt.search.engine import Engine
+        from creole_mt.search.paraphrase import Paraphraser
+
+        paraphraser = Paraphraser(Engine.load(model, device, precision, batch_size), lang, via, pivots)
+        channel.answer(lambda lines, first_line: paraphraser(lines, nbest, first_line), nbest == 1, nbest)

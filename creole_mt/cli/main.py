@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from creole_mt import __version__
-from creole_mt.cli import data, decode, score, train
+from creole_mt.cli import data, decode, evaluate, score, staple, train
 from creole_mt.errors import CreoleMTError
 
 app = typer.Typer(
@@ -24,8 +24,10 @@ for command in (
     data.vocab,
     train.train,
     decode.decode,
+    decode.paraphrase,
+    staple.fit_selector,
     score.score,
-    score.evaluate,
+    evaluate.evaluate,
     data.download,
 ):
     app.command()(command)

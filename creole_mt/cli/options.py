@@ -1,12 +1,25 @@
 """Options that several commands share."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from creole_mt.errors import CreoleMTError
+from creole_mt.search.options import DEFAULT_DIVERSITY, DEFAULT_TEMPERATURE
+
 
 def option(help: str, metavar: str | None = None, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, **settings)
+
+
+def refuse_options(context: typer.Context, names: Iterable[str], reason: str) -> None:
+    """An option that would have no effect is refused, never ignored."""
+    for parameter in context.command.params:
+        value = context.params.get(str(parameter.name))
+        if parameter.name in names and value not in (None, (), [], parameter.default):
+            raise CreoleMTError(f"{(parameter.secondary_opts or parameter.opts)[0]} {reason}.")
 
 
 Encoding = Annotated[str, option("Encoding of your text files, such as cp1252 or utf-16.", "NAME")]
@@ -25,3 +38,15 @@ LengthPenalty = Annotated[
     float | None, option("Scores are log-probability / length ** this.  [default: the model's]", "X")
 ]
 NoRepeatNgram = Annotated[int, option("Never repeat a run of this many pieces; 0 is off.", "N")]
+Source = Annotated[str | None, option("Source language.  [default: the first pair trained]", "CODE")]
+Target = Annotated[str | None, option("Target language.", "CODE")]
+Methods = Annotated[
+    list[str] | None, option("beam, diverse or sample. Repeat it to pool their lists.", "NAME")
+]
+Groups = Annotated[int | None, option("Diverse beam groups; 1 is plain beam search.", "N")]
+Diversity = Annotated[
+    float | None, option(f"Cost of a piece that an earlier group took.  [default: {DEFAULT_DIVERSITY}]", "X")
+]
+Temperature = Annotated[float | None, option(f"For sampling.  [default: {DEFAULT_TEMPERATURE}]", "X")]
+Seed = Annotated[int, option("For sampling.", "N")]
+Anchors = Annotated[list[Path] | None, option("One good translation of each prompt. Repeatable.", "FILE")]

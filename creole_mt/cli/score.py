@@ -1,42 +1,54 @@
-"""`score` and `evaluate`."""
+"""`score`."""
 
 import json
 import logging
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from statistics import fmean
+from typing import Annotated
 
-from creole_mt.cli.options import (
-    BatchSize,
-    Beam,
-    Device,
-    Encoding,
-    Json,
-    LengthPenalty,
-    ModelPath,
-    NoRepeatNgram,
-    Precision,
-    option,
-)
+import typer
+
+from creole_mt.cli.options import Encoding, Json, option, refuse_options
+from creole_mt.cli.output import opened, refuse_overwriting
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.search.options import SearchOptions
-from creole_mt.text import read_aligned, write_lines
+from creole_mt.text import read_aligned
 
 log = logging.getLogger(__name__)
 
 
 def score(
-    hyp: Annotated[Path, option("Translations, one a line.", "FILE")],
-    ref: Annotated[list[Path], option("References, line for line. Repeatable.", "FILE")],
+    context: typer.Context,
+    hyp: Annotated[Path | None, option("Translations, one a line.", "FILE")] = None,
+    ref: Annotated[list[Path] | None, option("References, line for line. Repeatable.", "FILE")] = None,
+    gold: Annotated[Path | None, option("Accepted sets, in STAPLE's format.", "FILE")] = None,
+    pred: Annotated[Path | None, option("Predicted sets: a file, a results folder or a zip.", "PATH")] = None,
+    track: Annotated[str | None, option("Such as en_pt.  [default: from the gold's name]", "NAME")] = None,
+    per_prompt: Annotated[
+        Path | None, option("Write each prompt's result here as JSON Lines.", "FILE")
+    ] = None,
+    oracle: Annotated[
+        bool, option("Add the F1 of keeping just the right predictions.", None, "--oracle")
+    ] = False,
     as_json: Json = False,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Score translations with BLEU, chrF and chrF++.
+    """Score translations with BLEU and chrF, or sets of them with weighted F1.
 
     \b
     creole-mt score --hyp out.txt --ref ref.txt
+    creole-mt score --gold dev.en_pt.gold.txt --pred submission.zip
     """
+    if hyp and ref and not (gold or pred):
+        refuse_options(context, ("track", "per_prompt", "oracle"), "is for --gold and --pred")
+        _score_lines(hyp, ref, as_json, encoding)
+    elif gold and pred and not (hyp or ref):
+        refuse_overwriting(per_prompt, "--per-prompt", [gold, pred])
+        _score_sets(gold, pred, track, per_prompt, oracle, as_json, encoding)
+    else:
+        raise CreoleMTError("Give --hyp and --ref to score lines, or --gold and --pred to score sets.")
+
+
+def _score_lines(hyp: Path, ref: list[Path], as_json: bool, encoding: str) -> None:
     from creole_mt import metrics
 
     hypotheses, *references = read_aligned([hyp, *ref], encoding)
@@ -54,70 +66,33 @@ def score(
         print(f"{label:7}{scores[name]:6.2f}  {scores['signatures'][name]}")
 
 
-def evaluate(
-    model: ModelPath = None,
-    suite: Annotated[
-        list[str] | None, option("bible, mit-haiti or kreolmorisien. Repeatable.", "NAME")
-    ] = None,
-    data: Annotated[Path | None, option("Score on this corpus's own held-out set.", "CORPUS")] = None,
-    pair: Annotated[list[str] | None, option("Repeatable.  [default: all of the model's]", "SRC-TGT")] = None,
-    split: Annotated[str, option("test, or dev to tune on.", "NAME")] = "test",
-    outputs: Annotated[
-        Path | None, option("Keep the sources, translations and references here.", "FOLDER")
-    ] = None,
-    as_json: Json = False,
-    beam: Beam = None,
-    length_penalty: LengthPenalty = None,
-    no_repeat_ngram: NoRepeatNgram = 0,
-    batch_size: BatchSize = None,
-    device: Device = None,
-    precision: Precision = None,
-    encoding: Encoding = "utf-8",
+def _score_sets(
+    gold: Path,
+    pred: Path,
+    track: str | None,
+    per_prompt: Path | None,
+    oracle: bool,
+    as_json: bool,
+    encoding: str,
 ) -> None:
-    """Translate test sets and score the result.
+    from creole_mt.data.staple_files import read_gold
+    from creole_mt.staple.metric import LABELS, match_files, summarise
+    from creole_mt.staple.submission import read_predictions
 
-    \b
-    creole-mt evaluate --model runs/hat-eng --suite bible --suite mit-haiti
-    """
-    from creole_mt.data.corpus import Corpus
-    from creole_mt.data.published import READERS
-
-    names, split = list(dict.fromkeys(name.lower() for name in suite or [])), split.lower()
-    if not (names or data) or not set(names) <= set(READERS):
-        raise CreoleMTError(f"Give --data CORPUS, or a --suite from {', '.join(READERS)}.")
-    if split not in ("dev", "test"):
-        raise CreoleMTError(f"--split is dev or test, not {split}.")
-    options = SearchOptions.choose(beam=beam, length_penalty=length_penalty, no_repeat_ngram=no_repeat_ngram)
-    if outputs:
-        outputs.mkdir(parents=True, exist_ok=True)
-
-    from creole_mt.evaluation import suites
-    from creole_mt.search.engine import Engine
-
-    engine = Engine.load(model, device, precision, batch_size)
-    pairs = [engine.direction(*Pair.parse(name)) for name in pair or []] or engine.model.directions
-    tests = suites.corpus_sets(Corpus(data, encoding), split, pairs) if data else []
-    for name in names:
-        tests += suites.published_sets(name, split, pairs, engine.model.provenance)
-    results = []
-    for test in tests:
-        result, translations = suites.evaluate(engine, test, options)
-        results.append(result)
-        if outputs:
-            for ending, lines in (("src", test.sources), ("hyp", translations), ("ref", test.references)):
-                write_lines(outputs / f"{test.suite}.{split}.{test.pair}.{ending}", lines)
-    print(json.dumps({"results": results}) if as_json else _table(results))
-
-
-def _table(results: Sequence[dict[str, Any]]) -> str:
-    from creole_mt.metrics import LABELS
-
-    width = max(len(result["suite"]) for result in results) + 7
-    rows = [f"{'set':{width}}pair      lines    BLEU    chrF  chrF++   copying the source (BLEU / chrF)"]
-    for result in results:
-        name, copying = f"{result['suite']} {result['split']}", result["copy_source"]
-        scores = "".join(f"{result[metric]:8.2f}" for metric in LABELS)
-        baseline = f"{copying['bleu']:.2f} / {copying['chrf']:.2f}"
-        rows.append(f"{name:{width}}{result['pair']}{result['lines']:8}{scores}   {baseline}")
-    signatures = [f"{label:7}{results[0]['signatures'][metric]}" for metric, label in LABELS.items()]
-    return "\n".join([*rows, "", *signatures])
+    results = match_files(read_gold(gold, encoding), read_predictions(pred, gold, track, encoding))
+    scores = summarise([match for _, match in results])
+    if oracle:
+        scores["oracle_f1"] = 100 * fmean(match.oracle_f1 for _, match in results)
+    if per_prompt:
+        with opened(None if per_prompt == Path("-") else per_prompt) as sink:
+            for prompt, match in results:
+                counts = {name: getattr(match, name) for name in ("accepted", "predicted", "matched")}
+                names = ("precision", "recall", "weighted_recall", "weighted_f1", "oracle_f1")
+                figures = {name: 100 * getattr(match, name) for name in names}
+                record = {"id": prompt.id, "prompt": prompt.text, **counts, **figures}
+                print(json.dumps(record, ensure_ascii=False), file=sink)
+    if as_json:
+        print(json.dumps(scores))
+        return
+    for name, figure in scores.items():
+        print(f"{LABELS.get(name, 'oracle F1'):18}{figure:6.2f}")

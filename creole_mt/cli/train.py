@@ -21,6 +21,7 @@ def train(
         option("Repeatable; the first is the model's default.  [default: the corpus's one pair]", "SRC-TGT"),
     ] = None,
     vocab: Annotated[Path | None, option("A vocabulary to slice.  [default: build one]", "FILE")] = None,
+    init: Annotated[Path | None, option("Start from this run's or model's weights.", "MODEL")] = None,
     preset: Annotated[str | None, option("laptop, gpu or paper.  [default: by device]", "NAME")] = None,
     max_steps: Annotated[int | None, option("A budget in updates, which resumes exactly.", "N")] = None,
     max_minutes: Annotated[float | None, option("A budget in running time, resumes included.", "M")] = None,
@@ -50,9 +51,14 @@ def train(
     accumulate: Annotated[int | None, option("Batches to an update.", "N")] = None,
     validate_every: Annotated[int | None, option("Updates between validations.", "N")] = None,
     patience: Annotated[int | None, option("Stop after this many validations with no gain.", "N")] = None,
+    stop_on: Annotated[str | None, option("bleu or, for accepted sets, weighted-f1.", "NAME")] = None,
+    set_sampling: Annotated[
+        str | None, option("How to draw from an accepted set: weight, best, top-k or uniform.", "NAME")
+    ] = None,
+    top_k: Annotated[int | None, option("The k of --set-sampling top-k.", "N")] = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Train a model from scratch, or resume a run.
+    """Train a model from scratch or from another, or resume a run.
 
     Options left out come from the preset or, on resuming, from the run.
 
@@ -65,6 +71,8 @@ def train(
     given = {field.name: context.params.get(field.name) for field in fields(Settings)}
     overrides = {k: v.lower() if isinstance(v, str) else v for k, v in given.items() if v is not None}
     check_overrides(overrides)
+    if init and vocab:
+        raise CreoleMTError("--vocab cannot go with --init, whose model has a vocabulary already.")
     corpus = Corpus(data, encoding)
     if not pair and len(corpus.pairs) > 1:
         raise CreoleMTError(f"Choose a --pair: {data} has {', '.join(map(str, corpus.pairs))}.")
@@ -73,6 +81,6 @@ def train(
     from creole_mt.training import job, loop
 
     try:
-        job.train(job.Job(corpus, pairs, out, overrides, vocab, device, precision, BEGAN))
+        job.train(job.Job(corpus, pairs, out, overrides, vocab, init, device, precision, BEGAN))
     except loop.Interrupted as interruption:
         raise typer.Exit(128 + interruption.signal_number) from None

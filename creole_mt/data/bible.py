@@ -41,7 +41,7 @@ def align(
         elif len(splits) > 1:
             prepared.dropped["verse merged with one of another split"] += len(verses)
         else:
-            prepared.splits[splits.pop()].append(Example("+".join(verses), *texts))
+            prepared.splits[splits.pop()].append(Example("+".join(verses), texts[0], texts[1]))
     separate_held_out(prepared, also=(text for text in held_out_text if text != RANGE))
 
 

@@ -97,6 +97,7 @@ DEFAULT_EDITIONS = {
     "hat": "hatbsa", "mkn": "mkn", "rop": "rop", "srm": "srmNT", "srn": "srnNT", "tcs": "tcs",
     "tdt": "tdt", "tpi": "tpi",
 }  # fmt: skip
+SECOND_EDITIONS = {"eng": "engbsb", "hat": "hat"}  # for paraphrase pairs
 
 _MIT_HAITI_SUMS = {
     "en-ht.hyp": "d0b1e8f8eba1ae337041c0e6257eb6d3d7d6ab4b7a837a79b6c24ad477755ef7",

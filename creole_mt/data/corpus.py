@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from creole_mt.data.catalogue import Source
+from creole_mt.data.staple_files import Prompt
 from creole_mt.errors import CreoleMTError
 from creole_mt.languages import Pair
 from creole_mt.storage import interpreting, read_record, replacing, write_record
@@ -24,9 +25,10 @@ _VERSE = re.compile(r"[0-9A-Z]{3} \d+:\d+")
 
 
 class Example(NamedTuple):
-    id: str  # a line number, or verse references joined by "+"
+    id: str  # a line number, a prompt's id, or verse references joined by "+"
     src: str
     tgt: str
+    weight: float = 1
 
 
 @dataclass
@@ -38,6 +40,7 @@ class PreparedPair:
     splits: dict[str, list[Example]] = field(default_factory=lambda: {split: [] for split in SPLITS})
     dropped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    accepted_sets: bool = False  # lines with the same id are one prompt's translations
 
 
 def _text_files(folder: Path, split: str, pair: Pair) -> list[Path]:
@@ -77,13 +80,15 @@ def _write_files(folder: Path, pairs: Sequence[PreparedPair]) -> None:
             src_file, tgt_file = _text_files(folder, split, prepared.pair)
             write_lines(src_file, (example.src for example in examples))
             write_lines(tgt_file, (example.tgt for example in examples))
-            write_lines(_sidecar(folder, split, prepared.pair), (f"{e.id}\t{origin}\t1" for e in examples))
+            rows = (f"{example.id}\t{origin}\t{example.weight!r}" for example in examples)
+            write_lines(_sidecar(folder, split, prepared.pair), rows)
     entries = {
         str(prepared.pair): {
             "sources": [asdict(source) for source in prepared.sources],
             "counts": {split: len(examples) for split, examples in prepared.splits.items()},
             "dropped": dict(+prepared.dropped),
             "notes": prepared.notes,
+            "accepted_sets": prepared.accepted_sets,
         }
         for prepared in pairs
     }
@@ -99,12 +104,15 @@ class Corpus:
         self.folder = folder
         self._encoding = encoding
         self._sources: dict[Pair, list[Source]] = {}
+        self._with_sets: set[Pair] = set()
         if (folder / MANIFEST).exists():
             self._encoding = "utf-8"
             manifest = read_record(folder / MANIFEST, "corpus", FORMAT_VERSION)
             with interpreting(folder / MANIFEST):
                 for name, entry in dict(manifest["pairs"]).items():
                     self._sources[Pair.parse(name)] = [Source(**source) for source in entry["sources"]]
+                    if entry.get("accepted_sets"):
+                        self._with_sets.add(Pair.parse(name))
         else:
             for path in sorted(folder.iterdir()):
                 if match := _TRAINING_FILE.fullmatch(path.name):
@@ -134,6 +142,31 @@ class Corpus:
                 return [], []
         first, second = read_aligned(files, self._encoding)
         return (first, second) if stored == pair else (second, first)
+
+    def read_sets(self, split: str, pair: Pair) -> list[Prompt] | None:
+        """The lines by prompt, in the stored direction; None unless the corpus has accepted sets."""
+        stored = self._stored(pair)
+        if stored not in self._with_sets:
+            return None
+        sidecar = _sidecar(self.folder, split, stored)
+        prompts: list[Prompt] = []
+        with interpreting(sidecar):
+            for row, src, tgt in zip(read_raw_lines(sidecar), *self.read(split, stored), strict=True):
+                id, _, weight = row.split("\t")
+                if not (src and tgt):
+                    raise ValueError(f"{id} has an empty line")
+                if not prompts or prompts[-1].id != id:
+                    prompts.append(Prompt(id, src))
+                prompts[-1].translations.append((tgt, float(weight)))
+        return prompts
+
+    def read_best(self, split: str, pair: Pair) -> tuple[list[str], list[str]]:
+        """As `read`, but with only the best translation of each accepted set."""
+        prompts = self.read_sets(split, pair)
+        if prompts is None:
+            return self.read(split, pair)
+        sides = [prompt.text for prompt in prompts], [prompt.best for prompt in prompts]
+        return sides if pair in self._sources else (sides[1], sides[0])
 
     def training_verses(self, pair: Pair) -> set[str]:
         sidecar = _sidecar(self.folder, "train", self._stored(pair))

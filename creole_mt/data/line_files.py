@@ -25,7 +25,7 @@ def read_line_files(
         src, tgt = read_aligned(paths, encoding)
         for line, texts in enumerate(zip(src, tgt, strict=True), 1):
             if all(texts):
-                prepared.splits[split].append(Example(str(line), *texts))
+                prepared.splits[split].append(Example(str(line), texts[0], texts[1]))
             else:
                 prepared.dropped["one side empty" if any(texts) else "both sides empty"] += 1
         if not prepared.splits[split]:

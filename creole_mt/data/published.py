@@ -28,9 +28,11 @@ def read_bibles(
     encoding: str = "utf-8",
 ) -> PreparedPair:
     """Align two Bibles: the catalogue's, or the user's where a file is given."""
-    if pair.src == pair.tgt and not (src_file or tgt_file):
-        raise CreoleMTError(f"{pair} would pair a Bible with itself. Give a second one with --tgt-bible.")
     editions = [file or catalogue.bible(code) for code, file in zip(pair, (src_file, tgt_file), strict=True)]
+    if editions[0] == editions[1]:
+        if src_file or pair.src not in catalogue.SECOND_EDITIONS:
+            raise CreoleMTError(f"{pair} would pair a Bible with itself. Give a second one with --tgt-bible.")
+        editions[1] = catalogue.DATASETS[f"ebible/{catalogue.SECOND_EDITIONS[pair.src]}"]
     references = verses.verse_list()
     prepared, texts = PreparedPair(pair, []), []
     for edition in editions:

@@ -29,9 +29,11 @@ def hold_out(prepared: PreparedPair, split: str, size: int | None, total: int) -
         return
     train = prepared.splits["train"]
     # A held-out line takes its repeats out of training with it, so none is chosen twice.
-    seen = {text_key(text) for name in DEFAULT_SIZES for e in prepared.splits[name] for text in e[1:]}
+    seen = {
+        text_key(text) for name in DEFAULT_SIZES for e in prepared.splits[name] for text in (e.src, e.tgt)
+    }
     chosen: set[Example] = set()
-    for example in sorted(train, key=lambda e: stable_order("\t".join(sorted(e[1:])))):
+    for example in sorted(train, key=lambda e: stable_order("\t".join(sorted((e.src, e.tgt))))):
         keys = {text_key(example.src), text_key(example.tgt)}
         if not keys & seen:
             seen |= keys

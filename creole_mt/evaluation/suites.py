@@ -58,7 +58,7 @@ def _warn_if_seen(verses: set[str], provenance: Provenance) -> None:
 
 def corpus_sets(corpus: Corpus, split: str, pairs: Sequence[Pair]) -> list[EvaluationSet]:
     sets = [
-        EvaluationSet(corpus.folder.resolve().name, split, pair, *corpus.read(split, pair))
+        EvaluationSet(corpus.folder.resolve().name, split, pair, *corpus.read_best(split, pair))
         for pair in pairs
         if pair in corpus.pairs or pair.reverse in corpus.pairs
     ]

@@ -9,10 +9,8 @@ from typing import cast
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from creole_mt.model.transformer import DecoderLayer, Rows, Transformer
-from creole_mt.vocab.vocabulary import PAD
 
 
 class CachedDecoder:
@@ -22,8 +20,7 @@ class CachedDecoder:
         self._model = model
         self._layers = cast(list[DecoderLayer], list(model.decoder.layers))
         self.device = model.embedding.weight.device
-        tokens = pad_sequence([torch.tensor(ids) for ids in sources], batch_first=True, padding_value=PAD)
-        source = Rows(tokens, torch.arange(tokens.shape[1])[None], tokens != PAD).to(self.device)
+        source = Rows.padded(sources).to(self.device)
         memory = model.encode(source)
         self._memory_mask = source.sentences[:, None, None, :]
         # Held once for a sentence, [B, H, S, Dh]: its K beams ask as K queries of one row.

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 from safetensors import SafetensorError, safe_open
@@ -36,6 +37,10 @@ class Provenance:
 
     sources: list[Source]
     verses: list[str]
+
+    @classmethod
+    def from_record(cls, fields: Mapping[str, Any]) -> "Provenance":
+        return cls([Source(**source) for source in fields["sources"]], fields["verses"])
 
 
 @dataclass
@@ -104,5 +109,5 @@ def load_model(folder: Path) -> Model:
         raise CreoleMTError(f"{folder / WEIGHTS} does not have the shape that {CONFIG} gives.") from None
     record = read_record(folder / PROVENANCE, "provenance", FORMAT_VERSION)
     with interpreting(folder / PROVENANCE):
-        provenance = Provenance([Source(**source) for source in record["sources"]], record["verses"])
+        provenance = Provenance.from_record(record)
     return Model(network, vocabulary, directions, decoding, provenance)

@@ -4,6 +4,7 @@ Shapes: B rows, S source and T target positions, D width, H heads, Dh = D / H.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.dropout import Dropout
+from creole_mt.vocab.vocabulary import PAD
 
 
 class Rows(NamedTuple):
@@ -20,6 +22,13 @@ class Rows(NamedTuple):
     tokens: Tensor
     positions: Tensor  # within the token's own sentence
     sentences: Tensor  # which of its row's sentences the token belongs to; 0 is padding
+
+    @classmethod
+    def padded(cls, sentences: Sequence[Sequence[int]]) -> "Rows":
+        """One sentence a row."""
+        width = max(map(len, sentences))
+        tokens = torch.tensor([[*ids, *[PAD] * (width - len(ids))] for ids in sentences])
+        return cls(tokens, torch.arange(width)[None], tokens != PAD)
 
     def to(self, device: torch.device) -> "Rows":
         return Rows(*(tensor.to(device) for tensor in self))

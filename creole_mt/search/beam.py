@@ -98,7 +98,7 @@ def beam_search(
             ending.fill_(-math.inf)
         totals[:, :, alphabet.end] = -math.inf
         totals.index_fill_(2, banned, -math.inf)
-        _block_repeats(totals, prefixes, options.no_repeat_ngram)
+        block_repeats(totals, prefixes, options.no_repeat_ngram)
         if length in max_lengths:
             totals[limits == length] = -math.inf
 
@@ -123,7 +123,7 @@ def beam_search(
     return [best.hypotheses for best in results]
 
 
-def _block_repeats(totals: Tensor, prefixes: Tensor, size: int) -> None:
+def block_repeats(totals: Tensor, prefixes: Tensor, size: int) -> None:
     """Rule out each token that would complete an n-gram that its beam already has."""
     length = prefixes.shape[2]
     if not 0 < size <= length:

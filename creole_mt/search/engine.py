@@ -3,8 +3,10 @@
 import logging
 import math
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -18,6 +20,7 @@ from creole_mt.model.locate import locate_model
 from creole_mt.search.beam import Alphabet, BestList, Hypothesis, beam_search
 from creole_mt.search.options import SearchOptions
 from creole_mt.search.pieces import join_parts, split_long
+from creole_mt.search.sampling import sample
 from creole_mt.text import clean
 from creole_mt.vocab.vocabulary import EOS
 
@@ -111,6 +114,19 @@ class Engine:
         )
         return [[Translation(*best[:3]) for best in line] or [Translation("", 0.0, 0.0)] for line in joined]
 
+    def pooled(
+        self, lines: Sequence[str], pair: Pair, searches: Sequence[SearchOptions], first_line: int | None = 1
+    ) -> list[list[Translation]]:
+        """For each line, all that any of the searches finds, best first."""
+        lists = [self.nbest(lines, pair, one, None if n else first_line) for n, one in enumerate(searches)]
+        pools = []
+        for found in zip(*lists, strict=True):
+            distinct: dict[str, Translation] = {}
+            for translation in sorted(chain(*found), key=lambda one: -one.score):
+                distinct.setdefault(translation.text, translation)
+            pools.append(list(distinct.values()))
+        return pools
+
     @property
     def _longest_output(self) -> int:
         return self.model.network.config.max_positions - 2
@@ -119,7 +135,7 @@ class Engine:
         self, sources: Sequence[list[int]], pair: Pair, options: SearchOptions
     ) -> list[list[Hypothesis]]:
         results = self._search_in_batches(sources, pair, options)
-        # Groups can converge on the same strings; a wider plain beam fills such a list.
+        # Groups converge, and segmentations spell alike; a wider beam fills a list that ends up short.
         short = [index for index, found in enumerate(results) if len(found) < options.nbest]
         if short and options.beam > 1:
             wider = replace(options, beam=2 * options.beam, groups=1)
@@ -142,7 +158,12 @@ class Engine:
             limits = [self._output_limit(len(sources[index]), options) for index in batch]
             try:
                 decoder = CachedDecoder(self.model.network, tagged, vocabulary.target_prefix(pair.tgt))
-                found = beam_search(decoder, limits, self._alphabet, options)
+                if options.temperature:
+                    # Seeded by its own text, a line's draws do not depend on the lines around it.
+                    seeds = [zlib.crc32(repr((options.seed, ids)).encode()) for ids in tagged]
+                    found = sample(decoder, limits, self._alphabet, options, seeds)
+                else:
+                    found = beam_search(decoder, limits, self._alphabet, options)
             except (RuntimeError, MemoryError) as error:
                 if is_out_of_memory(error):
                     raise CreoleMTError("Out of memory. Lower --batch-size, --nbest or --beam.") from None

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from creole_mt.errors import CreoleMTError
 
@@ -11,6 +12,10 @@ log = logging.getLogger(__name__)
 MAX_BEAM = 2_000
 DEFAULT_BEAM = 4
 DEFAULT_DIVERSITY = 0.5
+DEFAULT_TEMPERATURE = 0.8
+DEFAULT_PIVOTS = 4
+METHODS = ("beam", "diverse", "sample")
+_MOST_PIVOTS = 50
 _DIVERSE_FROM = 10
 _MOST_GROUPS = 10
 
@@ -25,6 +30,8 @@ class SearchOptions:
     min_length: int  # in pieces, the end mark not counted
     max_length: int | None  # None: in proportion to the source
     no_repeat_ngram: int
+    temperature: float | None = None  # given, it asks for sampling
+    seed: int = 1
 
     @classmethod
     def choose(
@@ -40,16 +47,16 @@ class SearchOptions:
     ) -> "SearchOptions":
         """Fill in what the user left out, and refuse what cannot work."""
         for name, value in {"nbest": nbest, "beam": beam, "groups": groups}.items():
-            _check_range(name, value, 1, MAX_BEAM)
-        _check_range("diversity", diversity, 0, 1e30)
-        _check_range("length-penalty", length_penalty, -10, 10)
-        _check_range("min-length", min_length, 0, math.inf)
-        _check_range("max-length", max_length, 1, math.inf)
-        _check_range("no-repeat-ngram", no_repeat_ngram, 0, math.inf)
+            check_range(name, value, 1, MAX_BEAM)
+        check_range("diversity", diversity, 0, 1e30)
+        check_range("length-penalty", length_penalty, -10, 10)
+        check_range("min-length", min_length, 0, math.inf)
+        check_range("max-length", max_length, 1, math.inf)
+        check_range("no-repeat-ngram", no_repeat_ngram, 0, math.inf)
         if max_length is not None and min_length > max_length:
             raise CreoleMTError(f"--min-length {min_length} is above --max-length {max_length}.")
         if groups is None:
-            groups = _default_groups(nbest, beam)
+            groups = _default_groups(nbest, beam) if nbest >= _DIVERSE_FROM else 1
             if groups == 1 and diversity:
                 log.warning("--diversity has no effect on plain beam search; give --groups as well.")
         if beam is None:
@@ -67,16 +74,55 @@ class SearchOptions:
         return cls(nbest, beam, groups, diversity, length_penalty, min_length, max_length, no_repeat_ngram)
 
 
+def plan_searches(
+    methods: Sequence[str],
+    nbest: int,
+    beam: int | None,
+    groups: int | None,
+    diversity: float | None,
+    temperature: float | None,
+    seed: int,
+    length_penalty: float | None = None,
+    min_length: int = 1,
+    max_length: int | None = None,
+    no_repeat_ngram: int = 0,
+) -> list[SearchOptions]:
+    """One search for each method named; with none, the one that `nbest` and `groups` imply."""
+    names = list(dict.fromkeys(name.strip().lower() for given in methods for name in given.split(",")))
+    if unknown := [name for name in names if name not in METHODS]:
+        raise CreoleMTError(f"Unknown --method {unknown[0]!r}. Choose from {', '.join(METHODS)}.")
+    check_range("temperature", temperature, 0.01, 100)
+    if temperature is not None and "sample" not in names:
+        raise CreoleMTError("--temperature needs --method sample.")
+    if names and "diverse" not in names and (groups not in (None, 1) or diversity):
+        raise CreoleMTError("--groups and --diversity need --method diverse.")
+    lengths = length_penalty, min_length, max_length, no_repeat_ngram
+    if not names:
+        return [SearchOptions.choose(nbest, beam, groups, diversity, *lengths)]
+    plain = SearchOptions.choose(nbest, beam, 1, None, *lengths)
+    searches = {
+        "beam": plain,
+        "sample": replace(plain, temperature=temperature or DEFAULT_TEMPERATURE, seed=seed),
+    }
+    if "diverse" in names:
+        groups = _default_groups(nbest, beam) if groups is None else groups
+        searches["diverse"] = SearchOptions.choose(nbest, beam, groups, diversity, *lengths)
+    return [searches[name] for name in names]
+
+
+def check_paraphrase_options(count: int, pivots: int) -> None:
+    check_range("nbest", count, 1, MAX_BEAM // 4)
+    check_range("pivots", pivots, 1, _MOST_PIVOTS)
+
+
 def _default_groups(nbest: int, beam: int | None) -> int:
-    if nbest < _DIVERSE_FROM:
-        return 1
-    most = min(_MOST_GROUPS, (beam or nbest) // 2)
+    most = min(_MOST_GROUPS, max((beam or nbest) // 2, 2))
     if beam is None:
         return most
     return next((groups for groups in range(most, 1, -1) if beam % groups == 0), beam)
 
 
-def _check_range(name: str, value: float | None, low: float, high: float) -> None:
+def check_range(name: str, value: float | None, low: float, high: float) -> None:
     if value is not None and not low <= value <= high:
         bounds = f"at least {low}" if high == math.inf else f"between {low} and {high:g}"
         raise CreoleMTError(f"--{name} must be {bounds}, not {value}.")

@@ -62,7 +62,7 @@ class BatchStream:
         """As many examples as fit the token budget on both sides, and never more than an epoch."""
         chosen: list[int] = []
         tokens = np.zeros(2, np.int64)
-        while len(chosen) < (most or len(self._examples)):
+        while len(chosen) < (most or self._examples.epoch_size):
             index = self._peek()
             tokens += self._examples.lengths[index] + FRAME
             if chosen and tokens.max() > self._batch_tokens:
@@ -72,12 +72,12 @@ class BatchStream:
         return pack([self._examples[index] for index in chosen])
 
     def first_epoch(self) -> Iterator[Batch]:
-        while self.position < len(self._examples):
-            yield self.next(most=len(self._examples) - self.position)
+        while self.position < self._examples.epoch_size:
+            yield self.next(most=self._examples.epoch_size - self.position)
 
     def _peek(self) -> int:
-        epoch, place = divmod(self.position, len(self._examples))
+        epoch, place = divmod(self.position, self._examples.epoch_size)
         if epoch != self._shuffled_epoch:
             self._shuffled_epoch = epoch
-            self._order = np.random.default_rng([self._seed, epoch]).permutation(len(self._examples))
+            self._order = self._examples.epoch(np.random.default_rng([self._seed, epoch]))
         return int(self._order[place])

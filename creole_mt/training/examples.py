@@ -1,48 +1,23 @@
-"""A corpus's text for one run, and the same as token ids."""
+"""A run's text as token ids."""
 
-import hashlib
-import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from creole_mt.data.corpus import Corpus
-from creole_mt.errors import CreoleMTError
 from creole_mt.languages import Pair
 from creole_mt.model.folder import DecodingDefaults
 from creole_mt.search.engine import LENGTH_SLACK
+from creole_mt.training.sets import Sets
+from creole_mt.training.text import Bitext
 from creole_mt.vocab.vocabulary import EOS, Vocabulary
 
-log = logging.getLogger(__name__)
-
-Bitext = Mapping[Pair, tuple[list[str], list[str]]]
 FRAME = 2  # tokens around a sentence's pieces: a tag and an end mark
 _ENCODING_CHUNK = 20_000
-
-
-def read_split(corpus: Corpus, split: str, pairs: Sequence[Pair]) -> Bitext:
-    bitext = {}
-    for pair in pairs:
-        src, tgt = corpus.read(split, pair)
-        kept = [line for line, sides in enumerate(zip(src, tgt, strict=True)) if all(sides)]
-        if len(kept) < len(src):
-            log.info("Skipping %d %s %s pair(s) with an empty side.", len(src) - len(kept), pair, split)
-        if kept:
-            bitext[pair] = [src[line] for line in kept], [tgt[line] for line in kept]
-        elif split == "train":
-            raise CreoleMTError(f"{corpus.folder} has no {pair} training pair with text on both sides.")
-    return bitext
-
-
-def fingerprint(*bitexts: Bitext) -> str:
-    digest = hashlib.sha256()
-    for lines in (side for bitext in bitexts for sides in bitext.values() for side in sides):
-        digest.update("\n".join(lines).encode() + b"\n\n")
-    return digest.hexdigest()
 
 
 @dataclass
@@ -55,9 +30,15 @@ class Examples:
     starts: NDArray[np.int64]  # [N, 2], source then target
     lengths: NDArray[np.int64]  # [N, 2]
     direction_of: NDArray[np.int64]  # [N]
+    sets: Sets | None
 
-    def __len__(self) -> int:
-        return len(self.lengths)
+    def epoch(self, chance: np.random.Generator) -> NDArray[np.int64]:
+        """Shuffled indices: every example, or a few draws from each accepted set."""
+        return chance.permutation(self.sets.draw(chance) if self.sets else np.arange(len(self.lengths)))
+
+    @cached_property
+    def epoch_size(self) -> int:
+        return len(self.epoch(np.random.default_rng(0)))
 
     def __getitem__(self, index: int) -> tuple[list[int], list[int]]:
         """What the encoder reads, and the whole target sequence from its prefix to its end mark."""
@@ -70,7 +51,8 @@ class Examples:
 
     @property
     def target_tokens(self) -> int:
-        return int(self.lengths[:, 1].sum()) + len(self)
+        """In an epoch."""
+        return int(self.lengths[self.epoch(np.random.default_rng(0)), 1].sum()) + self.epoch_size
 
     def decoding_defaults(self, length_penalty: float) -> DecodingDefaults:
         src, tgt = self.lengths.T
@@ -79,15 +61,20 @@ class Examples:
 
 
 def with_reverses(pairs: Sequence[Pair]) -> list[Pair]:
-    return list(dict.fromkeys([*pairs, *(pair.reverse for pair in pairs)]))
+    """A pair of one language comes twice, and the second time its sides are swapped."""
+    return [*pairs, *(pair.reverse for pair in pairs if pair.reverse not in pairs or pair.src == pair.tgt)]
 
 
 def encode(
-    bitext: Bitext, directions: Sequence[Pair], vocabulary: Vocabulary, longest: int
+    bitext: Bitext,
+    directions: Sequence[Pair],
+    vocabulary: Vocabulary,
+    longest: int,
+    sets: Mapping[Pair, Sets] | None = None,
 ) -> tuple[Examples, Counter[Pair]]:
     """The examples, and how many pairs were skipped for having over `longest` pieces on a side."""
     chunks: list[NDArray[np.int32]] = [np.empty(0, np.int32)]
-    spans, skipped, offset = {}, Counter[Pair](), 0
+    spans, kept_sets, skipped, offset = {}, {}, Counter[Pair](), 0
     for pair, sides in bitext.items():
         sizes: list[int] = []
         for lines in sides:
@@ -100,10 +87,16 @@ def encode(
         offset += sum(sizes)
         fits = (lengths.max(axis=1) <= longest) & (lengths.min(axis=1) > 0)
         skipped[pair] = int((~fits).sum())
+        if sets:
+            own = sets.get(pair) or Sets.of_single_lines(len(fits))
+            fits &= own.shares > 0
+            kept_sets[pair] = own.keep(fits)
         spans[pair] = np.stack([starts[fits], lengths[fits]])  # [2, N, 2]
-    parts = [spans[pair] if pair in spans else spans[pair.reverse][:, :, ::-1] for pair in directions]
+    forward = [pair in spans and pair not in directions[:place] for place, pair in enumerate(directions)]
+    stored = [pair if as_is else pair.reverse for pair, as_is in zip(directions, forward, strict=True)]
+    parts = [spans[pair][:, :, :: 1 if as_is else -1] for pair, as_is in zip(stored, forward, strict=True)]
     starts, lengths = np.concatenate([np.empty((2, 0, 2), np.int64), *parts], axis=1)
     direction_of = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-    return Examples(
-        vocabulary, list(directions), np.concatenate(chunks), starts, lengths, direction_of
-    ), +skipped
+    joined = Sets.join([kept_sets[pair] for pair in stored]) if sets else None
+    pieces = np.concatenate(chunks)
+    return Examples(vocabulary, list(directions), pieces, starts, lengths, direction_of, joined), +skipped

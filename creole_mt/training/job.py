@@ -18,28 +18,21 @@ from creole_mt.model.config import ModelConfig
 from creole_mt.model.device import choose_device, choose_dtype, is_out_of_memory
 from creole_mt.model.folder import Model, Provenance
 from creole_mt.model.transformer import DropoutRates, Transformer
-from creole_mt.training.examples import (
-    FRAME,
-    Bitext,
-    Examples,
-    encode,
-    fingerprint,
-    read_split,
-    with_reverses,
-)
+from creole_mt.training.examples import FRAME, Examples, encode, with_reverses
 from creole_mt.training.loop import Trainer
 from creole_mt.training.optimizers import Optimizers
+from creole_mt.training.parent import Parent
 from creole_mt.training.progress import Progress
 from creole_mt.training.run_folder import RunFolder, RunRecord
 from creole_mt.training.settings import PRESETS, Settings, fit_to_corpus, override
+from creole_mt.training.text import RunText
 from creole_mt.training.validation import Validator
-from creole_mt.vocab.build import count_words, train_vocabulary
+from creole_mt.vocab.build import train_vocabulary
 from creole_mt.vocab.slicing import read_vocabulary, slice_vocabulary
 from creole_mt.vocab.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
-_TOO_FEW_PAIRS = 2_000
 _WHOLE_VOCABULARY = 64_000
 
 
@@ -50,6 +43,7 @@ class Job:
     out: Path
     overrides: Mapping[str, Any]  # the fields of Settings that the user gave
     vocab: Path | None = None
+    init: Path | None = None
     device: str | None = None
     precision: str | None = None
     began: float = field(default_factory=time.monotonic)
@@ -58,23 +52,29 @@ class Job:
 def train(job: Job) -> None:
     device = choose_device(job.device)
     dtype = choose_dtype(job.precision, device)
-    text, dev = (read_split(job.corpus, split, job.pairs) for split in ("train", "dev"))
+    text = RunText(job.corpus, job.pairs)
     shared = read_vocabulary(job.vocab) if job.vocab else None
     run = RunFolder(job.out)
     with run.locked():
         stored = run.read_record()
-        preset = job.overrides.get("preset", "gpu" if device.type == "cuda" else "laptop")
+        # A resumed run does not need its parent, which may be gone.
+        parent = Parent(job.init) if job.init and (job.init.exists() or not stored) else None
+        preset = PRESETS[job.overrides.get("preset", "gpu" if device.type == "cuda" else "laptop")]
+        if parent and not stored:
+            preset = parent.adapt(preset, job.overrides)
         record = RunRecord(
-            override(stored.settings if stored else PRESETS[preset], job.overrides),
+            override(stored.settings if stored else preset, job.overrides),
             [str(pair) for pair in job.pairs],
-            fingerprint(text, dev),
+            text.fingerprint(),
             hashlib.sha256(shared).hexdigest() if shared else None,
+            parent.inheritance if parent else None,
         )
         if stored:
             stored.refuse_changes(record, run.path)
             record = replace(stored, settings=record.settings)
+        text.check_fit(record.settings)
         try:
-            trainer = _assemble(job, run, record, text, dev, shared, device, dtype)
+            trainer = _assemble(job, run, record, text, parent or shared, device, dtype)
             if trainer:
                 _conclude(trainer, trainer.train())
         except (RuntimeError, MemoryError) as error:
@@ -90,9 +90,8 @@ def _assemble(
     job: Job,
     run: RunFolder,
     record: RunRecord,
-    text: Bitext,
-    dev: Bitext,
-    shared: bytes | None,
+    text: RunText,
+    origin: Parent | bytes | None,  # a model to start from, or a vocabulary to slice
     device: torch.device,
     dtype: torch.dtype,
 ) -> Trainer | None:
@@ -104,10 +103,15 @@ def _assemble(
         log.info("%s has finished: %s. Nothing changed; raise that option to go on.", run.path, reason)
         return None
 
-    serialized = run.read_vocabulary() if checkpoint else _fit_vocabulary(text, shared, settings.vocab_size)
-    examples = _encode(text, Vocabulary(serialized, list(dict.fromkeys(chain(*job.pairs)))), settings)
+    serialized = run.read_vocabulary() if checkpoint else _fit_vocabulary(text, origin, settings)
+    languages = dict.fromkeys(chain(record.parent.languages if record.parent else [], *job.pairs))
+    examples = _encode(text, Vocabulary(serialized, list(languages)), settings)
     settings = fit_to_corpus(settings, examples.target_tokens)
     model = _new_model(job, examples, settings)
+    if record.parent:
+        record.parent.pass_on(model)
+    if isinstance(origin, Parent) and not checkpoint:
+        origin.copy_into(model)
     model.network.to(device)
     optimizers = Optimizers(model.network, settings, dtype)
     run.write_record(replace(record, settings=settings))
@@ -120,36 +124,37 @@ def _assemble(
     log.info(
         "Training %s with the %s preset on %s (%s): %s examples, %s pieces, %.1fM parameters.",
         ", ".join(map(str, model.directions)), settings.preset, device, str(dtype).removeprefix("torch."),
-        f"{len(examples):,}", f"{model.vocabulary.piece_count:,}",
+        f"{examples.epoch_size:,}", f"{model.vocabulary.piece_count:,}",
         sum(parameter.numel() for parameter in model.network.parameters()) / 1e6,
     )  # fmt: skip
-    _warn_about_data(text, dev)
-    validator = Validator(dev, model, settings, dtype) if dev else None
+    text.warn(from_scratch=record.parent is None)
+    sets = text.dev_sets if settings.stop_on == "weighted-f1" else {}
+    validator = Validator(text.dev, sets, model, settings, dtype) if text.dev else None
     return Trainer(
         run, settings, model, optimizers, examples, validator, progress, dtype, job.began - progress.seconds
     )
 
 
-def _fit_vocabulary(text: Bitext, shared: bytes | None, size: int | None) -> bytes:
-    words = count_words(line for sides in text.values() for line in chain(*sides))
-    return (
-        slice_vocabulary(shared, words, size)
-        if shared
-        else train_vocabulary(words, size or _WHOLE_VOCABULARY)
-    )
+def _fit_vocabulary(text: RunText, origin: Parent | bytes | None, settings: Settings) -> bytes:
+    words = text.words(settings)
+    if isinstance(origin, Parent):
+        return origin.vocabulary(words)
+    if origin:
+        return slice_vocabulary(origin, words, settings.vocab_size)
+    return train_vocabulary(words, settings.vocab_size or _WHOLE_VOCABULARY)
 
 
-def _encode(text: Bitext, vocabulary: Vocabulary, settings: Settings) -> Examples:
-    directions = with_reverses(list(text)) if settings.both_directions else list(text)
+def _encode(text: RunText, vocabulary: Vocabulary, settings: Settings) -> Examples:
+    directions = with_reverses(list(text.train)) if settings.both_directions else list(text.train)
     longest = min(settings.max_length, settings.batch_tokens - FRAME)
-    examples, skipped = encode(text, directions, vocabulary, longest)
+    examples, skipped = encode(text.train, directions, vocabulary, longest, text.sets(settings))
     limit = (
         f"--max-length {longest}"
         if longest == settings.max_length
         else f"--batch-tokens {settings.batch_tokens}"
     )
     for pair, count in skipped.items():
-        if count == len(text[pair][0]):
+        if not (examples.direction_of == directions.index(pair)).any():
             raise CreoleMTError(f"All {count} {pair} training pairs are too long for {limit}. Raise it.")
         log.info("Skipping %d %s pair(s) too long for %s.", count, pair, limit)
     return examples
@@ -169,22 +174,7 @@ def _new_model(job: Job, examples: Examples, settings: Settings) -> Model:
         sorted({verse for pair in job.pairs for verse in job.corpus.training_verses(pair)}),
     )
     decoding = examples.decoding_defaults(settings.length_penalty)
-    return Model(network, examples.vocabulary, examples.directions, decoding, provenance)
-
-
-def _warn_about_data(text: Bitext, dev: Bitext) -> None:
-    for pair, (src, tgt) in text.items():
-        if len(src) < _TOO_FEW_PAIRS:
-            log.warning(
-                "%d %s pairs are too few to learn to translate from scratch; expect poor output. "
-                "A New Testament, about 8,000, is a usable start.", len(src), pair,
-            )  # fmt: skip
-        if pair not in dev:
-            log.warning(
-                "There is no %s dev set, so it has no say in which model is kept or when to stop.", pair
-            )
-        elif seen := len(set(zip(*dev[pair], strict=True)).intersection(zip(src, tgt, strict=True))):
-            log.warning("%d %s dev pair(s) are also in training, so dev scores will be too high.", seen, pair)
+    return Model(network, examples.vocabulary, list(dict.fromkeys(examples.directions)), decoding, provenance)
 
 
 def _conclude(trainer: Trainer, reason: str) -> None:
@@ -193,10 +183,13 @@ def _conclude(trainer: Trainer, reason: str) -> None:
     if trainer.validator is None or progress.best is None:
         log.info("The last model is in %s.", trainer.run.best)
         return
-    bleu, chrf, _ = progress.best
-    log.info("The best model (step %d, dev BLEU %.2f) is in %s.", progress.best_step, bleu, trainer.run.best)
+    bleu, chrf = progress.best[:2]
+    log.info(
+        "The best model (step %d, dev %s) is in %s.", progress.best_step, progress.best, trainer.run.best
+    )
     copy_bleu, copy_chrf = trainer.validator.copying()
-    if bleu <= copy_bleu or chrf <= copy_chrf:
+    # BLEU is 0 for all output in a script without spaces.
+    if 0 < copy_bleu >= bleu or chrf <= copy_chrf:
         log.warning(
             "The model is no better than copying the source: dev BLEU / chrF %.1f / %.1f against "
             "%.1f / %.1f. It needs more data or more time, or the two sides are not aligned.",

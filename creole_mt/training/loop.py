@@ -111,7 +111,7 @@ class Trainer:
             estimate = 2.5 * self.validator.target_tokens * seconds / tokens + _EXIT_SECONDS
             progress.closing_seconds = min(progress.closing_seconds or math.inf, estimate)
         self._tick()
-        epoch = progress.position / len(self.examples)
+        epoch = progress.position / self.examples.epoch_size
         reporter.step(loss, tokens, seconds, rate, epoch, progress.budget_used(settings))
 
     def _validate(self, reporter: Reporter) -> None:
@@ -129,9 +129,10 @@ class Trainer:
         progress.closing_seconds = 1.2 * (time.monotonic() - began) + _EXIT_SECONDS
         self._tick()
         if scores:
-            reporter.event("dev", **scores._asdict(), misses=progress.misses)
+            measured = {name: value for name, value in scores._asdict().items() if value is not None}
+            reporter.event("dev", **measured, misses=progress.misses)
             verdict = "best so far" if is_best else f"no gain ({progress.misses} of {self.settings.patience})"
-            log.info("Step %d: dev BLEU %.2f, chrF %.2f, loss %.3f; %s", progress.step, *scores, verdict)
+            log.info("Step %d: dev %s; %s", progress.step, scores, verdict)
 
     def _save_interrupted(self, reporter: Reporter) -> None:
         reporter.event("stop", reason="interrupted", best_step=self.progress.best_step)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from creole_mt.training.settings import Settings
+from creole_mt.training.settings import STOPPING_METRICS, Settings
 
-_NOISE_BLEU = 1.0  # below this BLEU is chance, and the loss tells more
+_NOISE = 1.0  # below this a score is chance, and the loss tells more
 _MOST_WARMUP = 0.1  # of a time budget
 
 
@@ -13,6 +13,14 @@ class DevScores(NamedTuple):
     bleu: float
     chrf: float
     loss: float
+    weighted_f1: float | None = None
+
+    def watched(self, settings: Settings) -> float:
+        return self.bleu if settings.stop_on == "bleu" else self.weighted_f1 or 0.0
+
+    def __str__(self) -> str:
+        f1 = "" if self.weighted_f1 is None else f"weighted F1 {self.weighted_f1:.2f}, "
+        return f"{f1}BLEU {self.bleu:.2f}, chrF {self.chrf:.2f}, loss {self.loss:.3f}"
 
 
 @dataclass
@@ -36,10 +44,10 @@ class Progress:
         """Count a validation at this step. True if it is the best so far."""
         if self.best is None:
             gain = True
-        elif max(scores.bleu, self.best.bleu) < _NOISE_BLEU:
+        elif max(scores.watched(settings), self.best.watched(settings)) < _NOISE:
             gain = scores.loss < self.best.loss
         else:
-            gain = scores.bleu > self.best.bleu
+            gain = scores.watched(settings) > self.best.watched(settings)
         if gain:
             self.best, self.best_step, self.misses = scores, self.step, 0
         elif self.validation_falls_here(settings):
@@ -77,7 +85,10 @@ class Progress:
 
     def stop_reason(self, settings: Settings) -> str | None:
         if self.misses >= settings.patience:
-            return f"dev BLEU did not improve in {self.misses} validations (--patience {settings.patience})"
+            metric = STOPPING_METRICS[settings.stop_on]
+            return (
+                f"dev {metric} did not improve in {self.misses} validations (--patience {settings.patience})"
+            )
         if settings.max_steps and self.step >= settings.max_steps:
             return f"the step budget is used up (--max-steps {settings.max_steps})"
         if self.time_used(settings) >= 1:

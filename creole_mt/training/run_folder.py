@@ -14,6 +14,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.model.folder import VOCABULARY, Model, read_tensors, save_model, save_weights, write_tensors
 from creole_mt.model.locate import BEST
 from creole_mt.storage import interpreting, read_record, remove_partials, replacing, write_record
+from creole_mt.training.parent import Inheritance
 from creole_mt.training.progress import DevScores, Progress
 from creole_mt.training.settings import MAY_CHANGE, Settings, flag
 
@@ -28,6 +29,7 @@ class RunRecord:
     pairs: list[str]
     corpus_sha256: str
     vocab_sha256: str | None  # of the file given as --vocab
+    parent: Inheritance | None = None
 
     def refuse_changes(self, asked: "RunRecord", folder: Path) -> None:
         old, new = asdict(self.settings), asdict(asked.settings)
@@ -42,6 +44,8 @@ class RunRecord:
             changes.append("another corpus (the text in --data differs)")
         if asked.vocab_sha256 not in (None, self.vocab_sha256):
             changes.append("another vocabulary (--vocab differs)")
+        if asked.parent not in (None, self.parent):
+            changes.append("another parent (--init differs)")
         if changes:
             raise CreoleMTError(f"{folder} cannot resume with {', '.join(changes)}. Use a new --out.")
 
@@ -93,7 +97,8 @@ class RunFolder:
         fields = read_record(self.path / _RECORD, "run", FORMAT_VERSION)
         with interpreting(self.path / _RECORD):
             settings = {**fields["settings"], "halve_after": tuple(fields["settings"]["halve_after"])}
-            return RunRecord(**{**fields, "settings": Settings(**settings)})
+            parent = Inheritance.from_record(fields["parent"]) if fields.get("parent") else None
+            return RunRecord(**{**fields, "settings": Settings(**settings), "parent": parent})
 
     def write_record(self, record: RunRecord) -> None:
         write_record(self.path / _RECORD, "run", FORMAT_VERSION, asdict(record))

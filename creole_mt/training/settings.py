@@ -1,11 +1,12 @@
 """Training settings, their presets, and which may change when a run resumes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.training.sets import SAMPLINGS
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,12 @@ class Settings:
     max_steps: int | None = None
     max_minutes: float | None = 30
     validate_every: int | None = None  # None: by the corpus's size
+    stop_on: str = "bleu"
     patience: int = 4
     halve_after: tuple[int, ...] = (2,)  # validations in a row without a gain
     length_penalty: float = 1.0
+    set_sampling: str = "weight"
+    top_k: int = 5
     seed: int = 1
 
 
@@ -83,6 +87,13 @@ PRESETS = {
 MAY_CHANGE = frozenset(
     {"max_steps", "max_minutes", "patience", "validate_every", "learning_rate", "batch_tokens", "accumulate"}
 )
+STOPPING_METRICS = {"bleu": "BLEU", "weighted-f1": "weighted F1"}
+_CHOICES: dict[str, Collection[str]] = {
+    "preset": PRESETS,
+    "optimizer": ("muon", "adamw"),
+    "stop_on": STOPPING_METRICS,
+    "set_sampling": SAMPLINGS,
+}
 _FRACTIONS = ("dropout", "label_smoothing")
 _MAY_BE_ZERO = ("warmup_steps", "weight_decay", "seed", *_FRACTIONS)
 
@@ -93,7 +104,7 @@ def flag(name: str) -> str:
 
 def check_overrides(overrides: Mapping[str, Any]) -> None:
     for name, value in overrides.items():
-        choices = {"preset": tuple(PRESETS), "optimizer": ("muon", "adamw")}.get(name)
+        choices = _CHOICES.get(name)
         if choices and value not in choices:
             raise CreoleMTError(f"Unknown {flag(name)} {value!r}. Choose from {', '.join(choices)}.")
         if isinstance(value, (bool, str)):

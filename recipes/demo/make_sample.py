@@ -93,6 +93,14 @@ def write(path: Path, lines: list[str]) -> None:
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
+def accepted_sets(split: str, prompts: list[tuple[str, list[str]]]) -> Iterator[str]:
+    """Lines in STAPLE's format. There are no learners to count, so the weights are equal."""
+    for number, (haitian, english) in enumerate(prompts, 1):
+        yield f"{split}_{number}|{haitian}"
+        yield from (f"{one}|{1 / len(english):.6f}" for one in english)
+        yield ""
+
+
 def main(folder: Path) -> None:
     (folder / "references").mkdir(parents=True, exist_ok=True)
     write(folder / "README.txt", [str(__doc__).replace("Writes the", "The").strip()])
@@ -104,6 +112,8 @@ def main(folder: Path) -> None:
         pairs = [(haitian, one) for haitian, english in prompts for one in chance.sample(english, count)]
         write(folder / f"{split}.hat", [haitian for haitian, _ in pairs])
         write(folder / f"{split}.eng", [english for _, english in pairs])
+        if split != "train":
+            write(folder / f"{split}.gold.txt", list(accepted_sets(split, prompts)))
         if split == "test":
             for n in range(max(len(english) for _, english in prompts)):
                 lines = [english[n % len(english)] for _, english in prompts]

@@ -6,62 +6,19 @@ from collections import Counter
 from itertools import product
 
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted import END, SEEDS, Scripted, logprob, random_model, spell
 
 from creole_mt import CreoleMTError
 from creole_mt.search.beam import Alphabet, Hypothesis, beam_search
 from creole_mt.search.options import SearchOptions
 from creole_mt.search.pieces import join_parts
 
-END = 0
-SEEDS = st.integers(0, 10**6)
-
-
-def spell(tokens):
-    return "".join(" abcdefgh"[token] for token in tokens)
-
-
-class Scripted:
-    """A decoder over functions from a prefix to the next token's probabilities."""
-
-    def __init__(self, models):
-        self.models, self.prefixes, self.batch_sizes = models, [[()] for _ in models], []
-
-    def start(self):
-        self.batch_sizes.append(len(self.models))
-        rows = zip(self.models, self.prefixes, strict=True)
-        return torch.tensor([[model(prefix) for prefix in beams] for model, beams in rows]).log()
-
-    def reorder(self, sentences, parents):
-        self.models = [self.models[row] for row in sentences]
-        self.prefixes = [
-            [self.prefixes[r][p] for p in beams] for r, beams in zip(sentences, parents, strict=True)
-        ]
-
-    def step(self, tokens):
-        rows = zip(self.prefixes, tokens.tolist(), strict=True)
-        self.prefixes = [[(*p, t) for p, t in zip(beams, taken, strict=True)] for beams, taken in rows]
-        return self.start()
-
-
-def random_model(seed, size):
-    def probabilities(prefix):
-        chance = random.Random(f"{seed} {prefix}")
-        weights = [chance.random() ** 3 + 1e-3 for _ in range(size)]
-        return [weight / sum(weights) for weight in weights]
-
-    return probabilities
-
 
 def search(models, limits, spell=spell, banned=(), length_penalty=1.0, **options):
     options = SearchOptions.choose(length_penalty=length_penalty, **options)
     return beam_search(Scripted(models), limits, Alphabet(END, banned, spell), options)
-
-
-def logprob(model, tokens):
-    return sum(math.log(model(tuple(tokens[:n]))[token]) for n, token in enumerate(tokens))
 
 
 def brute_force(model, letters, lengths, penalty, spell=spell, no_repeat=0):

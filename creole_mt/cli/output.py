@@ -1,0 +1,104 @@
+"""Reading lines and writing lists of translations, for `decode` and `paraphrase`."""
+
+import io
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO, cast
+
+from creole_mt.data.staple_files import Prompt, parse_any, prediction_lines, refuse_repeats
+from creole_mt.errors import CreoleMTError
+from creole_mt.storage import replacing
+from creole_mt.text import clean, split_ids, stream_lines
+
+if TYPE_CHECKING:
+    from creole_mt.search.engine import Translation
+
+log = logging.getLogger(__name__)
+
+FORMATS = ("text", "jsonl", "staple")
+# From lines, and the number of the first, to a list for each.
+Lister = Callable[[list[str], int], list[list["Translation"]]]
+
+
+@dataclass
+class Channel:
+    blocks: Iterator[list[str]]
+    name: str
+    sink: TextIO
+    format: str
+
+    def prompts(self) -> list[Prompt]:
+        prompts = parse_any([line for block in self.blocks for line in block], self.name)
+        refuse_repeats(prompts, self.name)
+        return prompts
+
+    def write_set(self, prompt: Prompt, texts: Sequence[str]) -> None:
+        if barred := sum("|" in text for text in texts):
+            log.warning("%s: left out %d line(s) with a `|`, which the format forbids.", prompt.id, barred)
+        self.sink.writelines(f"{line}\n" for line in prediction_lines(prompt, texts))
+
+    def answer(self, lister: Lister, one_each: bool, expected: int) -> None:
+        """Write a list for each line or prompt, and warn of those shorter than `expected`."""
+        prompts = self.prompts() if self.format == "staple" else None
+        done = 0
+        for lines in self.blocks if prompts is None else [[prompt.text for prompt in prompts]]:
+            if not done and split_ids(lines)[0]:
+                log.warning(
+                    "The lines start with a number and a tab, which count as text. `cut -f2` drops them."
+                )
+            for line, found in zip(lines, lister(lines, done + 1), strict=True):
+                done += 1
+                if len(found) < expected and clean(line):
+                    name = prompts[done - 1].id if prompts else f"Line {done}"
+                    log.warning("%s has only %d distinct results.", name, len(found))
+                if prompts:
+                    self.write_set(prompts[done - 1], [one.text for one in found])
+                else:
+                    self.sink.writelines(self._rows(done, line, found, one_each))
+            self.sink.flush()
+
+    def _rows(self, number: int, line: str, found: Sequence["Translation"], one_each: bool) -> list[str]:
+        if self.format == "jsonl":
+            record = {"source": clean(line), "translations": [one._asdict() for one in found]}
+            return [json.dumps(record, ensure_ascii=False) + "\n"]
+        if one_each:
+            return [(found[0].text if found else "") + "\n"]
+        return [f"{number}\t{one.score:.4f}\t{one.text}\n" for one in found]
+
+
+@contextmanager
+def open_channel(input: Path | None, output: Path | None, format: str, encoding: str) -> Iterator[Channel]:
+    if format.lower() not in FORMATS:
+        raise CreoleMTError(f"Unknown --format {format!r}. Choose from {', '.join(FORMATS)}.")
+    input, output = (None if path == Path("-") else path for path in (input, output))
+    refuse_overwriting(output, "--output", [input])
+    with ExitStack() as stack:
+        stream = stack.enter_context(input.open("rb")) if input else cast(io.BufferedReader, sys.stdin.buffer)
+        if stream.isatty():
+            log.info("Type a line and press Enter; end with Ctrl-D.")
+        name = str(input or "standard input")
+        yield Channel(
+            stream_lines(stream, name, encoding), name, stack.enter_context(opened(output)), format.lower()
+        )
+
+
+def refuse_overwriting(output: Path | None, flag: str, inputs: Sequence[Path | None]) -> None:
+    if output and output.is_file() and any(path and output.samefile(path) for path in inputs):
+        raise CreoleMTError(f"{flag} {output} would overwrite its own input.")
+
+
+@contextmanager
+def opened(output: Path | None) -> Iterator[TextIO]:
+    """A failure leaves an existing file as it was. Pipes and devices are written as they are."""
+    if output is None:
+        yield sys.stdout
+        return
+    with ExitStack() as stack:
+        if not output.is_symlink() and (output.is_file() or not output.exists()):
+            output = stack.enter_context(replacing(output))
+        yield stack.enter_context(output.open("w", encoding="utf-8", newline="\n"))

@@ -1,0 +1,154 @@
+"""`fit-selector`, and the part of `decode` that applies a selector."""
+
+import json
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from creole_mt.cli.options import (
+    Anchors,
+    BatchSize,
+    Beam,
+    Device,
+    Diversity,
+    Encoding,
+    Groups,
+    Json,
+    Methods,
+    Precision,
+    Seed,
+    Source,
+    Target,
+    Temperature,
+    option,
+    refuse_options,
+)
+from creole_mt.cli.output import Channel
+from creole_mt.data.staple_files import read_golds
+from creole_mt.errors import CreoleMTError
+from creole_mt.search.options import plan_searches
+from creole_mt.staple.anchors import read_anchors
+
+if TYPE_CHECKING:
+    from creole_mt.search.engine import Engine
+
+log = logging.getLogger(__name__)
+
+_FEWEST_PROMPTS = 8
+_MODEL_OPTIONS = ("src", "tgt", "nbest", "method", "beam", "groups", "diversity", "temperature", "rewrites")
+
+
+def fit_selector(
+    context: typer.Context,
+    gold: Annotated[Path, option("Accepted sets of prompts that the model never trained on.", "FILE")],
+    out: Annotated[Path, option("The selector folder to make.", "FOLDER")],
+    train: Annotated[
+        list[Path] | None, option("More sets, to learn rewrites and words from. Repeatable.", "FILE")
+    ] = None,
+    anchors: Anchors = None,
+    model: Annotated[str | None, option("Take candidates from this run or model too.", "FOLDER")] = None,
+    src: Source = None,
+    tgt: Target = None,
+    nbest: Annotated[int, option("Candidates from each --method.", "N")] = 50,
+    method: Methods = None,
+    beam: Beam = None,
+    groups: Groups = None,
+    diversity: Diversity = None,
+    temperature: Temperature = None,
+    seed: Seed = 1,
+    rewrites: Annotated[
+        bool, option("Also rewrite the best candidates.", None, "--rewrites/--no-rewrites")
+    ] = True,
+    as_json: Json = False,
+    batch_size: BatchSize = None,
+    device: Device = None,
+    precision: Precision = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Learn to propose and select sets of translations.
+
+    Candidates come from --anchors, a --model, or both. `decode --selector` applies the result.
+
+    \b
+    creole-mt fit-selector --gold dev.gold.txt --train train.gold.txt --model runs/eng-por --out runs/selector
+    """
+    if model is None:
+        if not anchors:
+            raise CreoleMTError("Give --anchors, a --model, or both: candidates must come from somewhere.")
+        refuse_options(context, _MODEL_OPTIONS, "needs a --model")
+    searches = plan_searches(method or [], nbest, beam, groups, diversity, temperature, seed)
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise CreoleMTError(f"{out} exists. Choose another --out, or delete it.")
+    held_out, *others = read_golds([gold, *(train or [])], encoding)
+    if len(held_out) < _FEWEST_PROMPTS:
+        raise CreoleMTError(
+            f"{gold} has {len(held_out)} prompts. {_FEWEST_PROMPTS} are needed; hundreds are best."
+        )
+    prompts = [prompt for part in (held_out, *others) for prompt in part]
+    given = read_anchors(anchors or [], prompts, encoding)
+
+    from creole_mt.search.engine import Engine
+    from creole_mt.staple.folder import save_selector
+    from creole_mt.staple.knowledge import Knowledge
+    from creole_mt.staple.rewriter import Rewriter
+    from creole_mt.staple.selector import ModelUse, Proposer, Selector
+
+    engine = use = None
+    if model is not None:
+        engine = Engine.load(model, device, precision, batch_size)
+        pair = engine.direction(src, tgt)
+        use = ModelUse(pair, searches, pair.reverse in engine.model.directions)
+    knowledge = Knowledge(prompts, given)
+    proposer = Proposer(knowledge, Rewriter.fit(knowledge) if rewrites else None, use)
+    selector, report = Selector.fit(proposer, held_out, engine)
+    save_selector(selector, report, out)
+    if as_json:
+        print(json.dumps(report))
+        return
+    labels = {
+        "expected-f1": "the set with the best expected F1",
+        "top-k": f"the top {selector.baselines.top_k}",
+        "threshold": f"scores within {selector.baselines.threshold:.2f} of the best",
+        "all": "every candidate",
+        "oracle": "just the right candidates: the most that selection can reach",
+    }
+    print(f"Weighted macro F1 on the {len(held_out):,} prompts of {gold}:")
+    print(*(f"  {name:12}{report[name]:6.2f}  {label}" for name, label in labels.items()), sep="\n")
+    log.info("Wrote %s.", out)
+
+
+def select_sets(
+    context: typer.Context,
+    channel: Channel,
+    folder: Path,
+    anchor_files: Sequence[Path],
+    rule: str,
+    load_engine: Callable[[], "Engine"],
+    languages: tuple[str | None, str | None],
+    encoding: str,
+) -> None:
+    from creole_mt.staple.folder import load_selector
+    from creole_mt.staple.selection import RULES
+
+    if rule not in RULES:
+        raise CreoleMTError(f"Unknown --keep {rule!r}. Choose from {', '.join(RULES)}.")
+    prompts = channel.prompts()
+    anchors = read_anchors(anchor_files, prompts, encoding)
+    selector = load_selector(folder)
+    proposer, engine = selector.proposer, None
+    if bool(anchor_files) != bool(proposer.knowledge.anchors):
+        advice = "without --anchors; leave them out" if anchor_files else "with --anchors; give some here too"
+        raise CreoleMTError(f"{folder} was fitted {advice}.")
+    if use := proposer.model_use:
+        engine = load_engine()
+        for pair in (use.pair, use.pair.reverse)[: 1 + use.backwards]:
+            engine.direction(*pair)
+        if any(languages) and engine.direction(*languages) != use.pair:
+            raise CreoleMTError(f"{folder} was fitted for {use.pair}.")
+    else:
+        refuse_options(context, ("model",), f"cannot go with {folder}, which was fitted without one")
+    for prompt, pool in zip(prompts, proposer.pools(prompts, anchors, engine), strict=True):
+        channel.write_set(prompt, selector.keep(pool, rule))

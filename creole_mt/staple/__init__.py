@@ -1,0 +1,1 @@
+"""Sets of accepted translations: scoring them, proposing candidates and selecting among those."""

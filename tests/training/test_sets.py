@@ -1,0 +1,99 @@
+import json
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from toys import TINY, accepted_sets, blocks, events, lines_of, word_for_word, write
+
+from creole_mt import Translator
+from creole_mt.data.staple_files import Prompt
+from creole_mt.model.folder import load_model
+from creole_mt.training.sets import Sets
+
+SETS = accepted_sets(100, seed=3)
+
+
+@pytest.fixture
+def corpus(cli, tmp_path):
+    cli(
+        "prepare",
+        "--pair",
+        "hat-eng",
+        "--gold",
+        write(tmp_path / "gold.txt", blocks(SETS)),
+        "--out",
+        "corpus",
+    )
+    return tmp_path / "corpus"
+
+
+def test_prepare_splits_by_prompt_and_keeps_the_weights(corpus):
+    found = {}
+    for split, size in {"train": 80, "dev": 10, "test": 10}.items():
+        rows = [row.split("\t") for row in lines_of(corpus / f"{split}.hat-eng.meta.tsv")]
+        ids = {id for id, _, _ in rows}
+        assert len(ids) == size and ids.isdisjoint(found)
+        for (id, _, weight), text in zip(rows, lines_of(corpus / f"{split}.hat-eng.eng"), strict=True):
+            found.setdefault(id, {})[text] = float(weight)
+    assert found == {id: translations for id, (_, translations) in SETS.items()}
+
+
+@pytest.mark.parametrize(
+    ("sampling", "expected"),
+    [("weight", [0.1, 0.6, 0.3]), ("best", [0, 1, 0]), ("top-k", [0, 0.5, 0.5]), ("uniform", [1 / 3] * 3)],
+)
+def test_translations_are_drawn_as_asked(sampling, expected):
+    prompts = [Prompt("a", "a", [("x", 5.0)]), Prompt("b", "b", [("x", 0.05), ("y", 0.3), ("z", 0.15)])]
+    sets, chance = Sets.weigh(prompts, sampling, top_k=2), np.random.default_rng(0)
+    counts = Counter(int(line) for _ in range(1_000) for line in sets.draw(chance))
+    assert counts[0] == 1_000
+    assert [counts[line] / 3_000 for line in (1, 2, 3)] == pytest.approx(expected, abs=0.03)
+
+
+def test_fine_tuning_starts_fresh_stops_on_f1_and_resumes_without_its_parent(cli, corpus, trained, tmp_path):
+    shutil.copytree(trained / "best", "parent")
+    command = ["train", "--data", corpus, "--init", "parent", "--out", "run", "--stop-on", "weighted-f1"]
+    command += ["--batch-tokens", 300, "--validate-every", 2, "--device", "cpu", "--preset", "laptop"]
+    err = cli(*command, "--learning-rate", 1e-9, "--patience", 2, "--max-steps", 50).err
+    checks = events(tmp_path / "run", "dev")
+    assert [check["step"] for check in checks] == [2, 4, 6] and checks[0]["weighted_f1"] > 60
+    assert "weighted F1 did not improve" in err
+    shutil.rmtree("parent")
+    assert "Resuming" in cli(*command, "--patience", 3).err
+    provenance = json.loads((tmp_path / "run/best/provenance.json").read_text())
+    assert [source["name"] for source in provenance["sources"]] == ["text.hat, text.eng", "gold.txt"]
+
+
+def test_new_tags_and_letters_leave_the_parents_rows_as_they_were(cli, trained, tmp_path):
+    src, tgt = word_for_word(40)
+    files = write(tmp_path / "a", [f"{line} ŋ" for line in src]), write(tmp_path / "b", tgt)
+    cli("prepare", "--pair", "jam-kri", "--src-file", files[0], "--tgt-file", files[1], "--out", "new")
+    command = [
+        "train",
+        "--data",
+        "new",
+        "--init",
+        trained,
+        "--out",
+        "run",
+        "--max-steps",
+        1,
+        "--device",
+        "cpu",
+    ]
+    assert "--width 64" in cli.refusal(*command, "--width", 32)
+    assert "ŋ (32×)" in cli(*command, "--learning-rate", 1e-12).err
+    old, new = load_model(trained / "best"), load_model(tmp_path / "run/best")
+    assert new.vocabulary.languages == ["hat", "eng", "jam", "kri"]
+    assert new.vocabulary.encode(src) == old.vocabulary.encode(src)
+    rows = [*range(old.vocabulary.piece_count), new.vocabulary.tag("hat"), new.vocabulary.tag("eng")]
+    torch.testing.assert_close(new.network.embedding.weight[rows], old.network.embedding.weight)
+    assert len(Translator.load("run").translate(src[:2], src="kri")) == 2
+
+
+def test_options_for_sets_need_sets(cli, trained):
+    command = ["train", "--data", trained.parent / "corpus", "--out", "run", *TINY]
+    assert "accepted sets" in cli.refusal(*command, "--stop-on", "weighted-f1")
+    assert "accepted sets" in cli.refusal(*command, "--set-sampling", "best")

@@ -12,4 +12,5 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports --no-cache
-python -m pytest "$@"
+# The models in the tests are too small to use two cores each.
+OMP_NUM_THREADS=1 python -m pytest --numprocesses 2 "$@"

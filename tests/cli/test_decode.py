@@ -81,7 +81,8 @@ def test_an_untidy_file_translates_as_the_clean_one(cli):
 
 def test_length_limits_and_ngram_blocking(cli):
     assert cli("decode", "--max-length", 2, stdin="chen gwo dlo pen\n").out == "dog big\n"
-    assert len(cli("decode", "--min-length", 4, stdin="chen gwo\n").out.split()) >= 4
+    ((long,),) = Translator.load().nbest(["chen gwo"], 1, min_length=6, length_penalty=1)
+    assert round(long.logprob / long.score) >= 6 + 1  # pieces, and the end mark
     words = cli("decode", "--no-repeat-ngram", 1, stdin="chen dlo chen dlo\n").out.split()
     assert len(words) == len(set(words))
 

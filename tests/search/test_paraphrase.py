@@ -57,9 +57,12 @@ def test_a_model_trained_on_accepted_sets_paraphrases_directly(cli, tmp_path):
     gold = write(tmp_path / "gold.txt", blocks(accepted_sets(1_500)))
     cli("prepare", "--pair", "eng-eng", "--gold", gold, "--dev-size", 10, "--test-size", 0, "--out", "corpus")
     shape = [*TINY, "--width", 64, "--batch-tokens", 500, "--dropout", 0, "--precision", "fp32"]
-    cli("train", "--data", "corpus", "--out", "run", *shape, "--max-steps", 300, "--validate-every", 300)
-    lists = Translator.load("run").paraphrase(["red dog water sun", "cat fire home moon"], n=1)
-    assert [found[0].text for found in lists] == ["red hound water sun", "cat fire house moon"]
+    cli("train", "--data", "corpus", "--out", "run", *shape, "--max-steps", 500, "--validate-every", 500)
+    unseen = [list(texts) for _, texts in accepted_sets(200, seed=1).values() if len(texts) == 2]
+    lists = Translator.load("run").paraphrase([texts[0] for texts in unseen], n=1)
+    assert (
+        sum(found[0].text == texts[1] for found, texts in zip(lists, unseen, strict=True)) > len(unseen) / 2
+    )
 
 
 def test_two_editions_make_paraphrase_pairs(cli, mirror, tmp_path):

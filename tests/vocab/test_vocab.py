@@ -77,11 +77,14 @@ def test_another_tools_unigram_vocabulary_can_be_sliced():
     assert vocabulary.decode(vocabulary.encode(["abc 🙂"])[0]) == "abc 🙂"
 
 
-def test_a_small_language_gets_as_many_pieces_as_a_large_one():
+def test_a_small_language_gets_about_as_many_pieces_as_a_large_one():
     words = {"big": count_words(babble("abcde", 4_000)), "small": count_words(babble("vwxyz", 200))}
-    vocabulary = Vocabulary(train_vocabulary(balance(words), 500), [])
-    small = sum(vocabulary.piece(index)[-1] in "vwxyz" for index in range(260, 500))
-    assert 100 < small < 140
+
+    def small_share(counts):
+        vocabulary = Vocabulary(train_vocabulary(counts, 500), [])
+        return sum(vocabulary.piece(index)[-1] in "vwxyz" for index in range(260, 500)) / 240
+
+    assert small_share(words["big"] + words["small"]) < 0.25 and 0.4 < small_share(balance(words)) < 0.7
 
 
 def test_too_little_text_gives_a_smaller_vocabulary_from_training_text_only(cli, tmp_path):

@@ -39,6 +39,7 @@ else
     [ -f "$corpus/manifest.json" ] || prepare_corpus --dataset bible --pair "$stored"
     [ -n "$vocab" ] || vocab=$(bash "$CREOLE_MT_ROOT/spm/build.sh" --also "$src" "$tgt")
     suites=(--suite bible)
+    [ "$src" != "$tgt" ] || suites=(--data "$corpus")
     case $stored in hat-eng) suites+=(--suite mit-haiti) ;; esac
 fi
 

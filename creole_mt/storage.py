@@ -40,7 +40,10 @@ def _remove(path: Path) -> None:
 
 
 def write_record(path: Path, kind: str, version: int, fields: Mapping[str, Any]) -> None:
-    record = {"format": f"creole-mt {kind}", "format_version": version, **fields}
+    write_json(path, {"format": f"creole-mt {kind}", "format_version": version, **fields})
+
+
+def write_json(path: Path, record: Mapping[str, Any]) -> None:
     with replacing(path) as partial:
         partial.write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 

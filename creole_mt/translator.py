@@ -1,7 +1,7 @@
 """The public Python API: text in, ordered n-best text out."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from creole_mt.search.engine import Engine, Translation
 from creole_mt.search.options import DEFAULT_PIVOTS, SearchOptions, check_paraphrase_options
@@ -24,9 +24,11 @@ class Translator:
         device: str | None = None,
         precision: str | None = None,
         batch_size: int | None = None,
+        layout: str | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> "Translator":
-        """Open a run or model folder; with no path, $CREOLE_MT_MODEL or the newest under ./runs."""
-        return cls(Engine.load(path, device, precision, batch_size))
+        """Open a folder or a Hugging Face name; by default $CREOLE_MT_MODEL, or the newest under ./runs."""
+        return cls(Engine.load(path, device, precision, batch_size, layout, tags))
 
     def translate(
         self,

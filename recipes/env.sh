@@ -7,7 +7,7 @@ CREOLE_MT_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 _active_environment_will_do() {
     command -v creole-mt >/dev/null || return 1
     local modules=creole_mt
-    [ -z "${CREOLE_MT_EXTRA:-}" ] || modules+=" pytest xdist hypothesis ruff mypy importlinter transformers"
+    [ -z "${CREOLE_MT_EXTRA:-}" ] || modules+=" pytest xdist hypothesis ruff mypy importlinter ctranslate2"
     # From /, so that a checkout in the current folder does not pass for an installed package.
     (cd / && python -c 'import sys, importlib.util as u; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' \
         $modules 2>/dev/null)

@@ -11,13 +11,15 @@ except CreoleMTError as error:
     sys.exit(f"Error: {error}")' "$1"
 }
 
-# Sorts a recipe's options into $corpus, $run and $vocab, and the arrays for `prepare` and `train`.
+# Sorts a recipe's options into $corpus, $run, $vocab and $init, and the arrays for `prepare` and `train`.
 sort_options() {
-    corpus='' run='' vocab='' preset='' prepare_options=() train_options=() device_options=() encoding=()
+    corpus='' run='' vocab='' preset='' init='' prepare_options=() train_options=() device_options=() encoding=()
     while [ $# -gt 0 ]; do
         case $1 in --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;; esac
         case $1 in
-        --one-direction | --both-directions) train_options+=("$1") && shift && continue ;;
+        --one-direction | --both-directions | --trim | --no-trim | --freeze-embeddings | --*gradient-checkpointing)
+            train_options+=("$1") && shift && continue
+            ;;
         --*) [ $# -gt 1 ] || { echo "Error: $1 needs a value." >&2 && exit 2; } ;;
         *) echo "Error: expected an option such as --max-minutes, not '$1'." >&2 && exit 2 ;;
         esac
@@ -26,6 +28,7 @@ sort_options() {
         --out) run=$2 ;;
         --vocab) vocab=$2 ;;
         --preset) preset=$2 && train_options+=("$1" "$2") ;;
+        --init) init=$2 && train_options+=("$1" "$2") ;;
         --device | --precision) device_options+=("$1" "$2") ;;
         --encoding) encoding=("$1" "$2") ;;
         --*-file | --*-bible | --dev-size | --test-size | --exclude | --licence) prepare_options+=("$1" "$2") ;;
@@ -33,6 +36,18 @@ sort_options() {
         esac
         shift 2
     done
+}
+
+# Sets $run, unless the user did, from a name and from the options that make a run different.
+name_run() {
+    local parent=${init%/}
+    parent=${parent%/best}
+    run=${run:-runs/$1${init:+-from-${parent##*/}}${preset:+-$preset}}
+}
+
+# A model that cannot be had or used should fail before any other work. A started run does not need it.
+fetch_parent() {
+    [ -z "$init" ] || [ -f "$run/state.safetensors" ] || creole-mt download --model "$init" >/dev/null
 }
 
 # The ${array[@]+...} form lets bash 3 (macOS) expand an empty array under `set -u`.

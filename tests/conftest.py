@@ -13,6 +13,8 @@ from toys import ROOT, TINY, run_program, word_for_word, write
 from creole_mt.cli.main import main
 from creole_mt.data import download
 
+# Read when huggingface_hub is first imported. Tests that want it online say so, in a process of their own.
+os.environ["HF_HUB_OFFLINE"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -156,7 +156,7 @@ def vocab(
         partial.write_bytes(serialized)
     lines = sum(map(len, text.values()))
     print(
-        f"{out}: {len(Vocabulary(serialized, [])):,} pieces from {lines:,} lines of {', '.join(sorted(text))}"
+        f"{out}: {len(Vocabulary.own(serialized)):,} pieces from {lines:,} lines of {', '.join(sorted(text))}"
     )
 
 
@@ -164,8 +164,11 @@ def download(
     names: Annotated[
         list[str] | None, typer.Argument(help="Data sets to fetch.", metavar="[NAME]...")
     ] = None,
+    model: Annotated[
+        str | None, option("Fetch this Hugging Face model, and print its folder.", "NAME")
+    ] = None,
 ) -> None:
-    """List the open data sets, or fetch some.
+    """List the open data sets, or fetch some, or a model.
 
     With names, prints the path of each checked file. Other commands fetch what they need.
 
@@ -174,7 +177,11 @@ def download(
     """
     from creole_mt.data.catalogue import DATASETS
 
-    if not names:
+    if model:
+        from creole_mt.interop.hub import find_model
+
+        print(find_model(model))
+    elif not names:
         for name, dataset in DATASETS.items():
             print(f"{name:15} {dataset.description}: {dataset.source.licence} ({dataset.source.credit})")
     for name in names or []:

@@ -1,5 +1,6 @@
 """`decode` and `paraphrase`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from creole_mt.cli.options import (
     Diversity,
     Encoding,
     Groups,
+    Layout,
     LengthPenalty,
     Methods,
     ModelPath,
@@ -20,6 +22,7 @@ from creole_mt.cli.options import (
     Precision,
     Seed,
     Source,
+    Tags,
     Target,
     Temperature,
     option,
@@ -28,16 +31,16 @@ from creole_mt.cli.options import (
 from creole_mt.cli.output import open_channel, refuse_overwriting
 from creole_mt.cli.staple import select_sets
 from creole_mt.errors import CreoleMTError
+from creole_mt.languages import parse_tags
 from creole_mt.search.options import DEFAULT_PIVOTS, check_paraphrase_options, check_range, plan_searches
 
 if TYPE_CHECKING:
-    from creole_mt.search.engine import Translation
+    from creole_mt.search.beam import Hypothesis
 
 Input = Annotated[
     Path | None, option("A sentence a line, or STAPLE prompts.  [default: standard input]", "FILE")
 ]
 Output = Annotated[Path | None, option("Written once whole.  [default: standard output]", "FILE")]
-Format = Annotated[str, option("text, jsonl or staple.", "NAME")]
 
 _SEARCH_OPTIONS = (
     "nbest", "method", "beam", "groups", "diversity", "temperature", "seed", "threshold", "length_penalty",
@@ -64,7 +67,7 @@ def decode(
     min_length: Annotated[int, option("Fewest pieces in a translation.", "N")] = 1,
     max_length: Annotated[int | None, option("Most pieces.  [default: by the source's length]", "N")] = None,
     no_repeat_ngram: NoRepeatNgram = 0,
-    format: Format = "text",
+    format: Annotated[str, option("text, jsonl, staple or fairseq.", "NAME")] = "text",
     selector: Annotated[
         Path | None, option("From `fit-selector`: it proposes and selects.", "FOLDER")
     ] = None,
@@ -72,6 +75,8 @@ def decode(
     keep: Annotated[str, option("The selector's rule: expected-f1, top-k, threshold or all.", "NAME")] = (
         "expected-f1"
     ),
+    layout: Layout = None,
+    tag: Tags = None,
     batch_size: BatchSize = None,
     device: Device = None,
     precision: Precision = None,
@@ -96,12 +101,15 @@ def decode(
         method or [], nbest, beam, groups, diversity, temperature, seed,
         length_penalty, min_length, max_length, no_repeat_ngram,
     )  # fmt: skip
+    if format.lower() == "fairseq":
+        searches = [replace(search, with_steps=True) for search in searches]
+    tags = parse_tags(tag or [])
     refuse_overwriting(output, "--output", anchors or [])
     with open_channel(input, output, format, encoding) as channel:
         from creole_mt.search.engine import Engine
 
         def load() -> Engine:
-            return Engine.load(model, device, precision, batch_size)
+            return Engine.load(model, device, precision, batch_size, layout, tags)
 
         if selector:
             select_sets(context, channel, selector, anchors or [], keep.lower(), load, (src, tgt), encoding)
@@ -109,7 +117,7 @@ def decode(
         engine = load()
         pair = engine.direction(src, tgt)
 
-        def lister(lines: list[str], first_line: int) -> list[list["Translation"]]:
+        def lister(lines: list[str], first_line: int) -> list[list["Hypothesis"]]:
             lists = engine.pooled(lines, pair, searches, first_line)
             if threshold is None:
                 return lists
@@ -126,7 +134,9 @@ def paraphrase(
     nbest: Annotated[int, option("Paraphrases a line.", "N")] = 5,
     via: Annotated[str | None, option("The pivot language.  [default: all that lead back]", "CODE")] = None,
     pivots: Annotated[int, option("Translations to come back from, in each language.", "N")] = DEFAULT_PIVOTS,
-    format: Format = "text",
+    format: Annotated[str, option("text, jsonl or staple.", "NAME")] = "text",
+    layout: Layout = None,
+    tag: Tags = None,
     batch_size: BatchSize = None,
     device: Device = None,
     precision: Precision = None,
@@ -140,9 +150,14 @@ def paraphrase(
     echo "Bondye renmen tout moun." | creole-mt paraphrase --lang hat --nbest 5
     """
     check_paraphrase_options(nbest, pivots)
+    if format.lower() == "fairseq":
+        raise CreoleMTError("--format fairseq is for `decode`: a paraphrase has no score for each token.")
+    tags = parse_tags(tag or [])
     with open_channel(input, output, format, encoding) as channel:
         from creole_mt.search.engine import Engine
         from creole_mt.search.paraphrase import Paraphraser
 
-        paraphraser = Paraphraser(Engine.load(model, device, precision, batch_size), lang, via, pivots)
+        paraphraser = Paraphraser(
+            Engine.load(model, device, precision, batch_size, layout, tags), lang, via, pivots
+        )
         channel.answer(lambda lines, first_line: paraphraser(lines, nbest, first_line), nbest == 1, nbest)

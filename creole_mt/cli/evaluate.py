@@ -11,14 +11,16 @@ from creole_mt.cli.options import (
     Device,
     Encoding,
     Json,
+    Layout,
     LengthPenalty,
     ModelPath,
     NoRepeatNgram,
     Precision,
+    Tags,
     option,
 )
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
+from creole_mt.languages import Pair, parse_tags
 from creole_mt.search.options import SearchOptions
 from creole_mt.text import write_lines
 
@@ -38,6 +40,8 @@ def evaluate(
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
     no_repeat_ngram: NoRepeatNgram = 0,
+    layout: Layout = None,
+    tag: Tags = None,
     batch_size: BatchSize = None,
     device: Device = None,
     precision: Precision = None,
@@ -63,8 +67,10 @@ def evaluate(
     from creole_mt.evaluation import suites
     from creole_mt.search.engine import Engine
 
-    engine = Engine.load(model, device, precision, batch_size)
+    engine = Engine.load(model, device, precision, batch_size, layout, parse_tags(tag or []))
     pairs = [engine.direction(*Pair.parse(name)) for name in pair or []] or engine.model.directions
+    if not pairs:
+        raise CreoleMTError("This model has no default direction: give --pair, such as hat-eng.")
     tests = suites.corpus_sets(Corpus(data, encoding), split, pairs) if data else []
     for name in names:
         tests += suites.published_sets(name, split, pairs, engine.model.provenance)

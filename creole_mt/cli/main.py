@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from creole_mt import __version__
-from creole_mt.cli import data, decode, evaluate, score, staple, train
+from creole_mt.cli import data, decode, evaluate, exchange, score, staple, train
 from creole_mt.errors import CreoleMTError
 
 app = typer.Typer(
@@ -28,9 +28,11 @@ for command in (
     staple.fit_selector,
     score.score,
     evaluate.evaluate,
+    exchange.export,
     data.download,
 ):
     app.command()(command)
+app.command("import")(exchange.import_fairseq)
 
 
 def _print_version(asked: bool) -> None:

@@ -26,7 +26,18 @@ Encoding = Annotated[str, option("Encoding of your text files, such as cp1252 or
 Json = Annotated[bool, option("Print JSON.", None, "--json")]
 ModelPath = Annotated[
     str | None,
-    option("A run or model folder.  [default: $CREOLE_MT_MODEL, else the newest under ./runs]", "FOLDER"),
+    option(
+        "A run or model folder, or a transformers folder or name.  "
+        "[default: $CREOLE_MT_MODEL, else the newest under ./runs]",
+        "MODEL",
+    ),
+]
+Layout = Annotated[
+    str | None, option("Where a transformers model has its tags: mbart, yanmtt-mbart or yanmtt.", "NAME")
+]
+Tags = Annotated[
+    list[str] | None,
+    option("Put a language under one of the model's tags: hat=fr_XX. Repeatable.", "CODE=TAG"),
 ]
 Device = Annotated[str | None, option("cpu, cuda or cuda:N.  [default: cuda if there is one]", "NAME")]
 Precision = Annotated[str | None, option("fp32 or bf16.  [default: bf16 if the hardware has it]", "NAME")]

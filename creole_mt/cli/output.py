@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,13 +17,14 @@ from creole_mt.storage import replacing
 from creole_mt.text import clean, split_ids, stream_lines
 
 if TYPE_CHECKING:
+    from creole_mt.search.beam import Hypothesis
     from creole_mt.search.engine import Translation
 
 log = logging.getLogger(__name__)
 
-FORMATS = ("text", "jsonl", "staple")
+FORMATS = ("text", "jsonl", "staple", "fairseq")
 # From lines, and the number of the first, to a list for each.
-Lister = Callable[[list[str], int], list[list["Translation"]]]
+Lister = Callable[[list[str], int], Sequence[Sequence["Translation | Hypothesis"]]]
 
 
 @dataclass
@@ -62,13 +64,27 @@ class Channel:
                     self.sink.writelines(self._rows(done, line, found, one_each))
             self.sink.flush()
 
-    def _rows(self, number: int, line: str, found: Sequence["Translation"], one_each: bool) -> list[str]:
+    def _rows(
+        self, number: int, line: str, found: Sequence["Translation | Hypothesis"], one_each: bool
+    ) -> list[str]:
+        if self.format == "fairseq":
+            return _fairseq_rows(number - 1, line, cast("Sequence[Hypothesis]", found))
         if self.format == "jsonl":
-            record = {"source": clean(line), "translations": [one._asdict() for one in found]}
+            translations = [{"text": one.text, "score": one.score, "logprob": one.logprob} for one in found]
+            record = {"source": clean(line), "translations": translations}
             return [json.dumps(record, ensure_ascii=False) + "\n"]
         if one_each:
             return [(found[0].text if found else "") + "\n"]
         return [f"{number}\t{one.score:.4f}\t{one.text}\n" for one in found]
+
+
+def _fairseq_rows(index: int, line: str, found: Sequence["Hypothesis"]) -> list[str]:
+    """As fairseq prints them with --post-process: plain text, and scores in base 2."""
+    rows = [f"S-{index}\t{clean(line)}\n"]
+    for one in found:
+        rows += [f"{kind}-{index}\t{one.score / math.log(2)}\t{one.text}\n" for kind in "HD"]
+        rows.append(f"P-{index}\t{' '.join(f'{step / math.log(2):.4f}' for step in one.steps or [0])}\n")
+    return rows
 
 
 @contextmanager

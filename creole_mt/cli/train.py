@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from creole_mt.cli import BEGAN
-from creole_mt.cli.options import Device, Encoding, Precision, option
+from creole_mt.cli.options import Device, Encoding, Layout, Precision, Tags, option
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
+from creole_mt.languages import Pair, parse_tags
 
 
 def train(
@@ -21,7 +21,9 @@ def train(
         option("Repeatable; the first is the model's default.  [default: the corpus's one pair]", "SRC-TGT"),
     ] = None,
     vocab: Annotated[Path | None, option("A vocabulary to slice.  [default: build one]", "FILE")] = None,
-    init: Annotated[Path | None, option("Start from this run's or model's weights.", "MODEL")] = None,
+    init: Annotated[
+        str | None, option("Fine-tune this run, model, or transformers folder or name.", "MODEL")
+    ] = None,
     preset: Annotated[str | None, option("laptop, gpu or paper.  [default: by device]", "NAME")] = None,
     max_steps: Annotated[int | None, option("A budget in updates, which resumes exactly.", "N")] = None,
     max_minutes: Annotated[float | None, option("A budget in running time, resumes included.", "M")] = None,
@@ -56,6 +58,26 @@ def train(
         str | None, option("How to draw from an accepted set: weight, best, top-k or uniform.", "NAME")
     ] = None,
     top_k: Annotated[int | None, option("The k of --set-sampling top-k.", "N")] = None,
+    dev_lines: Annotated[int | None, option("Validate on this many dev lines, evenly spaced.", "N")] = None,
+    layout: Layout = None,
+    tag: Tags = None,
+    trim: Annotated[
+        bool | None,
+        option(
+            "Drop the --init model's unused pieces.  [default: if over 100,000]", None, "--trim/--no-trim"
+        ),
+    ] = None,
+    freeze_embeddings: Annotated[
+        bool | None,
+        option("Of the embeddings, train only new tags and letters.", None, "--freeze-embeddings"),
+    ] = None,
+    lora_rank: Annotated[
+        int | None, option("Train only low-rank adapters, merged on saving.", "N", max=1_024)
+    ] = None,
+    gradient_checkpointing: Annotated[
+        bool | None,
+        option("Less memory, more time.", None, "--gradient-checkpointing/--no-gradient-checkpointing"),
+    ] = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Train a model from scratch or from another, or resume a run.
@@ -64,11 +86,13 @@ def train(
 
     \b
     creole-mt train --data data/hat --pair hat-eng --out runs/hat-eng --max-minutes 10
+    creole-mt train --data data/hat --out runs/mbart --init facebook/mbart-large-50-many-to-many-mmt
     """
     from creole_mt.data.corpus import Corpus
     from creole_mt.training.settings import Settings, check_overrides
 
     given = {field.name: context.params.get(field.name) for field in fields(Settings)}
+    given["tag"] = tuple(f"{code}={name}" for code, name in parse_tags(tag or []).items()) or None
     overrides = {k: v.lower() if isinstance(v, str) else v for k, v in given.items() if v is not None}
     check_overrides(overrides)
     if init and vocab:

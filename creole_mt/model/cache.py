@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from creole_mt.model.transformer import DecoderLayer, Rows, Transformer
+from creole_mt.model.layers import DecoderLayer
+from creole_mt.model.transformer import Rows, Transformer
 
 
 class CachedDecoder:
@@ -41,8 +42,7 @@ class CachedDecoder:
         return self.step(self._opening)
 
     def step(self, tokens: Tensor) -> Tensor:
-        logits = F.linear(self._advance(tokens), self._model.embedding.weight)
-        return F.log_softmax(logits, dim=-1, dtype=torch.float32)
+        return F.log_softmax(self._model.logits(self._advance(tokens)), dim=-1, dtype=torch.float32)
 
     def reorder(self, sentences: Tensor, parents: Tensor) -> None:
         beams = self._past[0].shape[1] // len(self._memory_mask)
@@ -55,11 +55,11 @@ class CachedDecoder:
         """Decoder states [B, K, D] after `tokens` [B, K]."""
         decoder = self._model.decoder
         position = torch.tensor(len(self._past[0]), device=self.device)
-        x = decoder.enter(self._model.embedding(tokens), position)
+        x = decoder.enter(self._model.embed_target(tokens), position)
         for index, layer in enumerate(self._layers):
             queries, keys, values = layer.attention.project(x.flatten(0, 1)[:, None])  # [B * K, H, 1, Dh]
             past = self._extend(index, keys, values).permute(2, 1, 3, 0, 4)  # [2, B * K, H, T, Dh]
-            x = x + layer.attention.attend(queries, past[0], past[1], None).view(x.shape)
+            x = layer.attention.add(x, layer.attention.attend(queries, past[0], past[1], None).view(x.shape))
             keys, values = self._memory[index]
             x = layer.after_self_attention(x, keys, values, self._memory_mask)
         self._parents = torch.arange(tokens.numel(), device=self.device)

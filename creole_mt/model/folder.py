@@ -1,8 +1,8 @@
-"""The model folder: JSON, safetensors and a SentencePiece file. Nothing in it is code."""
+"""The model folder: JSON, safetensors and a vocabulary. Nothing in it is code."""
 
-import hashlib
+import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,16 @@ from torch import Tensor
 
 from creole_mt.data.catalogue import Source
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
+from creole_mt.languages import Pair, language
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.locate import CONFIG, WEIGHTS
+from creole_mt.model.locate import CONFIG, PROVENANCE, WEIGHTS
 from creole_mt.model.transformer import Transformer
 from creole_mt.storage import interpreting, read_record, replacing, write_record
+from creole_mt.vocab.files import load_vocabulary, save_vocabulary
+from creole_mt.vocab.layouts import FRAME
 from creole_mt.vocab.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
-VOCABULARY = "sentencepiece.model"
-PROVENANCE = "provenance.json"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ class DecodingDefaults:
     length_penalty: float
     longest_source: int  # pieces; training taught nothing about positions past it
     length_ratio: float  # output may have this many pieces for each piece in, plus a few
+
+    @classmethod
+    def for_foreign(cls, config: ModelConfig) -> "DecodingDefaults":
+        """For a model whose training text we never saw."""
+        return cls(1.0, min(config.max_positions - FRAME, 200), 2.5)
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,38 @@ class Provenance:
 class Model:
     network: Transformer
     vocabulary: Vocabulary
-    directions: list[Pair]  # the first is the default
+    directions: list[Pair]  # the first is the default; with none, any that its tags allow
     decoding: DecodingDefaults
     provenance: Provenance
+    dev_scores: dict[str, float] = field(default_factory=dict)
+
+    def direction(self, src: str | None, tgt: str | None) -> Pair:
+        """The first trained direction that fits the languages given."""
+        wanted = [code and language(code) for code in (src, tgt)]
+        if not self.directions:
+            return self._tagged_direction(*wanted)
+        for pair in self.directions:
+            if all(not code or code == own for code, own in zip(wanted, pair, strict=True)):
+                return pair
+        asked = " ".join(
+            f"{word} {code}" for word, code in zip(("from", "into"), wanted, strict=True) if code
+        )
+        languages = ", ".join(dict.fromkeys(code for pair in self.directions for code in pair))
+        raise CreoleMTError(
+            f"This model does not translate {asked}. "
+            f"Its languages are {languages}: {', '.join(map(str, self.directions))}."
+        )
+
+    def _tagged_direction(self, src: str | None, tgt: str | None) -> Pair:
+        if not (src and tgt):
+            raise CreoleMTError("This model has no default direction: give --src and --tgt.")
+        if missing := self.vocabulary.untagged(Pair(src, tgt)):
+            raise CreoleMTError(
+                f"This model has no tag for {missing[0]}. If it was trained under another language's, "
+                f"give --tag {missing[0]}=TAG.\n"
+                f"Its languages are {', '.join(self.vocabulary.languages) or 'none'}."
+            )
+        return Pair(src, tgt)
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
@@ -64,7 +98,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     try:
         with safe_open(path, framework="pt") as file:
             # Copies, so that nothing keeps the file mapped when training replaces it.
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata()  # noqa: SIM118
+            return {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
     except SafetensorError as error:
         raise CreoleMTError(f"{path} is damaged: {error}.") from None
 
@@ -75,39 +109,34 @@ def save_model(model: Model, folder: Path) -> None:
         partial.mkdir()
         config = {
             "architecture": asdict(model.network.config),
-            "languages": model.vocabulary.languages,
             "directions": [str(pair) for pair in model.directions],
             "decoding": asdict(model.decoding),
-            "vocabulary_sha256": hashlib.sha256(model.vocabulary.serialized).hexdigest(),
         }
         write_record(partial / CONFIG, "model", FORMAT_VERSION, config)
         write_record(partial / PROVENANCE, "provenance", FORMAT_VERSION, asdict(model.provenance))
-        (partial / VOCABULARY).write_bytes(model.vocabulary.serialized)
+        save_vocabulary(model.vocabulary, partial)
         save_weights(model, partial)
 
 
 def save_weights(model: Model, folder: Path) -> None:
-    """Weights are all that changes as a model trains, so one rename updates its folder."""
-    write_tensors(folder / WEIGHTS, model.network.state_dict())
+    """Weights and their scores are all that changes as a model trains, so one rename updates its folder."""
+    write_tensors(folder / WEIGHTS, model.network.state_dict(), {"dev": json.dumps(model.dev_scores)})
 
 
 def load_model(folder: Path) -> Model:
     config = read_record(folder / CONFIG, "model", FORMAT_VERSION)
-    serialized = (folder / VOCABULARY).read_bytes()
-    with interpreting(folder / CONFIG):
-        if hashlib.sha256(serialized).hexdigest() != config["vocabulary_sha256"]:
-            raise CreoleMTError(
-                f"{folder / VOCABULARY} is not the vocabulary that this model was trained with."
-            )
-        vocabulary = Vocabulary(serialized, config["languages"])
-        directions = [Pair.parse(name) for name in config["directions"]]
-        decoding = DecodingDefaults(**config["decoding"])
-        network = Transformer(ModelConfig(**config["architecture"]))
-    try:
-        network.load_state_dict(read_tensors(folder / WEIGHTS)[0], assign=True)
-    except RuntimeError:
-        raise CreoleMTError(f"{folder / WEIGHTS} does not have the shape that {CONFIG} gives.") from None
+    vocabulary = load_vocabulary(folder)
     record = read_record(folder / PROVENANCE, "provenance", FORMAT_VERSION)
     with interpreting(folder / PROVENANCE):
         provenance = Provenance.from_record(record)
-    return Model(network, vocabulary, directions, decoding, provenance)
+    weights, metadata = read_tensors(folder / WEIGHTS)
+    with interpreting(folder / CONFIG):
+        directions = [Pair.parse(name) for name in config["directions"]]
+        decoding = DecodingDefaults(**config["decoding"])
+        try:
+            network = Transformer.holding(ModelConfig(**config["architecture"]), weights)
+        except RuntimeError:
+            raise CreoleMTError(f"{folder / WEIGHTS} does not have the shape that {CONFIG} gives.") from None
+    if len(vocabulary) != network.config.vocab_size:
+        raise CreoleMTError(f"The vocabulary in {folder} is not the one that this model was trained with.")
+    return Model(network, vocabulary, directions, decoding, provenance, json.loads(metadata.get("dev", "{}")))

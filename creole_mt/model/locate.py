@@ -10,21 +10,28 @@ log = logging.getLogger(__name__)
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
+PROVENANCE = "provenance.json"
 BEST = "best"  # a run's model folder
 _RUNS = Path("runs")
 
 
-def locate_model(path: str | os.PathLike[str] | None) -> Path:
-    """The model folder of a run or model; with no path, $CREOLE_MT_MODEL or the newest under ./runs."""
-    if path is None:
-        path = os.environ.get("CREOLE_MT_MODEL") or _newest()
-        log.info("Using the model in %s", path)
+def default_model() -> str:
+    """$CREOLE_MT_MODEL, or the newest under ./runs."""
+    name = os.environ.get("CREOLE_MT_MODEL") or str(_newest())
+    log.info("Using the model in %s", name)
+    return name
+
+
+def locate_model(path: str | os.PathLike[str]) -> Path:
+    """The folder that has the config: a run's best model, or `path` itself."""
     folder = Path(path).expanduser()
     for candidate in (folder / BEST, folder):
         if (candidate / CONFIG).is_file():
             return candidate
     if not folder.is_dir():
-        raise CreoleMTError(f"{folder} is not a folder. --model takes a run folder or a model folder.")
+        raise CreoleMTError(
+            f"{folder} is not a folder. A model is a run folder, a model folder or a Hugging Face name."
+        )
     raise CreoleMTError(f"{folder} holds no model. A run has one once it has validated or stopped.")
 
 
@@ -32,7 +39,7 @@ def _newest() -> Path:
     weights = [
         path
         for path in _RUNS.rglob(WEIGHTS)
-        if path.with_name(CONFIG).is_file() and not path.parent.name.startswith(".")
+        if path.with_name(PROVENANCE).is_file() and not path.parent.name.startswith(".")
     ]
     if not weights:
         raise CreoleMTError("There is no model under ./runs. Train one, or give --model or CREOLE_MT_MODEL.")

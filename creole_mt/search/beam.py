@@ -42,6 +42,8 @@ class Hypothesis(NamedTuple):
     score: float
     logprob: float
     length: int  # the end mark counted
+    tokens: Sequence[int] = ()
+    steps: Sequence[float] = ()  # the log-probability of each token and of the end mark, if asked for
 
 
 class BestList:
@@ -181,7 +183,7 @@ def _collect(
     for row, logprob, tokens in finished:
         score = logprob / length**penalty
         if score > lists[row].score_to_beat and (text := alphabet.spell(tokens)):
-            lists[row].add(Hypothesis(text, score, logprob, length))
+            lists[row].add(Hypothesis(text, score, logprob, length, tokens))
 
 
 def _best_reachable(logprobs: Tensor, length: int, limits: Tensor, pruned: Tensor, penalty: float) -> Tensor:

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -12,16 +12,18 @@ from typing import NamedTuple
 import torch
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair, language
+from creole_mt.interop.opening import open_model
+from creole_mt.languages import Pair
 from creole_mt.model.cache import CachedDecoder
 from creole_mt.model.device import choose_device, choose_dtype, is_out_of_memory
-from creole_mt.model.folder import Model, load_model
-from creole_mt.model.locate import locate_model
+from creole_mt.model.folder import Model
 from creole_mt.search.beam import Alphabet, BestList, Hypothesis, beam_search
+from creole_mt.search.forced import force_ids
 from creole_mt.search.options import SearchOptions
 from creole_mt.search.pieces import join_parts, split_long
 from creole_mt.search.sampling import sample
 from creole_mt.text import clean
+from creole_mt.vocab.layouts import FRAME
 from creole_mt.vocab.vocabulary import EOS
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,8 @@ LENGTH_SLACK = 10  # pieces of output allowed beyond the model's length ratio
 # A batch's beams times its longest source, which bounds the cache; and its beams, which bound the logits.
 _TOKENS_PER_BATCH = {"cpu": 16_000, "cuda": 200_000}
 _BEAMS_PER_BATCH = {"cpu": 400, "cuda": 4_000}
+_CACHE_WIDTH = 4_096  # decoder layers times width, above which a batch must shrink
+_LOGITS_PER_BATCH = 1 << 27
 
 
 class Translation(NamedTuple):
@@ -54,28 +58,19 @@ class Engine:
         device: str | None = None,
         precision: str | None = None,
         batch_size: int | None = None,
+        layout: str | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> "Engine":
         if batch_size is not None and batch_size < 1:
             raise CreoleMTError(f"--batch-size must be at least 1, not {batch_size}.")
         place = choose_device(device)
         dtype = choose_dtype(precision, place)
-        model = load_model(locate_model(path))
+        model = open_model(path, layout, tags)
         model.network.to(place, dtype).eval()
         return cls(model, batch_size)
 
     def direction(self, src: str | None, tgt: str | None) -> Pair:
-        """The first trained direction that fits the languages given."""
-        wanted = [code and language(code) for code in (src, tgt)]
-        for pair in self.model.directions:
-            if all(not code or code == own for code, own in zip(wanted, pair, strict=True)):
-                return pair
-        asked = " ".join(
-            f"{word} {code}" for word, code in zip(("from", "into"), wanted, strict=True) if code
-        )
-        raise CreoleMTError(
-            f"This model does not translate {asked}. Its languages are "
-            f"{', '.join(self.model.vocabulary.languages)}: {', '.join(map(str, self.model.directions))}."
-        )
+        return self.model.direction(src, tgt)
 
     def best(self, lines: Iterable[str], pair: Pair, options: SearchOptions) -> list[str]:
         return [translations[0].text for translations in self.nbest(lines, pair, options)]
@@ -83,6 +78,12 @@ class Engine:
     def nbest(
         self, lines: Iterable[str], pair: Pair, options: SearchOptions, first_line: int | None = 1
     ) -> list[list[Translation]]:
+        lists = self.hypotheses(lines, pair, options, first_line)
+        return [[Translation(*one[:3]) for one in found] for found in lists]
+
+    def hypotheses(
+        self, lines: Iterable[str], pair: Pair, options: SearchOptions, first_line: int | None = 1
+    ) -> list[list[Hypothesis]]:
         """A list for each line; a blank line's has one blank entry.
 
         Warnings number the lines from `first_line`, and None silences them.
@@ -112,24 +113,26 @@ class Engine:
         joined = (
             join_parts([next(found) for _ in parts], options.nbest, penalty) for parts in parts_of_lines
         )
-        return [[Translation(*best[:3]) for best in line] or [Translation("", 0.0, 0.0)] for line in joined]
+        return [line or [Hypothesis("", 0.0, 0.0, 0)] for line in joined]
 
     def pooled(
         self, lines: Sequence[str], pair: Pair, searches: Sequence[SearchOptions], first_line: int | None = 1
-    ) -> list[list[Translation]]:
+    ) -> list[list[Hypothesis]]:
         """For each line, all that any of the searches finds, best first."""
-        lists = [self.nbest(lines, pair, one, None if n else first_line) for n, one in enumerate(searches)]
+        lists = [
+            self.hypotheses(lines, pair, one, None if n else first_line) for n, one in enumerate(searches)
+        ]
         pools = []
         for found in zip(*lists, strict=True):
-            distinct: dict[str, Translation] = {}
-            for translation in sorted(chain(*found), key=lambda one: -one.score):
-                distinct.setdefault(translation.text, translation)
+            distinct: dict[str, Hypothesis] = {}
+            for hypothesis in sorted(chain(*found), key=lambda one: -one.score):
+                distinct.setdefault(hypothesis.text, hypothesis)
             pools.append(list(distinct.values()))
         return pools
 
     @property
     def _longest_output(self) -> int:
-        return self.model.network.config.max_positions - 2
+        return self.model.network.config.max_positions - FRAME
 
     def _search(
         self, sources: Sequence[list[int]], pair: Pair, options: SearchOptions
@@ -145,6 +148,10 @@ class Engine:
                 for hypothesis in results[index] + extra:
                     merged.add(hypothesis)
                 results[index] = merged.hypotheses
+        if options.with_steps:
+            asked = [(ids, one.tokens) for ids, found in zip(sources, results, strict=True) for one in found]
+            steps = iter(force_ids(self.model, pair, [ids for ids, _ in asked], [ids for _, ids in asked]))
+            return [[one._replace(steps=next(steps)) for one in found] for found in results]
         return results
 
     @torch.inference_mode()
@@ -154,10 +161,10 @@ class Engine:
         vocabulary = self.model.vocabulary
         results: list[list[Hypothesis]] = [[] for _ in sources]
         for batch in self._batches(sources, options.beam):
-            tagged = [vocabulary.as_source(sources[index], pair.src) for index in batch]
+            tagged = [vocabulary.as_source(sources[index], pair) for index in batch]
             limits = [self._output_limit(len(sources[index]), options) for index in batch]
             try:
-                decoder = CachedDecoder(self.model.network, tagged, vocabulary.target_prefix(pair.tgt))
+                decoder = CachedDecoder(self.model.network, tagged, vocabulary.target_prefix(pair))
                 if options.temperature:
                     # Seeded by its own text, a line's draws do not depend on the lines around it.
                     seeds = [zlib.crc32(repr((options.seed, ids)).encode()) for ids in tagged]
@@ -175,9 +182,11 @@ class Engine:
     def _batches(self, sources: Sequence[list[int]], beam: int) -> Iterator[list[int]]:
         """Indices of sources of like length, longest first, so that a lack of memory shows at once."""
         order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
-        start, kind = 0, self._device.type
+        start, kind, config = 0, self._device.type, self.model.network.config
+        tokens = _TOKENS_PER_BATCH[kind] // max(config.decoder_layers * config.width // _CACHE_WIDTH, 1)
+        most = min(_BEAMS_PER_BATCH[kind], _LOGITS_PER_BATCH // config.vocab_size)
         while start < len(order):
-            beams = min(_BEAMS_PER_BATCH[kind], _TOKENS_PER_BATCH[kind] // len(sources[order[start]]))
+            beams = min(most, tokens // len(sources[order[start]]))
             size = self._batch_size or max(beams // beam, 1)
             yield order[start : start + size]
             start += size

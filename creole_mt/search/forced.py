@@ -12,9 +12,11 @@ from creole_mt.languages import Pair
 from creole_mt.model.folder import Model
 from creole_mt.model.transformer import Rows
 from creole_mt.text import clean
-from creole_mt.vocab.vocabulary import EOS, PAD
+from creole_mt.vocab.layouts import FRAME
+from creole_mt.vocab.vocabulary import EOS
 
 _TOKENS_PER_BATCH = {"cpu": 1_500, "cuda": 8_000}
+_LOGITS_PER_BATCH = 1 << 27
 
 
 class Forced(NamedTuple):
@@ -26,25 +28,38 @@ class Forced(NamedTuple):
         return self.logprobs / self.lengths
 
 
-@torch.inference_mode()
 def force(model: Model, pair: Pair, sources: Sequence[str], targets: Sequence[str]) -> Forced:
     """Each target's log-probability given its source. Text past the model's last position is not read."""
+    encode = model.vocabulary.encode
+    steps = force_ids(model, pair, encode(list(map(clean, sources))), encode(list(map(clean, targets)), True))
+    return Forced(np.array(list(map(sum, steps)), np.float64), np.array(list(map(len, steps)), np.int64))
+
+
+@torch.inference_mode()
+def force_ids(
+    model: Model, pair: Pair, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]
+) -> list[list[float]]:
+    """The log-probability of each piece of each target, and of its end mark."""
     network, vocabulary = model.network, model.vocabulary
-    device, room = network.embedding.weight.device, network.config.max_positions - 2
-    prefix = vocabulary.target_prefix(pair.tgt)
-    src = [vocabulary.as_source(ids[:room], pair.src) for ids in vocabulary.encode(list(map(clean, sources)))]
-    tgt = [[*prefix, *ids[:room], EOS] for ids in vocabulary.encode(list(map(clean, targets)))]
+    device, room = network.embedding.weight.device, network.config.max_positions - FRAME
+    prefix = vocabulary.target_prefix(pair)
+    src = [vocabulary.as_source(ids[:room], pair) for ids in sources]
+    tgt = [[*prefix, *ids[:room], EOS] for ids in targets]
     sizes = [max(len(a), len(b)) for a, b in zip(src, tgt, strict=True)]
     order = sorted(range(len(sizes)), key=lambda index: -sizes[index])
-    logprobs, start = np.zeros(len(order)), 0
+    budget = min(_TOKENS_PER_BATCH[device.type], _LOGITS_PER_BATCH // len(vocabulary))
+    steps: list[list[float]] = [[] for _ in order]
+    start = 0
     while start < len(order):
-        batch = order[start : start + max(_TOKENS_PER_BATCH[device.type] // sizes[order[start]], 1)]
+        batch = order[start : start + max(budget // sizes[order[start]], 1)]
         start += len(batch)
         source = Rows.padded([src[index] for index in batch]).to(device)
         target = Rows.padded([tgt[index] for index in batch]).to(device)
         states = network(source, Rows(*(part[:, :-1] for part in target)))[:, len(prefix) - 1 :]
         labels = target.tokens[:, len(prefix) :]
-        logits = F.linear(states, network.embedding.weight).flatten(0, 1).float()
-        losses = F.cross_entropy(logits, labels.flatten(), ignore_index=PAD, reduction="none")
-        logprobs[batch] = -losses.view_as(labels).sum(dim=1).cpu().numpy()
-    return Forced(logprobs, np.array([len(ids) - len(prefix) for ids in tgt], np.int64))
+        losses = F.cross_entropy(
+            network.logits(states).flatten(0, 1).float(), labels.flatten(), reduction="none"
+        )
+        for index, row in zip(batch, losses.neg().view_as(labels).tolist(), strict=True):
+            steps[index] = row[: len(tgt[index]) - len(prefix)]
+    return steps

@@ -32,6 +32,7 @@ class SearchOptions:
     no_repeat_ngram: int
     temperature: float | None = None  # given, it asks for sampling
     seed: int = 1
+    with_steps: bool = False  # also give each token's log-probability
 
     @classmethod
     def choose(

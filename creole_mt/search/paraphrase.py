@@ -21,6 +21,10 @@ _Pivot = tuple[Pair, str, float]  # the way back, the text, and its share of the
 class Paraphraser:
     def __init__(self, engine: Engine, lang: str | None, via: str | None, pivots: int) -> None:
         directions = engine.model.directions
+        if not directions:
+            if not (lang and via):
+                raise CreoleMTError("This model has no default direction: give --lang and --via.")
+            directions = [engine.direction(lang, via), engine.direction(via, lang)]
         own = language(lang) if lang else directions[0].src
         routes = [pair for pair in directions if pair.src == own and pair.reverse in directions]
         routes = [pair for pair in routes if not via or pair.tgt == language(via)]

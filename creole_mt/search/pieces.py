@@ -8,6 +8,7 @@ from creole_mt.search.beam import BestList, Hypothesis
 from creole_mt.vocab.vocabulary import Vocabulary
 
 _CLOSERS = "\"'”’»)]"
+_WORD_STARTS = ("▁", "Ġ")  # SentencePiece's mark, and byte-level BPE's
 
 
 def split_long(ids: Sequence[int], limit: int, vocabulary: Vocabulary) -> list[list[int]]:
@@ -16,7 +17,7 @@ def split_long(ids: Sequence[int], limit: int, vocabulary: Vocabulary) -> list[l
 
     def cut_quality(place: int) -> int:
         mark = "".join(pieces[max(place - 3, 0) : place]).rstrip(_CLOSERS)[-1:]
-        if not pieces[place].startswith("▁"):
+        if not pieces[place].startswith(_WORD_STARTS):
             return 0
         return 3 if mark in tuple(".!?…") else 2 if mark in tuple(",;:") else 1
 
@@ -46,5 +47,6 @@ def join_parts(parts: Sequence[Sequence[Hypothesis]], size: int, length_penalty:
     pairs = ((a, b) for rank, a in enumerate(left, 1) for b in islice(right, 2 * size // rank))
     best = BestList(size)
     for a, b in heapq.nlargest(2 * size, pairs, key=score):
-        best.add(Hypothesis(f"{a.text} {b.text}", score((a, b)), a.logprob + b.logprob, a.length + b.length))
+        sums = a.logprob + b.logprob, a.length + b.length, [*a.tokens, *b.tokens], [*a.steps, *b.steps]
+        best.add(Hypothesis(f"{a.text} {b.text}", score((a, b)), *sums))
     return best.hypotheses

@@ -49,7 +49,7 @@ def sample(
         finished = (part.tolist() for part in (rows, keys[ends], logprobs[ends], prefixes[rows, beams]))
         for row, key, logprob, ids in zip(*finished, strict=True):
             if key > drawn[active[row]].score_to_beat and (text := alphabet.spell(ids)):
-                drawn[active[row]].add(Hypothesis(text, key, logprob, length + 1))
+                drawn[active[row]].add(Hypothesis(text, key, logprob, length + 1, ids))
 
         keys = keys.masked_fill(ends, -math.inf).flatten(1)
         keys, places = keys.topk(min(options.beam, keys.shape[1]))

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from creole_mt.model.transformer import Rows
-from creole_mt.training.examples import FRAME, Examples
+from creole_mt.training.examples import Examples
+from creole_mt.vocab.layouts import FRAME
 from creole_mt.vocab.vocabulary import PAD
 
 # Attention costs the square of a row's width, while narrow rows are hard to fill evenly.
 _ROW_WIDTH = 96
-_PREFIX = 2  # the target's first tokens are given, not predicted
 
 
 class Batch(NamedTuple):
@@ -24,8 +24,11 @@ class Batch(NamedTuple):
     label_count: int
 
 
-def pack(pairs: Sequence[tuple[list[int], list[int]]]) -> Batch:
-    """Lay whole pairs into rows, longest first, each into the first row with room on both sides."""
+def pack(pairs: Sequence[tuple[list[int], list[int]]], prefix: int = 2) -> Batch:
+    """Lay whole pairs into rows, longest first, each into the first row with room on both sides.
+
+    The first `prefix` tokens of a target are given, not predicted.
+    """
     sizes = np.array([(len(src), len(tgt) - 1) for src, tgt in pairs])
     capacity = 8 * math.ceil(max(_ROW_WIDTH, sizes.max()) / 8)
     filled = np.zeros_like(sizes)
@@ -44,7 +47,7 @@ def pack(pairs: Sequence[tuple[list[int], list[int]]]) -> Batch:
         for side, start, tokens in ((source, src_start, src), (target, tgt_start, tgt[:-1])):
             span = side[:, row, start : start + len(tokens)]
             span[0], span[1], span[2] = tokens, np.arange(len(tokens)), number
-        target[3, row, tgt_start + _PREFIX - 1 : tgt_start + len(tgt) - 1] = tgt[_PREFIX:]
+        target[3, row, tgt_start + prefix - 1 : tgt_start + len(tgt) - 1] = tgt[prefix:]
     labels = torch.from_numpy(target[3])
     rows = (Rows(*torch.from_numpy(side[:3])) for side in (source, target))
     return Batch(next(rows), next(rows), labels, int((labels != PAD).sum()))
@@ -69,7 +72,8 @@ class BatchStream:
                 break
             chosen.append(index)
             self.position += 1
-        return pack([self._examples[index] for index in chosen])
+        prefix = len(self._examples.vocabulary.layout.target_prefix)
+        return pack([self._examples[index] for index in chosen], prefix)
 
     def first_epoch(self) -> Iterator[Batch]:
         while self.position < self._examples.epoch_size:

@@ -16,7 +16,6 @@ from creole_mt.training.sets import Sets
 from creole_mt.training.text import Bitext
 from creole_mt.vocab.vocabulary import EOS, Vocabulary
 
-FRAME = 2  # tokens around a sentence's pieces: a tag and an end mark
 _ENCODING_CHUNK = 20_000
 
 
@@ -47,7 +46,7 @@ class Examples:
             self.pieces[start : start + length].tolist()
             for start, length in zip(self.starts[index], self.lengths[index], strict=True)
         )
-        return self.vocabulary.as_source(src, pair.src), [*self.vocabulary.target_prefix(pair.tgt), *tgt, EOS]
+        return self.vocabulary.as_source(src, pair), [*self.vocabulary.target_prefix(pair), *tgt, EOS]
 
     @property
     def target_tokens(self) -> int:
@@ -77,9 +76,9 @@ def encode(
     spans, kept_sets, skipped, offset = {}, {}, Counter[Pair](), 0
     for pair, sides in bitext.items():
         sizes: list[int] = []
-        for lines in sides:
+        for lines, is_target in zip(sides, (False, True), strict=True):
             for start in range(0, len(lines), _ENCODING_CHUNK):
-                ids = vocabulary.encode(lines[start : start + _ENCODING_CHUNK])
+                ids = vocabulary.encode(lines[start : start + _ENCODING_CHUNK], is_target)
                 sizes += map(len, ids)
                 chunks.append(np.fromiter(chain.from_iterable(ids), np.int32))
         lengths = np.array(sizes).reshape(2, -1).T

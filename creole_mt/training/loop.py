@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ import torch
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.folder import Model
 from creole_mt.model.transformer import Transformer
+from creole_mt.training.adapters import plain
 from creole_mt.training.batches import Batch, BatchStream
 from creole_mt.training.examples import Examples
 from creole_mt.training.loss import summed_loss
@@ -125,7 +126,7 @@ class Trainer:
         is_best = scores is None or progress.record(scores, self.settings)
         if is_best:
             progress.best_step = progress.step
-            self.run.write_best(self.model)
+            self._write_best({"bleu": scores.bleu, "chrf": scores.chrf} if scores else {})
         progress.closing_seconds = 1.2 * (time.monotonic() - began) + _EXIT_SECONDS
         self._tick()
         if scores:
@@ -138,8 +139,11 @@ class Trainer:
         reporter.event("stop", reason="interrupted", best_step=self.progress.best_step)
         self._save()
         if not self.progress.validated_step:
-            self.run.write_best(self.model)  # there is always a model to load
+            self._write_best({})  # there is always a model to load
         log.info("Saved at step %d. Run the same command again to resume.", self.progress.step)
+
+    def _write_best(self, scores: dict[str, float]) -> None:
+        self.run.write_best(replace(self.model, network=plain(self.model.network), dev_scores=scores))
 
     def _save(self) -> None:
         self._tick()

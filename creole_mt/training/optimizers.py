@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from creole_mt.model.transformer import Transformer
 from creole_mt.training.settings import Settings
@@ -59,9 +59,12 @@ class Optimizers:
     """All of a network's optimisers, at one rate."""
 
     def __init__(self, network: Transformer, settings: Settings, dtype: torch.dtype) -> None:
-        matrices: list[Tensor] = [m.weight for m in network.modules() if isinstance(m, nn.Linear)]
-        tables: list[Tensor] = [m.weight for m in network.modules() if isinstance(m, nn.Embedding)]
-        vectors = [parameter for parameter in network.parameters() if parameter.ndim == 1]
+        trained = {
+            name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad
+        }
+        matrices: list[Tensor] = [p for name, p in trained.items() if p.ndim == 2 and ".layers." in name]
+        tables: list[Tensor] = [p for name, p in trained.items() if p.ndim == 2 and ".layers." not in name]
+        vectors = [parameter for parameter in trained.values() if parameter.ndim == 1]
         muon = settings.optimizer == "muon"
         groups = [
             {"params": tables if muon else tables + matrices, "weight_decay": settings.weight_decay},

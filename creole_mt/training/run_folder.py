@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.model.folder import VOCABULARY, Model, read_tensors, save_model, save_weights, write_tensors
+from creole_mt.model.folder import Model, read_tensors, save_model, save_weights, write_tensors
 from creole_mt.model.locate import BEST
-from creole_mt.storage import interpreting, read_record, remove_partials, replacing, write_record
+from creole_mt.storage import interpreting, read_record, remove_partials, write_record
 from creole_mt.training.parent import Inheritance
 from creole_mt.training.progress import DevScores, Progress
 from creole_mt.training.settings import MAY_CHANGE, Settings, flag
@@ -31,7 +31,7 @@ class RunRecord:
     vocab_sha256: str | None  # of the file given as --vocab
     parent: Inheritance | None = None
 
-    def refuse_changes(self, asked: "RunRecord", folder: Path) -> None:
+    def refuse_changes(self, asked: "RunRecord", init: str | None, folder: Path) -> None:
         old, new = asdict(self.settings), asdict(asked.settings)
         changes = [
             f"{flag(name)} {new[name]} (it has {old[name]})"
@@ -44,7 +44,7 @@ class RunRecord:
             changes.append("another corpus (the text in --data differs)")
         if asked.vocab_sha256 not in (None, self.vocab_sha256):
             changes.append("another vocabulary (--vocab differs)")
-        if asked.parent not in (None, self.parent):
+        if init and not (self.parent and self.parent.is_from(init)):
             changes.append("another parent (--init differs)")
         if changes:
             raise CreoleMTError(f"{folder} cannot resume with {', '.join(changes)}. Use a new --out.")
@@ -96,19 +96,14 @@ class RunFolder:
             return None
         fields = read_record(self.path / _RECORD, "run", FORMAT_VERSION)
         with interpreting(self.path / _RECORD):
-            settings = {**fields["settings"], "halve_after": tuple(fields["settings"]["halve_after"])}
+            settings: dict[str, Any] = {
+                k: tuple(v) if isinstance(v, list) else v for k, v in fields["settings"].items()
+            }
             parent = Inheritance.from_record(fields["parent"]) if fields.get("parent") else None
             return RunRecord(**{**fields, "settings": Settings(**settings), "parent": parent})
 
     def write_record(self, record: RunRecord) -> None:
         write_record(self.path / _RECORD, "run", FORMAT_VERSION, asdict(record))
-
-    def read_vocabulary(self) -> bytes:
-        return (self.path / VOCABULARY).read_bytes()
-
-    def write_vocabulary(self, serialized: bytes) -> None:
-        with replacing(self.path / VOCABULARY) as partial:
-            partial.write_bytes(serialized)
 
     def read_checkpoint(self) -> Checkpoint:
         tensors, metadata = read_tensors(self.path / _STATE)

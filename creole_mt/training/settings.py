@@ -7,6 +7,7 @@ from typing import Any
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.training.sets import SAMPLINGS
+from creole_mt.vocab.layouts import LAYOUTS
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ class Settings:
     set_sampling: str = "weight"
     top_k: int = 5
     seed: int = 1
+    dev_lines: int | None = None  # None: validate on all
+    layout: str | None = None  # None: the parent's, else mBART-50's
+    gradient_checkpointing: bool = False
+    # These need a parent.
+    tag: tuple[str, ...] = ()
+    borrowed_tag: str | None = None  # for every language that the parent lacks
+    trim: bool | None = None  # None: by the size of the parent's vocabulary
+    freeze_embeddings: bool = False
+    lora_rank: int | None = None
 
 
 PRESETS = {
@@ -84,8 +94,29 @@ PRESETS = {
     ),
 }
 
+_LARGE_PARENT = 50_000_000  # parameters
+_GENTLE = {"optimizer": "adamw", "learning_rate": 1e-4, "weight_decay": 0.01, "dropout": 0.1}
+_FOR_LARGE_PARENTS: dict[str, dict[str, Any]] = {
+    "laptop": {**_GENTLE, "batch_tokens": 1_024, "validate_every": 200, "dev_lines": 100},
+    "gpu": {**_GENTLE, "batch_tokens": 2_048, "warmup_steps": 500, "max_minutes": 60},
+}
+_PAPER_FINE_TUNING: dict[str, Any] = {
+    "learning_rate": 3e-5, "warmup_steps": 2_500, "batch_tokens": 512, "dropout": 0.3,
+    "layout": "yanmtt-mbart", "borrowed_tag": "fr_XX", "trim": False,
+}  # fmt: skip
+
+NEED_A_PARENT = ("tag", "trim", "freeze_embeddings", "lora_rank")
 MAY_CHANGE = frozenset(
-    {"max_steps", "max_minutes", "patience", "validate_every", "learning_rate", "batch_tokens", "accumulate"}
+    {
+        "max_steps",
+        "max_minutes",
+        "patience",
+        "validate_every",
+        "learning_rate",
+        "batch_tokens",
+        "accumulate",
+        "gradient_checkpointing",
+    }
 )
 STOPPING_METRICS = {"bleu": "BLEU", "weighted-f1": "weighted F1"}
 _CHOICES: dict[str, Collection[str]] = {
@@ -93,6 +124,7 @@ _CHOICES: dict[str, Collection[str]] = {
     "optimizer": ("muon", "adamw"),
     "stop_on": STOPPING_METRICS,
     "set_sampling": SAMPLINGS,
+    "layout": LAYOUTS,
 }
 _FRACTIONS = ("dropout", "label_smoothing")
 _MAY_BE_ZERO = ("warmup_steps", "weight_decay", "seed", *_FRACTIONS)
@@ -107,7 +139,7 @@ def check_overrides(overrides: Mapping[str, Any]) -> None:
         choices = _CHOICES.get(name)
         if choices and value not in choices:
             raise CreoleMTError(f"Unknown {flag(name)} {value!r}. Choose from {', '.join(choices)}.")
-        if isinstance(value, (bool, str)):
+        if isinstance(value, (bool, str, tuple)):
             continue
         if name in _FRACTIONS and not 0 <= value < 1:
             raise CreoleMTError(f"{flag(name)} must be at least 0 and below 1, not {value}.")
@@ -124,6 +156,16 @@ def override(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     if settings.width % settings.heads:
         raise CreoleMTError(f"--width {settings.width} must be a multiple of --heads {settings.heads}.")
     return settings
+
+
+def fine_tuning(preset: Settings, parameters: int, lora: bool) -> Settings:
+    """The preset, for starting from a model with this many parameters."""
+    if preset.preset == "paper":
+        return replace(preset, **_PAPER_FINE_TUNING)
+    if parameters <= _LARGE_PARENT:
+        return replace(preset, learning_rate=1e-3)
+    settings = replace(preset, **_FOR_LARGE_PARENTS[preset.preset])
+    return replace(settings, learning_rate=5e-4) if lora else settings
 
 
 def fit_to_corpus(settings: Settings, tokens_per_epoch: int) -> Settings:

@@ -1,6 +1,5 @@
 """Scoring a model in training on the dev set, with the code that users decode and score with."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -14,6 +13,7 @@ from creole_mt.model.folder import Model
 from creole_mt.search.engine import Engine
 from creole_mt.search.options import SearchOptions
 from creole_mt.staple.metric import Match, accepted_weights
+from creole_mt.training.adapters import plain
 from creole_mt.training.batches import BatchStream
 from creole_mt.training.examples import encode
 from creole_mt.training.loss import summed_loss
@@ -35,6 +35,11 @@ def _weighted_f1(engine: Engine, pair: Pair, prompts: Sequence[Prompt]) -> float
     return 100 * max(fmean(Match.of(gold, texts[:k]).weighted_f1 for gold, texts in rows) for k in sizes)
 
 
+def _spread(lines: list[str], most: int | None) -> list[str]:
+    count = min(len(lines), most or len(lines))
+    return [lines[place * len(lines) // count] for place in range(count)]
+
+
 class Validator:
     """Scores are means over the pairs that the user asked for."""
 
@@ -46,6 +51,10 @@ class Validator:
         settings: Settings,
         dtype: torch.dtype,
     ) -> None:
+        dev = {
+            pair: (_spread(src, settings.dev_lines), _spread(tgt, settings.dev_lines))
+            for pair, (src, tgt) in dev.items()
+        }
         self._dev, self._sets, self._model, self._dtype = dev, sets, model, dtype
         examples, _ = encode(dev, list(dev), model.vocabulary, settings.max_length)
         self._batches = list(BatchStream(examples, settings.batch_tokens, seed=0).first_epoch())
@@ -53,7 +62,7 @@ class Validator:
 
     @torch.no_grad()
     def __call__(self) -> DevScores:
-        network = copy.deepcopy(self._model.network).eval()
+        network = plain(self._model.network)
         loss = sum(float(summed_loss(network, batch, 0.0, self._dtype)) for batch in self._batches)
         engine = Engine(replace(self._model, network=network.to(self._dtype)))
         outputs = [

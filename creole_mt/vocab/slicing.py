@@ -3,7 +3,7 @@
 import heapq
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
@@ -11,7 +11,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.vocab.build import RESERVED_PIECES
-from creole_mt.vocab.vocabulary import BOS, EOS, PAD, UNK
+from creole_mt.vocab.vocabulary import BOS, EOS, PAD, SPECIALS, UNK
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def slice_vocabulary(serialized: bytes, words: Counter[str], size: int | None) -
     """
     model = ModelProto.FromString(serialized)
     scores = {piece.piece: piece.score for piece in model.pieces if piece.type == _Piece.NORMAL}
-    letters = _missing_letters(words, scores)
+    letters = missing_letters(words, scores)
     scores.update(dict.fromkeys(letters, min(scores.values()) - 1))
     if size is not None:
         characters = [piece for piece in scores if len(piece) == 1]
@@ -53,11 +53,11 @@ def slice_vocabulary(serialized: bytes, words: Counter[str], size: int | None) -
     return _rebuild(model, scores)
 
 
-def _missing_letters(words: Counter[str], scores: Mapping[str, float]) -> list[str]:
+def missing_letters(words: Counter[str], known: Container[str]) -> list[str]:
     missing: Counter[str] = Counter()
     for word, count in words.items():
         for letter in word:
-            if letter not in scores and letter.isprintable():
+            if letter not in known and letter.isprintable():
                 missing[letter] += count
     if missing:
         listed = ", ".join(f"{letter} ({count}×)" for letter, count in missing.most_common(20))
@@ -105,7 +105,7 @@ def _merges(word: str, scores: Mapping[str, float]) -> Iterator[str]:
 
 def _rebuild(model: ModelProto, scores: Mapping[str, float]) -> bytes:
     del model.pieces[:]
-    for _, name in sorted({BOS: "<s>", PAD: "<pad>", EOS: "</s>", UNK: "<unk>"}.items()):
+    for name in SPECIALS:
         model.pieces.add(piece=name, score=0, type=_Piece.UNKNOWN if name == "<unk>" else _Piece.CONTROL)
     for byte in range(256):
         model.pieces.add(piece=f"<0x{byte:02X}>", score=0, type=_Piece.BYTE)

@@ -7,6 +7,7 @@ Usage: bash recipes/creolem2m/train.sh SRC TGT [train options]
 
 Prepares the open Bibles, builds the shared vocabulary, trains and scores, under ./data and ./runs.
 Run it again to resume; finished stages are skipped. `creole-mt train --help` lists the options.
+`--init MODEL` fine-tunes a model instead of starting from scratch.
 
 With no open Bible, or no network, pass your own text:
   --src-file FILE --tgt-file FILE    two files with one sentence a line
@@ -22,13 +23,14 @@ src=$(language "$1")
 tgt=$(language "$2")
 sort_options "${@:3}"
 name=$src-$tgt
+if [ -n "$corpus" ]; then name+=-$(basename "$corpus"); elif [ ${#prepare_options[@]} -gt 0 ]; then name+=-own; fi
+name_run "$name"
+fetch_parent
 
 if [ -n "$corpus" ]; then
     [ ${#prepare_options[@]} -eq 0 ] || { echo "Error: --data cannot go with ${prepare_options[0]}." >&2 && exit 2; }
-    name+=-$(basename "$corpus")
     suites=(--data "$corpus")
 elif [ ${#prepare_options[@]} -gt 0 ]; then
-    name+=-own
     corpus=data/$name
     prepare_corpus --pair "$src-$tgt"
     suites=(--data "$corpus")
@@ -37,13 +39,12 @@ else
     if [ "$src" = eng ]; then stored=$tgt-$src; else stored=$src-$tgt; fi
     corpus=data/bible-$stored
     [ -f "$corpus/manifest.json" ] || prepare_corpus --dataset bible --pair "$stored"
-    [ -n "$vocab" ] || vocab=$(bash "$CREOLE_MT_ROOT/spm/build.sh" --also "$src" "$tgt")
+    [ -n "$vocab$init" ] || vocab=$(bash "$CREOLE_MT_ROOT/spm/build.sh" --also "$src" "$tgt")
     suites=(--suite bible)
     [ "$src" != "$tgt" ] || suites=(--data "$corpus")
     case $stored in hat-eng) suites+=(--suite mit-haiti) ;; esac
 fi
 
-run=${run:-runs/$name${preset:+-$preset}}
 train_run "$src-$tgt"
 
 # A CreoleM2M folder need not have test files, and a user may have asked for no test set.

@@ -18,13 +18,14 @@ source "$CREOLE_MT_ROOT/recipes/steps.sh"
 src=$(language "$1")
 tgt=$(language "$2")
 sort_options "${@:3}"
+name_run "kreolmorisien-$src-$tgt"
+fetch_parent
 
 if [ "$src" = mfe ]; then stored=$src-$tgt; else stored=$tgt-$src; fi
 if [ -z "$corpus" ]; then
     corpus=data/kreolmorisien-$stored
     prepare_corpus --dataset kreolmorisien --pair "$stored"
 fi
-run=${run:-runs/kreolmorisien-$src-$tgt${preset:+-$preset}}
 train_run "$src-$tgt"
 score_run --suite kreolmorisien
 say_what_next "Your sentence."

@@ -24,6 +24,7 @@ sort_options ${options[@]+"${options[@]}"}
 [ -z "$corpus" ] || { echo "Error: this recipe takes its data from the archive, not from --data." >&2 && exit 2; }
 track=en_$code
 files=data/staple/$track corpus=data/staple/$track-corpus run=${run:-runs/staple-$track}
+fetch_parent
 [ -d "$files" ] || python "$CREOLE_MT_ROOT/recipes/staple/unpack.py" "$archive" "$track" "$files"
 
 echo "== Train on the accepted sets, stopping on dev weighted F1"

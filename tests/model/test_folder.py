@@ -9,7 +9,7 @@ from toys import snapshot, word_for_word
 
 from creole_mt import CreoleMTError, Translator
 from creole_mt.model.folder import load_model
-from creole_mt.model.locate import locate_model
+from creole_mt.model.locate import default_model
 from creole_mt.vocab.build import count_words, train_vocabulary
 
 LINES = word_for_word(5, seed=9)[0]
@@ -61,7 +61,7 @@ def test_a_pickle_in_place_of_the_weights_never_runs(copy, tmp_path):
 
 def test_the_default_model_is_the_named_one_else_the_newest_but_the_demo(trained, tmp_path, monkeypatch):
     with pytest.raises(CreoleMTError, match="no model under"):
-        locate_model(None)
+        default_model()
     for name, age, expected in (
         ("demo", 0, "demo"),
         ("old", 200, "old"),
@@ -70,6 +70,6 @@ def test_the_default_model_is_the_named_one_else_the_newest_but_the_demo(trained
     ):
         folder = shutil.copytree(trained / "best", tmp_path / "runs" / name / "best")
         os.utime(folder / "model.safetensors", (0, 1e9 - age))
-        assert locate_model(None) == Path("runs", expected, "best")
+        assert Path(default_model()) == Path("runs", expected, "best")
     monkeypatch.setenv("CREOLE_MT_MODEL", "runs/old")
-    assert locate_model(None) == Path("runs/old/best")
+    assert default_model() == "runs/old"

@@ -18,7 +18,7 @@ from creole_mt.vocab.vocabulary import Vocabulary
 
 PAIR = Pair("hat", "eng")
 SRC, TGT = word_for_word(60)
-VOCABULARY = Vocabulary(train_vocabulary(count_words(SRC + TGT), 310), ["hat", "eng"])
+VOCABULARY = Vocabulary.own(train_vocabulary(count_words(SRC + TGT), 310), ["hat", "eng"])
 
 
 @given(st.integers(40, 600), st.integers(0, 99))

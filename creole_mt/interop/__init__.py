@@ -1,0 +1,1 @@
+"""Models of transformers, CTranslate2 and fairseq, in and out."""

@@ -1,0 +1,110 @@
+"""The model card that goes with an export."""
+
+import json
+import re
+
+from creole_mt.interop import to_fairseq
+from creole_mt.languages import Pair
+from creole_mt.model.folder import Model
+
+_LOADING = {
+    "transformers": """from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)""",
+    "ctranslate2": """import ctranslate2
+from transformers import AutoTokenizer
+
+tokenizer, model = AutoTokenizer.from_pretrained(folder), ctranslate2.Translator(folder)""",
+}
+
+
+def model_card(model: Model, pair: Pair, toolkit: str, test_scores: str | None) -> str:
+    pairs = list(dict.fromkeys([pair, *model.directions]))
+    header = {
+        "language": list(dict.fromkeys(code for one in pairs for code in one)),
+        "library_name": toolkit,
+        "pipeline_tag": "translation",
+    }
+    sources = [(source.name, source.licence, source.credit) for source in model.provenance.sources]
+    parts = [
+        "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in header.items()), "---"]),
+        f"# Translation from {pair.src} into {pair.tgt}",
+        f"Exported by creole-mt. Directions: {', '.join(map(str, pairs))}; the first is the default.",
+        "## Use",
+        *_usage(model, pairs, toolkit),
+        "## Scores",
+        *(_scores(model, test_scores) or ["None are recorded."]),
+        "## Training data",
+        "These licences may limit what you can do with the model.",
+        "| Source | Licence | Credit |\n|---|---|---|\n"
+        + "\n".join(f"| {' | '.join(map(_as_text, row))} |" for row in sources),
+        "A model is weak on text unlike its training data. Have a speaker check what it writes.",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _as_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _scores(model: Model, test_scores: str | None) -> list[str]:
+    parts = []
+    if dev := model.dev_scores:
+        parts.append(
+            "On the dev set that chose these weights, by greedy search: "
+            f"BLEU {dev['bleu']:.2f}, chrF {dev['chrf']:.2f}."
+        )
+    if test_scores:
+        parts.append("\n".join(f"    {line}".rstrip() for line in test_scores.splitlines()))
+    return parts
+
+
+def _usage(model: Model, pairs: list[Pair], toolkit: str) -> list[str]:
+    default, others = pairs[0], pairs[1:2]
+    if toolkit == "fairseq":
+        shown = pairs[:2] if model.vocabulary.layout_name == "mbart" else pairs[:1]
+        commands = "\n".join(to_fairseq.command(model, pair) for pair in shown)
+        return ["In this folder, with a sentence a line on standard input:", f"```bash\n{commands}\n```"]
+    parts = [
+        "`folder` is this folder's path, and `text` a sentence. The search is greedy unless you set a beam.",
+        f"```python\n{_LOADING[toolkit]}\n{_translation(model, default, default, toolkit)}\n```",
+    ]
+    for other in others:
+        if toolkit == "ctranslate2" and _start(model, other) != _start(model, default):
+            parts.append(f"For {other}, export again with `--src {other.src} --tgt {other.tgt}`.")
+        else:
+            parts += [f"For {other}:", f"```python\n{_translation(model, other, default, toolkit)}\n```"]
+    return parts
+
+
+def _start(model: Model, pair: Pair) -> int:
+    return model.vocabulary.target_prefix(pair)[0]
+
+
+def _translation(model: Model, pair: Pair, default: Pair, toolkit: str) -> str:
+    """Code that leaves the translation of `text` in `translation`."""
+    vocabulary, layout = model.vocabulary, model.vocabulary.layout
+    places = [*range(len(layout.before_source)), *range(-len(layout.after_source), 0)]
+    frames = zip(places, vocabulary.as_source([], pair), vocabulary.as_source([], default), strict=True)
+    swaps = {place: wanted for place, wanted, given in frames if wanted != given}
+    prefix = vocabulary.target_prefix(pair)
+    if toolkit == "transformers":
+        key = "forced_bos_token_id" if prefix[1:] else "decoder_start_token_id"
+        target = f", {key}={prefix[-1]}" if pair != default else ""
+        lines = [
+            'inputs = tokenizer(text, return_tensors="pt")',
+            *(
+                f'inputs["input_ids"][0, {place}] = {index}  # {vocabulary.tokens[index]!r}'
+                for place, index in swaps.items()
+            ),
+            f"ids = model.generate(**inputs{target})[0]",
+        ]
+    else:
+        target = f", target_prefix=[[{vocabulary.tokens[prefix[1]]!r}]]" if prefix[1:] else ""
+        lines = [
+            "tokens = tokenizer.convert_ids_to_tokens(tokenizer.encode(text))",
+            *(f"tokens[{place}] = {vocabulary.tokens[index]!r}" for place, index in swaps.items()),
+            f"result = model.translate_batch([tokens]{target}, beam_size=1)[0]",
+            "ids = tokenizer.convert_tokens_to_ids(result.hypotheses[0])",
+        ]
+    return "\n".join([*lines, "translation = tokenizer.decode(ids, skip_special_tokens=True)"])

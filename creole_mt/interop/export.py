@@ -1,0 +1,29 @@
+"""Writing a model out for another toolkit, whole or not at all."""
+
+from pathlib import Path
+
+from creole_mt.interop import to_ctranslate2, to_fairseq, to_transformers
+from creole_mt.interop.card import model_card
+from creole_mt.languages import Pair
+from creole_mt.model.folder import Model
+from creole_mt.model.locate import BEST, WEIGHTS
+from creole_mt.storage import replacing
+
+_WRITERS = {"transformers": to_transformers, "ctranslate2": to_ctranslate2, "fairseq": to_fairseq}
+
+
+def export(model: Model, pair: Pair, toolkit: str, out: Path, test_scores: str | None = None) -> None:
+    """`pair` becomes the default direction."""
+    with replacing(out.resolve()) as partial:
+        partial.mkdir()
+        _WRITERS[toolkit].write(model, pair, partial)
+        (partial / "README.md").write_text(model_card(model, pair, toolkit, test_scores), encoding="utf-8")
+
+
+def recipe_scores(folder: Path) -> str | None:
+    """The test scores that a recipe left in a run, if they are of its present weights."""
+    run = folder.parent if folder.name == BEST else folder
+    scores, weights = run / "scores.txt", run / BEST / WEIGHTS
+    if scores.is_file() and weights.is_file() and scores.stat().st_mtime_ns >= weights.stat().st_mtime_ns:
+        return scores.read_text(encoding="utf-8")
+    return None

@@ -1,0 +1,99 @@
+"""A transformers folder's tokenizer as one of our vocabularies.
+
+transformers says which id each token has. The text is cut by the model's own SentencePiece file
+wherever there is one, as transformers reads every such file as unigram.
+"""
+
+import logging
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from creole_mt.errors import CreoleMTError
+from creole_mt.languages import as_language
+from creole_mt.vocab.segmenters import JsonPieces, Segmenter, SentencePieces
+from creole_mt.vocab.slicing import read_vocabulary
+from creole_mt.vocab.vocabulary import SPECIALS, Vocabulary
+
+log = logging.getLogger(__name__)
+
+# mBART's, NLLB's, M2M-100's, YANMTT's and Marian's.
+_TAG = re.compile(r"([a-z]{2})_[A-Z]{2}|([a-z]{3})_[A-Z][a-z]{3}|__([a-z]{2,3})__|<2(\w+)>|>>([a-z]+)\w*<<")
+_SENTENCEPIECE_FILES = ("sentencepiece.bpe.model", "spiece.model", "source.spm", "target.spm")
+
+
+def open_tokenizer(folder: Path, name: str) -> Any:
+    from transformers import AutoTokenizer
+
+    # Given no files, transformers builds a stub of a few tokens.
+    if not any((folder / file).is_file() for file in (*_SENTENCEPIECE_FILES, "tokenizer.json", "merges.txt")):
+        raise CreoleMTError(f"{name} has no tokenizer: no SentencePiece file, and no tokenizer.json.")
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Recommended: pip install sacremoses"
+        )  # for a step that it never takes
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        except Exception as error:  # the tokenizers library raises nothing narrower
+            raise CreoleMTError(
+                f"Cannot read the tokenizer of {name}: {' '.join(str(error).split())}"
+            ) from None
+    if getattr(tokenizer, "separate_vocabs", False):
+        raise CreoleMTError(f"{name} is not supported: it has separate source and target token ids.")
+    return tokenizer
+
+
+def their_ids(tokenizer: Any) -> dict[str, int]:
+    return {**tokenizer.get_vocab(), **getattr(tokenizer, "lang_token_to_id", {})}  # M2M-100 keeps tags apart
+
+
+def read_tokenizer(
+    tokenizer: Any, folder: Path, name: str, size: int, layout: str | None
+) -> tuple[Vocabulary, list[int | None]]:
+    """The vocabulary of a model with `size` rows, and the row of each of our tokens in it."""
+    known = their_ids(tokenizer)
+    by_row = {row: token for token, row in known.items()}
+    if "</s>" not in known or "<unk>" not in known or sum(row >= size for row in by_row) > 1:  # BART's <mask>
+        raise CreoleMTError(f"The tokenizer of {name} does not fit its model, which has {size:,} tokens.")
+    rows = {by_row.get(row, f"<unused {row}>"): row for row in range(size)}
+    added = tokenizer.added_tokens_decoder.values()
+    special = {*tokenizer.all_special_tokens, *(token.content for token in added if token.special)}
+    tags = [t for t in rows if t not in SPECIALS and (t in special or t not in known or _TAG.fullmatch(t))]
+    not_text = {*SPECIALS, *tags}
+    pieces = [*SPECIALS, *(token for token in rows if token not in not_text)]
+    if ordinary := [token.content for token in added if token.content in rows.keys() - not_text]:
+        log.warning(
+            "%d token(s) added to %s, such as %s, are not looked for.", len(ordinary), name, ordinary[0]
+        )
+
+    files = [folder / file for file in _SENTENCEPIECE_FILES if (folder / file).is_file()]
+    segmenters: list[Segmenter] = [SentencePieces(read_vocabulary(file)) for file in files]
+    if not files:
+        segmenters = [
+            JsonPieces(tokenizer.backend_tokenizer.to_str().encode()).edited(set(pieces) - not_text)
+        ]
+    languages = _languages(tags)
+    vocabulary = Vocabulary(
+        segmenters, pieces, tags, languages, layout or _usual_layout(tokenizer, languages)
+    )
+    return vocabulary, [rows.get(token) for token in vocabulary.tokens]
+
+
+def _languages(tags: list[str]) -> dict[str, str]:
+    """Where a language has a tag for each of its scripts, Latin wins, else the first."""
+    languages: dict[str, str] = {}
+    for match in filter(None, map(_TAG.fullmatch, tags)):
+        code = as_language("".join(match.groups("")))
+        if code and (code not in languages or "_Latn" in match[0]):
+            languages[code] = match[0]
+    return languages
+
+
+def _usual_layout(tokenizer: Any, languages: dict[str, str]) -> str:
+    kind = type(tokenizer).__name__
+    if kind == "MarianTokenizer":
+        return "marian-tagged" if languages else "marian"
+    if kind in ("AlbertTokenizer", "MBartTokenizer"):  # YANMTT's own models; mBART-25
+        return "yanmtt"
+    return "mbart" if languages else "bart"

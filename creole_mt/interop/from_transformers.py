@@ -1,0 +1,139 @@
+"""A transformers folder as one of our models."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from creole_mt.data.catalogue import Source
+from creole_mt.data.corpus import UNKNOWN_LICENCE
+from creole_mt.errors import CreoleMTError
+from creole_mt.interop import names
+from creole_mt.interop.checkpoints import read_weights
+from creole_mt.interop.from_tokenizer import open_tokenizer, read_tokenizer
+from creole_mt.interop.to_transformers import NORMS, OUR_RECORD
+from creole_mt.languages import Pair, as_language, parse_tags
+from creole_mt.model.config import ModelConfig
+from creole_mt.model.folder import DecodingDefaults, Model, Provenance
+from creole_mt.model.locate import CONFIG
+from creole_mt.model.transformer import Transformer
+from creole_mt.storage import interpreting
+from creole_mt.vocab.layouts import check_layout
+from creole_mt.vocab.vocabulary import UNK, Vocabulary
+
+log = logging.getLogger(__name__)
+
+# Kreyòl-MT fine-tuned mBART-50 with each Creole under the tag of an unrelated language.
+_KREYOL_MT = ("jhu-clsp/kreyol-mt", "jhu-clsp/kreyol-mt-pubtrain")
+_KREYOL_MT_TAGS = """
+    acf=ar_AR aoa=gl_ES ara=cs_CZ aze=it_IT bah=xh_ZA brc=ur_PK bzj=hi_IN bzk=uk_UA cab=az_AZ ceb=et_EE
+    cri=tl_XX crs=fi_FI dcr=th_TH deu=de_DE djk=gu_IN eng=en_XX fab=te_IN fng=ta_IN fpe=sw_KE fra=fr_XX
+    gcf=ja_XX gcr=sv_SE gpe=ps_AF gul=kk_KZ gyn=pl_PL hat=ko_KR icr=lt_LT jam=lv_LV kea=my_MM kri=ne_NP
+    ktu=nl_XX lou=mr_IN mfe=ru_RU mue=mn_MN nep=si_LK pap=tr_TR pcm=vi_VN por=pt_XX pov=ml_IN pre=mk_MK
+    rcf=km_KH sag=af_ZA spa=es_XX srm=bn_IN srn=fa_IR svc=ka_GE tpi=he_IL trf=id_ID wes=zh_CN zho=hr_HR
+"""
+# OPUS-MT's names for groups that hold Creoles or their lexifiers; they look like language codes.
+_LANGUAGE_GROUPS = {"cpf", "cpp", "gem", "gmw", "ine", "itc", "mul", "roa"}
+
+
+def load_transformers(folder: Path, name: str, layout: str | None) -> Model:
+    from transformers import AutoConfig
+
+    try:
+        settings = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # its checks of field types raise classes of their own
+        raise CreoleMTError(f"Cannot read {folder / CONFIG}: {' '.join(str(error).split())}") from None
+    shape, tokenizer = _shape(settings, name), open_tokenizer(folder, name)
+    vocabulary, rows = read_tokenizer(tokenizer, folder, name, settings.vocab_size, layout)
+    network = _network(folder, name, settings.model_type, shape, rows)
+    if record := getattr(settings, OUR_RECORD, None):
+        with interpreting(folder / CONFIG):
+            return _as_exported(network, vocabulary, record)
+
+    if name.lower() in _KREYOL_MT:
+        vocabulary = replace(vocabulary, language_tags={}, layout_name=layout or "yanmtt")
+        vocabulary = vocabulary.borrowing(parse_tags(_KREYOL_MT_TAGS.split()))
+    if not layout and settings.model_type == "mbart":
+        log.info(
+            "Taking %s to have the %s token layout; --layout changes that.", name, vocabulary.layout_name
+        )
+    provenance = Provenance([_source(folder, name)], [])
+    directions = _directions(tokenizer, vocabulary)
+    return Model(network, vocabulary, directions, DecodingDefaults.for_foreign(shape), provenance)
+
+
+def _shape(settings: Any, name: str) -> ModelConfig:
+    names.require_alike(
+        name,
+        heads=(settings.encoder_attention_heads, settings.decoder_attention_heads),
+        width=(settings.encoder_ffn_dim, settings.decoder_ffn_dim),
+    )
+    pre_norm, embedding_norm = NORMS[settings.model_type]
+    return ModelConfig(
+        settings.vocab_size, settings.encoder_layers, settings.decoder_layers, settings.d_model,
+        settings.encoder_attention_heads, settings.encoder_ffn_dim,
+        names.our_activation(settings.activation_function, name), settings.max_position_embeddings,
+        pre_norm, embedding_norm, settings.scale_embedding, settings.model_type in ("mbart", "bart"),
+    )  # fmt: skip
+
+
+def _network(folder: Path, name: str, kind: str, shape: ModelConfig, rows: list[int | None]) -> Transformer:
+    theirs = {key.removeprefix("model."): tensor for key, tensor in read_weights(folder).items()}
+    # A file has a tied table under any one of these names, or under several.
+    table_names = ("shared", "encoder.embed_tokens", "decoder.embed_tokens", "lm_head")
+    found = [theirs.pop(f"{table}.weight", None) for table in table_names]
+    shared = next((table for table in found if table is not None), None)
+    if shared is None or len(shared) != shape.vocab_size:
+        raise CreoleMTError(
+            f"{name} has no embedding of the {shape.vocab_size:,} tokens that its config gives."
+        )
+    source, target, output = (shared if table is None else table for table in found[1:])
+    bias = theirs.pop("final_logits_bias", None)
+    tables = names.token_tables(source, target, output, bias, rows, rows, rows[UNK] or 0)
+    shape = replace(shape, vocab_size=len(rows), tied=len(tables.keys() - {"output_bias"}) == 1)
+    for stack in names.STACKS:
+        stored = theirs.pop(f"{stack}.embed_positions.weight", None)
+        tables[f"{stack}.positions.weight"] = _positions(stored, kind, shape, name)
+    return names.our_network(theirs, tables, replace(shape, output_bias="output_bias" in tables), name)
+
+
+def _positions(stored: Tensor | None, kind: str, shape: ModelConfig, name: str) -> Tensor:
+    if stored is not None:
+        return stored[names.POSITION_OFFSET * shape.learned_positions :].clone()
+    if shape.learned_positions:
+        raise CreoleMTError(f"{name} is incomplete or not supported: it has no learned positions.")
+    return names.sinusoids(shape.max_positions, shape.width, marian=kind == "marian")
+
+
+def _directions(tokenizer: Any, vocabulary: Vocabulary) -> list[Pair]:
+    """Without tags a model has one direction, if its files say which."""
+    if vocabulary.languages:
+        return []
+    if vocabulary.layout_name == "bart":
+        return [Pair("eng", "eng")]
+    src, tgt = (as_language(getattr(tokenizer, side, None) or "") for side in ("source_lang", "target_lang"))
+    return [Pair(src, tgt)] if src and tgt and _LANGUAGE_GROUPS.isdisjoint((src, tgt)) else []
+
+
+def _source(folder: Path, name: str) -> Source:
+    from huggingface_hub import metadata_load
+    from yaml import YAMLError
+
+    try:
+        licence = (metadata_load(folder / "README.md") or {}).get("license")
+    except (OSError, ValueError, YAMLError):
+        licence = None
+    label = folder.resolve().name if Path(name).expanduser().exists() else name
+    return Source(label, str(licence or UNKNOWN_LICENCE), "a pretrained model; see its own card")
+
+
+def _as_exported(network: Transformer, vocabulary: Vocabulary, record: dict[str, Any]) -> Model:
+    return Model(
+        network,
+        replace(vocabulary, language_tags=record["languages"], layout_name=check_layout(record["layout"])),
+        [Pair.parse(pair) for pair in record["directions"]],
+        DecodingDefaults(**record["decoding"]),
+        Provenance.from_record(record["provenance"]),
+    )

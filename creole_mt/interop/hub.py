@@ -1,0 +1,52 @@
+"""From a model's name to a folder on this machine. Nothing here needs torch."""
+
+import json
+import re
+from pathlib import Path
+
+from creole_mt.errors import CreoleMTError
+from creole_mt.model.locate import CONFIG, locate_model
+from creole_mt.storage import interpreting
+
+ARCHITECTURES = {"mbart": "mBART", "m2m_100": "NLLB and M2M-100", "marian": "Marian", "bart": "BART"}
+_DATA_FILES = ["*.json", "*.model", "*.spm", "merges.txt", "README.md", "model*.safetensors"]
+
+
+def find_model(name: str) -> Path:
+    """A local folder if there is one; else the Hugging Face model of that name, downloaded once."""
+    owner = name.partition("/")[0]
+    # A mistyped runs/hat-eng is no reason to go online.
+    is_local = Path(name).exists() or owner in ("runs", "data")
+    folder = (
+        locate_model(name) if is_local or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) else _download(name)
+    )
+    architecture(folder / CONFIG, name)
+    return folder
+
+
+def architecture(config: Path, name: str) -> str | None:
+    """The model type in a transformers config; None for a config of ours."""
+    with interpreting(config):
+        kind = dict(json.loads(config.read_bytes())).get("model_type")
+    if kind is not None and str(kind) not in ARCHITECTURES:
+        raise CreoleMTError(f"{name} is a {kind} model. Supported are {', '.join(ARCHITECTURES.values())}.")
+    return kind
+
+
+def _download(name: str) -> Path:
+    import huggingface_hub as hub
+
+    try:
+        architecture(Path(hub.hf_hub_download(name, CONFIG)), name)
+        folder = Path(hub.snapshot_download(name, allow_patterns=_DATA_FILES))
+        if not any(folder.glob("model*.safetensors")):
+            hub.snapshot_download(name, allow_patterns="pytorch_model*.bin")
+    except CreoleMTError:
+        raise
+    except Exception as error:  # the hub lets its HTTP client's own errors through
+        cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")
+        raise CreoleMTError(
+            f"{name} is not a folder here, and could not be downloaded from Hugging Face: {cause}.\n"
+            "Check the name and the network, or copy the model's folder here and give its path."
+        ) from None
+    return folder

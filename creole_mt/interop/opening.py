@@ -1,0 +1,36 @@
+"""Opening whatever a user calls a model."""
+
+import os
+from collections.abc import Mapping
+
+from creole_mt.errors import CreoleMTError
+from creole_mt.interop.hub import architecture, find_model
+from creole_mt.languages import language
+from creole_mt.model.folder import Model, load_model
+from creole_mt.model.locate import CONFIG, default_model
+from creole_mt.vocab.layouts import check_layout
+
+
+def open_model(
+    path: str | os.PathLike[str] | None, layout: str | None = None, tags: Mapping[str, str] | None = None
+) -> Model:
+    """A run or model folder of ours, or a transformers folder or name."""
+    layout, tags = (
+        layout and check_layout(layout),
+        {language(code): tag for code, tag in (tags or {}).items()},
+    )
+    name = default_model() if path is None else os.fspath(path)
+    folder = find_model(name)
+    if architecture(folder / CONFIG, name):
+        from creole_mt.interop.from_transformers import load_transformers
+
+        model = load_transformers(folder, name, layout)
+    else:
+        model = load_model(folder)
+    if layout and layout != model.vocabulary.layout_name:
+        raise CreoleMTError(f"{name} records its layout, {model.vocabulary.layout_name}. Leave --layout out.")
+    model.vocabulary = model.vocabulary.borrowing(tags)
+    for pair in model.directions:
+        if missing := model.vocabulary.untagged(pair):
+            raise CreoleMTError(f"--layout {layout} needs a tag for {missing[0]}, and {name} has none.")
+    return model

@@ -1,0 +1,98 @@
+"""Building a run's vocabulary, examples and network: new, from a parent, or from its checkpoint."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from creole_mt.errors import CreoleMTError
+from creole_mt.languages import Pair
+from creole_mt.model.config import ModelConfig
+from creole_mt.model.layers import DropoutRates
+from creole_mt.model.transformer import Transformer
+from creole_mt.training.adapters import restrict
+from creole_mt.training.examples import Examples, encode, with_reverses
+from creole_mt.training.parent import Inheritance, Parent
+from creole_mt.training.settings import Settings
+from creole_mt.training.text import RunText
+from creole_mt.vocab.build import train_vocabulary
+from creole_mt.vocab.layouts import FRAME
+from creole_mt.vocab.slicing import slice_vocabulary
+from creole_mt.vocab.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
+
+_WHOLE_VOCABULARY = 64_000
+
+
+def _directions(text: RunText, settings: Settings) -> list[Pair]:
+    return with_reverses(list(text.train)) if settings.both_directions else list(text.train)
+
+
+def fit_vocabulary(text: RunText, origin: Parent | bytes | None, settings: Settings) -> Vocabulary:
+    """`origin` is a model to start from, or a vocabulary to slice."""
+    words, directions = text.words(settings), _directions(text, settings)
+    if isinstance(origin, Parent):
+        return origin.vocabulary(words, directions, settings)
+    if origin:
+        serialized = slice_vocabulary(origin, words, settings.vocab_size)
+    else:
+        serialized = train_vocabulary(words, settings.vocab_size or _WHOLE_VOCABULARY)
+    languages = dict.fromkeys(code for pair in directions for code in pair)
+    vocabulary = Vocabulary.own(serialized, list(languages), settings.layout)
+    if len({pair.tgt for pair in directions}) > 1 and not vocabulary.layout.uses("tgt"):
+        raise CreoleMTError(
+            f"--layout {settings.layout} cannot say which language to write: give --one-direction."
+        )
+    return vocabulary
+
+
+def encode_examples(text: RunText, vocabulary: Vocabulary, settings: Settings) -> Examples:
+    directions = _directions(text, settings)
+    longest = min(settings.max_length, settings.batch_tokens - FRAME)
+    examples, skipped = encode(text.train, directions, vocabulary, longest, text.sets(settings))
+    limit = (
+        f"--max-length {longest}"
+        if longest == settings.max_length
+        else f"--batch-tokens {settings.batch_tokens}"
+    )
+    for pair, count in skipped.items():
+        if not (examples.direction_of == directions.index(pair)).any():
+            raise CreoleMTError(f"All {count} {pair} training pairs are too long for {limit}. Raise it.")
+        log.info("Skipping %d %s pair(s) too long for %s.", count, pair, limit)
+    return examples
+
+
+def build_network(
+    size: int,
+    settings: Settings,
+    parent: Inheritance | None,
+    inherited: Mapping[str, Tensor] | None,
+    saved: Mapping[str, Tensor] | None,
+) -> Transformer:
+    """Over the `saved` weights of a checkpoint, else over a parent's `inherited` ones, else random."""
+    if parent:
+        config = replace(parent.architecture, vocab_size=size)
+    else:
+        config = ModelConfig(
+            size, settings.encoder_layers, settings.decoder_layers, settings.width, settings.heads,
+            settings.ffn_width, settings.activation, settings.max_length + FRAME,
+        )  # fmt: skip
+    assert settings.dropout is not None
+    dropout = DropoutRates(settings.dropout, settings.dropout * settings.inner_dropout)
+    new_rows: Sequence[int] = parent.new_rows if parent else ()
+    if saved:
+        with torch.device("meta"):
+            network = Transformer(config, dropout)
+    elif inherited:
+        network = Transformer.holding(config, inherited, dropout)
+    else:
+        network = Transformer(config, dropout)
+        network.initialise()
+    restrict(network, settings.freeze_embeddings, settings.lora_rank, new_rows)
+    if saved:
+        network.load_state_dict(saved, assign=True)
+    network.encoder.recompute = network.decoder.recompute = settings.gradient_checkpointing
+    return network

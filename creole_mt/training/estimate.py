@@ -1,0 +1,69 @@
+"""What a run will cost, said before it starts."""
+
+import logging
+import time
+
+import torch
+
+from creole_mt.model.transformer import Transformer
+from creole_mt.training.examples import Examples
+from creole_mt.training.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_PROGRAM_BYTES = 1.0e9
+_EFFICIENCY = 0.5  # the share of a step that goes on matrix products
+
+
+def parameter_counts(network: Transformer) -> tuple[int, int]:
+    """All, and those that train."""
+    parameters = list(network.parameters())
+    return sum(p.numel() for p in parameters), sum(p.numel() for p in parameters if p.requires_grad)
+
+
+def memory_bytes(network: Transformer, settings: Settings, dtype: torch.dtype) -> float:
+    config, (held, trained) = network.config, parameter_counts(network)
+    # Weights, their gradients and Adam's two averages are fp32; bf16 adds a copy of the weights.
+    weights = 4 * held + 12 * trained + (2 * held if dtype == torch.bfloat16 else 0)
+    output = 12 * config.vocab_size * config.width  # the loss's gradient for the embedding, and its copies
+    layers = config.encoder_layers + 1.5 * config.decoder_layers
+    layer = 10 * config.width + 2 * config.ffn_width
+    kept = layer + layers * config.width if settings.gradient_checkpointing else layers * layer
+    return _PROGRAM_BYTES + weights + output + settings.batch_tokens * kept * dtype.itemsize
+
+
+def step_seconds(network: Transformer, settings: Settings, dtype: torch.dtype) -> float:
+    """From this device's speed at one of the model's own matrix products."""
+    config, device = network.config, next(network.parameters()).device
+    rows = min(settings.batch_tokens, 2_048)
+    x, weight = (torch.ones(n, config.width, dtype=dtype, device=device) for n in (rows, config.ffn_width))
+    timings = []
+    for _ in range(3):
+        began = time.perf_counter()
+        (x @ weight.T)[0, 0].item()
+        timings.append(time.perf_counter() - began)
+    seconds_per_product = min(timings) / (rows * config.width * config.ffn_width)
+    layer = 4 * config.width**2 + 2 * config.width * config.ffn_width
+    weights = (config.encoder_layers + config.decoder_layers) * layer
+    weights += config.decoder_layers * 4 * config.width**2 + config.vocab_size * config.width
+    # Forward, then backward to the inputs and to the weights.
+    passes = 3 - bool(settings.lora_rank) + settings.gradient_checkpointing
+    return settings.batch_tokens * settings.accumulate * weights * passes * seconds_per_product / _EFFICIENCY
+
+
+def announce(network: Transformer, settings: Settings, examples: Examples, dtype: torch.dtype) -> None:
+    seconds = step_seconds(network, settings, dtype)
+    epoch = seconds * examples.target_tokens / (settings.batch_tokens * settings.accumulate)
+    budgets = [60 * (settings.max_minutes or 0), seconds * (settings.max_steps or 0)]
+    log.info(
+        "Estimate: %.1f GB of memory; %.2f s a step, %s an epoch, and %s for the whole budget.",
+        memory_bytes(network, settings, dtype) / 1e9, seconds,
+        _duration(epoch), _duration(min(filter(None, budgets))),
+    )  # fmt: skip
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"

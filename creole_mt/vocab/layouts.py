@@ -1,0 +1,36 @@
+"""Where a model expects its language tags and end marks."""
+
+from typing import NamedTuple
+
+from creole_mt.errors import CreoleMTError
+
+FRAME = 2  # the most tokens that a layout puts around a sentence's pieces
+
+
+class Layout(NamedTuple):
+    """`src` and `tgt` stand for the languages' tags."""
+
+    before_source: tuple[str, ...]
+    after_source: tuple[str, ...]
+    target_prefix: tuple[str, ...]
+
+    def uses(self, slot: str) -> bool:
+        return any(slot in part for part in self)
+
+
+DEFAULT_LAYOUT = "mbart"
+LAYOUTS = {
+    "mbart": Layout(("src",), ("</s>",), ("</s>", "tgt")),
+    "yanmtt-mbart": Layout(("src",), ("</s>",), ("tgt",)),
+    "yanmtt": Layout((), ("</s>", "src"), ("tgt",)),
+    "marian": Layout((), ("</s>",), ("<pad>",)),
+    "marian-tagged": Layout(("tgt",), ("</s>",), ("<pad>",)),
+    "bart": Layout(("<s>",), ("</s>",), ("</s>", "<s>")),
+    "fairseq": Layout((), ("</s>",), ("</s>",)),
+}
+
+
+def check_layout(name: str) -> str:
+    if name.lower() not in LAYOUTS:
+        raise CreoleMTError(f"Unknown --layout {name!r}. Choose from {', '.join(LAYOUTS)}.")
+    return name.lower()

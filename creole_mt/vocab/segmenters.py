@@ -1,0 +1,111 @@
+"""What cuts text into pieces: a SentencePiece model or, for models that have none, a tokenizer.json."""
+
+import json
+from collections.abc import Container, Sequence
+from typing import Any, Protocol
+
+from sentencepiece import SentencePieceProcessor
+
+from creole_mt.errors import CreoleMTError
+
+# A unigram model would otherwise find `<unk>` or `<0x41>` in text that spells it.
+UNMATCHABLE = -1_000.0
+
+
+def is_byte(piece: str) -> bool:
+    return len(piece) == 6 and piece.startswith("<0x") and piece.endswith(">")
+
+
+class Segmenter(Protocol):
+    serialized: bytes
+    pieces: list[str]  # by the segmenter's own ids
+
+    def encode(self, lines: Sequence[str]) -> list[list[int]]: ...
+
+    def join(self, pieces: list[str]) -> str: ...
+
+    def normalise(self, word: str) -> str:
+        """The word in the characters that pieces are made of."""
+
+    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "Segmenter":
+        """One that has only these pieces (and any bytes), and these new letters."""
+
+
+class SentencePieces:
+    def __init__(self, serialized: bytes) -> None:
+        self.serialized = serialized
+        self._processor = SentencePieceProcessor()
+        self._processor.load_from_serialized_proto(serialized)
+        self.pieces: list[str] = self._processor.id_to_piece(list(range(self._processor.get_piece_size())))
+
+    def encode(self, lines: Sequence[str]) -> list[list[int]]:
+        return self._processor.encode(list(lines))
+
+    def join(self, pieces: list[str]) -> str:
+        # A piece that only the other side's segmenter knows comes back with its mark.
+        return self._processor.decode(pieces).replace("▁", " ") if pieces else ""
+
+    def normalise(self, word: str) -> str:
+        return self._processor.normalize(word)
+
+    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "SentencePieces":
+        from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+        old, new = (ModelProto.FromString(self.serialized) for _ in range(2))
+        kinds = ModelProto.SentencePiece
+        del new.pieces[:]
+        new.pieces.extend(
+            piece
+            for piece in old.pieces
+            if piece.piece in keep or piece.type not in (kinds.NORMAL, kinds.USER_DEFINED)
+        )
+        lowest = min(piece.score for piece in old.pieces)
+        for letter in letters:
+            new.pieces.add(piece=letter, score=lowest)
+        new.trainer_spec.vocab_size = len(new.pieces)
+        return SentencePieces(new.SerializeToString())
+
+
+class JsonPieces:
+    """Only its normaliser, model and decoder count: tags and end marks are the vocabulary's business."""
+
+    def __init__(self, serialized: bytes) -> None:
+        from tokenizers import Tokenizer
+
+        self.serialized = serialized
+        self._tokenizer = Tokenizer.from_buffer(serialized)
+        ids = self._tokenizer.get_vocab()
+        self.pieces: list[str] = sorted(ids, key=ids.__getitem__)
+
+    def encode(self, lines: Sequence[str]) -> list[list[int]]:
+        return [one.ids for one in self._tokenizer.encode_batch(list(lines), add_special_tokens=False)]
+
+    def join(self, pieces: list[str]) -> str:
+        decoder = self._tokenizer.decoder
+        return decoder.decode(pieces) if decoder else " ".join(pieces)
+
+    def normalise(self, word: str) -> str:
+        normaliser, splitter = self._tokenizer.normalizer, self._tokenizer.pre_tokenizer
+        word = normaliser.normalize_str(word) if normaliser else word
+        return "".join(part for part, _ in splitter.pre_tokenize_str(word)) if splitter else word
+
+    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "JsonPieces":
+        record = json.loads(self.serialized)
+        kept = [piece for piece in self.pieces if piece in keep or piece == "<unk>" or is_byte(piece)]
+        renumber(record["model"], [*kept, *letters], set(letters))
+        record |= {"added_tokens": [], "post_processor": None, "truncation": None, "padding": None}
+        return JsonPieces(json.dumps(record, ensure_ascii=False).encode())
+
+
+def renumber(model: dict[str, Any], tokens: Sequence[str], letters: Container[str] = ()) -> None:
+    """Give a tokenizer.json's model these tokens as its ids. Text matches no new one but `letters`."""
+    if model["type"] == "BPE":
+        ids = model["vocab"] = {token: index for index, token in enumerate(tokens)}
+        model["merges"] = [(a, b) for a, b in model["merges"] if a in ids and b in ids and a + b in ids]
+    elif model["type"] == "Unigram":
+        scores = {piece: score for piece, score in model["vocab"] if piece != "<unk>" and not is_byte(piece)}
+        lowest = min(scores.values())
+        model["vocab"] = [(t, scores.get(t, lowest if t in letters else UNMATCHABLE)) for t in tokens]
+        model["unk_id"] = tokens.index("<unk>")
+    else:
+        raise CreoleMTError(f"A {model['type']} tokenizer is not supported: only BPE and Unigram are.")

@@ -57,7 +57,7 @@ def load_fairseq(
     with interpreting(checkpoint):
         network = _network(weights, settings, sides, vocabulary, str(checkpoint))
     provenance = Provenance([Source(checkpoint.name, UNKNOWN_LICENCE, "a fairseq checkpoint")], [])
-    directions = _directions(settings, pair, vocabulary)
+    directions = _directions(settings, pair, vocabulary, dictionaries)
     return Model(network, vocabulary, directions, DecodingDefaults.for_foreign(network.config), provenance)
 
 
@@ -168,12 +168,19 @@ def _network(
     return names.our_network(weights, tables, config, origin)
 
 
-def _directions(settings: Mapping[str, Any], pair: Pair | None, vocabulary: Vocabulary) -> list[Pair]:
+def _directions(
+    settings: Mapping[str, Any], pair: Pair | None, vocabulary: Vocabulary, dictionaries: Sequence[Path]
+) -> list[Pair]:
     if vocabulary.languages:
         codes = (name.split("-") for name in _listed(settings["lang_pairs"]))
         trained = [Pair(*(language(code.partition("_")[0]) for code in two)) for two in codes]
     else:
-        src, tgt = (as_language(str(settings.get(f"{side}_lang"))) for side in ("source", "target"))
+        given = [settings.get(f"{side}_lang") for side in ("source", "target")]
+        if not all(given) and dictionaries[0] != dictionaries[1]:  # fairseq too goes by file names then
+            given = [
+                path.stem.removeprefix("dict.") if path.match("dict.*.txt") else "" for path in dictionaries
+            ]
+        src, tgt = (as_language(code or "") for code in given)
         # Many runs name their sides src and tgt, which says nothing.
         trained = [Pair(src, tgt)] if src and tgt and src != "src" else []
     if not trained and not pair:

@@ -39,16 +39,17 @@ def compare(engine: Engine, theirs: Any, tokenizer: Any, pair: Pair, lines: list
         decoder_start_token_id=rows[prefix[0]], suppress_tokens=banned,
     )  # fmt: skip
     found = engine.hypotheses(lines, pair, SearchOptions.choose(beam=1, max_length=length))
-    same_ids, same_outputs, worst = 0, 0, 0.0
+    same_ids, same_outputs, gaps = 0, 0, []
     for line, pieces, (best,) in zip(lines, vocabulary.encode(lines), found, strict=True):
         same_ids += [rows[index] for index in pieces] == tokenizer(line, add_special_tokens=False).input_ids
         source, target = vocabulary.as_source(pieces, pair), [*prefix, *best.tokens]
         their_source, their_target = (torch.tensor([[rows[i] for i in ids]]) for ids in (source, target))
         expected = theirs(their_source, decoder_input_ids=their_target).logits[0]
         logits = network.logits(network(Rows.padded([source]), Rows.padded([target])))[0]
-        worst = max(worst, float((logits[:, list(rows)] - expected[:, list(rows.values())]).abs().max()))
+        gaps.append((logits[:, list(rows)] - expected[:, list(rows.values())]).abs().max())
         output = theirs.generate(their_source, decoder_input_ids=their_target[:, : len(prefix)])[0].tolist()
         same_outputs += output in (their_target[0].tolist(), [*their_target[0].tolist(), rows[EOS]])
+    worst = float(torch.stack(gaps).max())  # unlike Python's max, it passes NaN on
     print(f"the same token ids:      {same_ids} of {len(lines)}")
     print(f"the same greedy output:  {same_outputs} of {len(lines)}")
     print(f"largest logit difference: {worst:.1e}")

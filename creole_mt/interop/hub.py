@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
@@ -33,6 +34,7 @@ def architecture(config: Path, name: str) -> str | None:
     return kind
 
 
+@cache
 def _download(name: str) -> Path:
     import huggingface_hub as hub
 
@@ -44,7 +46,7 @@ def _download(name: str) -> Path:
     except CreoleMTError:
         raise
     except Exception as error:  # the hub lets its HTTP client's own errors through
-        cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")
+        cause = str(error.__cause__ or error).strip().split("\n")[0].split(". ")[0].rstrip(".")
         raise CreoleMTError(
             f"{name} is not a folder here, and could not be downloaded from Hugging Face: {cause}.\n"
             "Check the name and the network, or copy the model's folder here and give its path."

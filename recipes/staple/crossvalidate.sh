@@ -37,7 +37,7 @@ for system in $systems; do printf "$system %s\n" 1 2 3 4 5; done |
     xargs -n 2 -P "${JOBS:-2}" bash "$CREOLE_MT_ROOT/recipes/staple/fold.sh" "$track"
 
 gold=$(ls "$track"/dev.*.gold.txt)
-figure() { creole-mt score --gold "$gold" --pred "$1" --oracle | awk -v name="$2" '$0 ~ name { print $NF }'; }
+figure() { creole-mt score --gold "$gold" --pred "$1" --oracle 2>/dev/null | awk -v name="$2" '$0 ~ name { print $NF }'; }
 printf '\nWeighted macro F1, each prompt held out:\n%-8s %12s %8s %10s %8s %8s\n' '' expected-f1 top-k threshold all oracle
 printf '%-8s %12s\n' AWS "$(figure "$track/dev.en_pt.aws_baseline.pred.txt" 'weighted macro')"
 for system in $systems; do

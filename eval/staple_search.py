@@ -5,8 +5,8 @@ Run it where recipes/staple/crossvalidate.sh ran; it uses that recipe's folds an
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
-from functools import lru_cache
-from itertools import product
+from functools import cache
+from itertools import islice, product
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -45,7 +45,7 @@ SEARCHES = [
 ]
 
 
-@lru_cache(maxsize=1)
+@cache
 def open_fold(fold: str) -> tuple[Engine, Knowledge, list[Prompt], list[Prompt]]:
     torch.set_num_threads(1)
     unseen, seen, scored = (
@@ -55,9 +55,9 @@ def open_fold(fold: str) -> tuple[Engine, Knowledge, list[Prompt], list[Prompt]]
     return Engine.load(RUNS / fold / "model"), knowledge, unseen, scored
 
 
-def measure(task: tuple[str, Search]) -> list[float]:
+def measure(task: tuple[Search, str]) -> list[float]:
     """F1 by each rule and the oracle's on the scored fold; then F1 on the selector's own prompts."""
-    fold, search = task
+    search, fold = task
     engine, knowledge, unseen, scored = open_fold(fold)
     searches = plan_searches([search.method], search.nbest, None, search.groups, search.diversity, None, 1)
     proposer = Proposer(knowledge, None, ModelUse(engine.direction(None, None), searches, backwards=True))
@@ -77,14 +77,13 @@ def main() -> None:
     folds = sorted(path.parent.name for path in RUNS.glob("fold*/model"))
     if not folds:
         parser.error(f"{RUNS} has no models. Run recipes/staple/crossvalidate.sh first.")
-    tasks = list(product(folds, SEARCHES))
-    with ProcessPoolExecutor(arguments.jobs) as workers:
-        results = dict(zip(tasks, workers.map(measure, tasks), strict=True))
     print(f"Weighted macro F1, the mean of {len(folds)} folds")
     print(f"{'':24}" + "".join(f"{name:>13}" for name in (*RULES, "oracle", "when fitting")))
-    for search in SEARCHES:
-        means = map(fmean, zip(*(results[fold, search] for fold in folds), strict=True))
-        print(f"{search!s:24}" + "".join(f"{mean:13.2f}" for mean in means))
+    with ProcessPoolExecutor(arguments.jobs) as workers:
+        results = workers.map(measure, product(SEARCHES, folds))
+        for search in SEARCHES:
+            means = map(fmean, zip(*islice(results, len(folds)), strict=True))
+            print(f"{search!s:24}" + "".join(f"{mean:13.2f}" for mean in means), flush=True)
 
 
 if __name__ == "__main__":

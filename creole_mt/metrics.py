@@ -9,6 +9,7 @@ from sacrebleu.metrics.chrf import CHRF
 from creole_mt.errors import CreoleMTError
 
 LABELS = {"bleu": "BLEU", "chrf": "chrF", "chrf++": "chrF++"}
+_VARIOUS = -1  # to sacreBLEU, lines differ in their number of references
 
 
 def score(
@@ -16,24 +17,26 @@ def score(
 ) -> dict[str, Any]:
     """Each metric (0-100) and its signature. `references` has one list of lines per reference."""
     streams = _reference_streams(hypotheses, references)
-    metrics = {"bleu": BLEU(force=True), "chrf": CHRF(), "chrf++": CHRF(word_order=2)}
-    known = {}
-    if len(streams) == 1 and {"chrf", "chrf++"} <= set(names):
-        known = _both_chrfs(metrics["chrf"], metrics["chrf++"], hypotheses, streams)
-    scores = {
-        name: (known.get(name) or metrics[name].corpus_score(hypotheses, streams)).score for name in names
-    }
+    metrics: dict[str, Any] = {"bleu": BLEU(force=True), "chrf": CHRF(), "chrf++": CHRF(word_order=2)}
+    # With one reference, chrF++'s counts begin with chrF's, and counting takes most of the time.
+    shared = len(streams) == 1 and {"chrf", "chrf++"} <= set(names)
+    counted = [name for name in names if not (shared and name == "chrf")]
+    counts = {name: _count(metrics[name], hypotheses, streams) for name in counted}
+    if shared:
+        counts["chrf"] = [row[: 3 * metrics["chrf"].char_order] for row in counts["chrf++"]]
+        metrics["chrf"].num_refs = metrics["chrf++"].num_refs
+    scores = {name: metrics[name]._aggregate_and_compute(counts[name]).score for name in names}
     return {**scores, "signatures": {name: str(metrics[name].get_signature()) for name in names}}
 
 
-def _both_chrfs(plain: Any, plus: Any, hypotheses: Sequence[str], streams: list[Any]) -> dict[str, Any]:
-    """With one reference, chrF++'s counts begin with chrF's, and counting takes most of the time."""
-    counts = plus._extract_corpus_statistics(hypotheses, streams)
-    plain.num_refs = plus.num_refs
-    return {
-        "chrf": plain._aggregate_and_compute([row[: 3 * plain.char_order] for row in counts]),
-        "chrf++": plus._aggregate_and_compute(counts),
-    }
+def _count(metric: Any, hypotheses: Sequence[str], streams: list[Any]) -> list[list[int]]:
+    """A line at a time: `corpus_score` holds every reference's n-grams at once, which is large and slow."""
+    counts, reference_counts = [], set()
+    for hypothesis, *references in zip(hypotheses, *streams, strict=True):
+        counts += metric._extract_corpus_statistics([hypothesis], [[one] for one in references])
+        reference_counts.add(metric.num_refs)
+    metric.num_refs = reference_counts.pop() if len(reference_counts) == 1 else _VARIOUS
+    return counts
 
 
 def count_tokenised(lines: Sequence[str]) -> int:

@@ -39,6 +39,11 @@ def test_a_blank_second_reference_does_not_reward_short_output():
     )
 
 
+def test_the_signature_says_when_lines_differ_in_their_references():
+    signatures = metrics.score(["a", "b"], [["a", "b"], ["", "c"]])["signatures"]
+    assert all(signature.startswith("nrefs:var|") for signature in signatures.values())
+
+
 def test_blank_hypotheses_stay_in_the_score(cli, tmp_path):
     ref = write(tmp_path / "ref", ["a b c d", "e f g h"])
     result = cli("score", "--hyp", write(tmp_path / "hyp", ["a b c d", ""]), "--ref", ref, "--json")

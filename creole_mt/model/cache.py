@@ -3,6 +3,7 @@
 Shapes: B sentences, K beams each, S source and T target positions, H heads, V tokens.
 """
 
+import math
 from collections.abc import Sequence
 from typing import cast
 
@@ -33,6 +34,7 @@ class CachedDecoder:
         config = model.config
         empty = (0, len(sources), 2, config.heads, config.width // config.heads)
         self._past = [memory.new_empty(empty) for _ in self._layers]
+        self._spare = memory.new_empty(0)
         self._parents = torch.arange(len(sources), device=self.device)
         for token in prefix[:-1]:
             self._advance(torch.full((len(sources), 1), token, device=self.device))
@@ -68,7 +70,11 @@ class CachedDecoder:
     def _extend(self, layer: int, keys: Tensor, values: Tensor) -> Tensor:
         """Reorder the layer's past and append to it, in a single copy."""
         past = self._past[layer]
-        grown = past.new_empty((len(past) + 1, len(self._parents), *past.shape[2:]))
+        shape = (len(past) + 1, len(self._parents), *past.shape[2:])
+        # Touching fresh memory costs more than the copy, so the buffers take turns, with room to grow.
+        if self._spare.untyped_storage().nbytes() < math.prod(shape) * past.element_size():
+            self._spare = past.new_empty(math.prod(shape) * 3 // 2)
+        grown, self._spare = self._spare.resize_(shape), past
         torch.index_select(past, 1, self._parents, out=grown[:-1])
         grown[-1, :, 0], grown[-1, :, 1] = keys[:, :, 0], values[:, :, 0]
         self._past[layer] = grown

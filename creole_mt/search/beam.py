@@ -14,6 +14,8 @@ from torch import Tensor
 
 from creole_mt.search.options import SearchOptions
 
+_BLOCK = 64
+
 
 class Decoder(Protocol):
     """A model that has read a batch of sentences."""
@@ -136,6 +138,20 @@ def block_repeats(totals: Tensor, prefixes: Tensor, size: int) -> None:
     totals[sentences, beams, ngrams[sentences, beams, starts, -1]] = -math.inf
 
 
+def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """A faster `topk` for the rows of [B, N]: the k largest lie in the k blocks with the largest maxima."""
+    size = values.shape[1]
+    if size < 4 * k * _BLOCK:
+        return values.topk(k)
+    whole = size - size % _BLOCK
+    blocks = values[:, :whole].unflatten(1, (-1, _BLOCK)).amax(dim=2).topk(k, sorted=False).indices
+    inside = (blocks[:, :, None] * _BLOCK + torch.arange(_BLOCK, device=values.device)).flatten(1)
+    leftover = torch.arange(whole, size, device=values.device).expand(len(values), -1)
+    places = torch.cat([inside, leftover], dim=1)
+    ranked, chosen = values.gather(1, places).topk(k)
+    return ranked, places.gather(1, chosen)
+
+
 def _choose(totals: Tensor, ending: Tensor, options: SearchOptions) -> _Choice:
     """Each group's best continuations; a token costs `diversity` for each earlier group that took it."""
     count, _, tokens_known = totals.shape
@@ -147,7 +163,7 @@ def _choose(totals: Tensor, ending: Tensor, options: SearchOptions) -> _Choice:
         group = totals[:, first : first + width]
         if first:
             group = group - penalties[:, None, :-1]
-        ranked, places = group.flatten(1).topk(min(width + 1, width * tokens_known))  # [B, k + 1]
+        ranked, places = top_k(group.flatten(1), min(width + 1, width * tokens_known))  # [B, k + 1]
         overflows = ranked[:, -1] > -math.inf
         # A beam finishes if that is as good as a continuation that stays, or if there is room for all.
         bar = ranked[:, width - 1]

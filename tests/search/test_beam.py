@@ -6,12 +6,13 @@ from collections import Counter
 from itertools import product
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import END, SEEDS, Scripted, logprob, random_model, spell
 
 from creole_mt import CreoleMTError
-from creole_mt.search.beam import Alphabet, Hypothesis, beam_search
+from creole_mt.search.beam import Alphabet, Hypothesis, beam_search, top_k
 from creole_mt.search.options import SearchOptions
 from creole_mt.search.pieces import join_parts
 
@@ -154,3 +155,14 @@ def test_default_beam_and_groups(asked, beam, groups):
 def test_values_out_of_range_are_refused(asked):
     with pytest.raises(CreoleMTError, match=next(iter(asked)).replace("_", "-")):
         SearchOptions.choose(**asked)
+
+
+@given(SEEDS, st.integers(1, 9), st.integers(9, 5_000), st.sampled_from([0, 0.5, 0.999]))
+def test_top_k_is_the_head_of_a_sort(seed, k, size, impossible):
+    chance = torch.Generator().manual_seed(seed)
+    values = torch.randn(3, size, generator=chance).round(decimals=2)
+    values[0] = values[0].sort().values  # the best stand together, past the last whole block
+    values[torch.rand(3, size, generator=chance) < impossible] = -math.inf
+    ranked, places = top_k(values, k)
+    assert ranked.tolist() == [sorted(row, reverse=True)[:k] for row in values.tolist()]
+    assert values.gather(1, places).equal(ranked) and all(len(set(row)) == k for row in places.tolist())

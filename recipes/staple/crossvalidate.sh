@@ -8,6 +8,7 @@ Usage: bash recipes/staple/crossvalidate.sh [--only anchor|neural] [FOLDER]
 Five-fold cross-validation on STAPLE's Portuguese dev prompts. FOLDER is the archive's en_pt
 (default: $CREOLE_MT_MIRROR/staple/en_pt). The held-out predictions go to runs/staple-pt/anchor.pred.txt
 and neural.pred.txt. Run it again to resume. JOBS sets how many folds run at once (default: 2).
+STEPS sets how long the model that they share trains (default: 3000).
 END
 }
 case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
@@ -29,7 +30,7 @@ if [ "$systems" != anchor ]; then
     creole-mt prepare --pair eng-por --gold $folds/singles.gold.txt --dev-size 150 --test-size 0 \
         --licence "CC BY-NC 4.0" --out $folds/singles
     creole-mt train --data $folds/singles --out $runs/base --preset laptop --vocab-size 3000 \
-        --batch-tokens 1500 --max-steps 3000 --validate-every 500 --patience 10
+        --batch-tokens 1500 --max-steps "${STEPS:-3000}" --validate-every 500 --patience 10
 fi
 
 echo "== Fit and decode each fold; the logs are in $runs"

@@ -40,6 +40,11 @@ def test_own_files_train_offline_and_a_second_run_skips_everything(script, tmp_p
     assert again.stdout == first.stdout and "Translating" not in again.stderr
     assert snapshot(tmp_path) == before
 
+    write(tmp_path / "eng", ["Corrected.", *tgt[1:]])
+    assert "another --out" in script(RECIPE, "jam", "eng", *files, *BRIEFLY, status=1).stderr
+    script(RECIPE, "jam", "eng", *files, *BRIEFLY, "--out", "runs/second")
+    assert (tmp_path / "runs/second/best").is_dir()
+
 
 def test_a_creolem2m_folder_needs_no_test_files(script, tmp_path):
     result = script(RECIPE, "eng", "hat", "--data", bare_corpus(tmp_path / "m2m"), "--out", "run", *BRIEFLY)

@@ -24,6 +24,7 @@ tgt=$(language "$2")
 sort_options "${@:3}"
 name=$src-$tgt
 if [ -n "$corpus" ]; then name+=-$(basename "$corpus"); elif [ ${#prepare_options[@]} -gt 0 ]; then name+=-own; fi
+own_corpus=data/$name${run:+-$(basename "$run")} # so that a new --out starts afresh on changed files
 name_run "$name"
 fetch_parent
 
@@ -31,7 +32,7 @@ if [ -n "$corpus" ]; then
     [ ${#prepare_options[@]} -eq 0 ] || { echo "Error: --data cannot go with ${prepare_options[0]}." >&2 && exit 2; }
     suites=(--data "$corpus")
 elif [ ${#prepare_options[@]} -gt 0 ]; then
-    corpus=data/$name
+    corpus=$own_corpus
     prepare_corpus --pair "$src-$tgt"
     suites=(--data "$corpus")
 else

@@ -13,4 +13,4 @@ ruff format --check .
 mypy
 lint-imports --no-cache
 # The models in the tests are too small to use two cores each.
-OMP_NUM_THREADS=1 python -m pytest --numprocesses 2 "$@"
+OMP_NUM_THREADS=1 python -m pytest --numprocesses 2 --dist worksteal "$@"

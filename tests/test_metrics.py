@@ -51,6 +51,12 @@ def test_blank_hypotheses_stay_in_the_score(cli, tmp_path):
     assert "1 line(s)" in result.err and "blank" in result.err
 
 
+def test_a_line_blank_in_both_files_is_not_called_missed(cli, tmp_path):
+    ref = write(tmp_path / "ref", ["a b", "", "c d"])
+    err = cli("score", "--hyp", ref, "--ref", ref).err
+    assert "blank reference" in err and "missed" not in err
+
+
 @pytest.mark.parametrize("line", ["▁the ▁dog", "the do@@ g"])
 def test_tokenised_hypotheses_get_a_warning(cli, tmp_path, line):
     ref = write(tmp_path / "ref", ["the dog"])

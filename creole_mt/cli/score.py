@@ -54,9 +54,10 @@ def _score_lines(hyp: Path, ref: list[Path], as_json: bool, encoding: str) -> No
     hypotheses, *references = read_aligned([hyp, *ref], encoding)
     if tokenised := metrics.count_tokenised(hypotheses):
         log.warning("%d line(s) of %s contain ▁ or @@ and look tokenised. Score plain text.", tokenised, hyp)
-    if blank := hypotheses.count(""):
+    referenced = [any(row) for row in zip(*references, strict=True)]
+    if blank := sum(wanted and not line for line, wanted in zip(hypotheses, referenced, strict=True)):
         log.warning("%d line(s) of %s are blank; they are scored as missed.", blank, hyp)
-    if unreferenced := sum(not any(row) for row in zip(*references, strict=True)):
+    if unreferenced := referenced.count(False):
         log.warning("%d line(s) have only a blank reference.", unreferenced)
     scores = metrics.score(hypotheses, references)
     if as_json:

@@ -71,7 +71,7 @@ class Model:
         languages = ", ".join(dict.fromkeys(code for pair in self.directions for code in pair))
         raise CreoleMTError(
             f"This model does not translate {asked}. "
-            f"Its languages are {languages}: {', '.join(map(str, self.directions))}."
+            f"Its languages are {languages}: {', '.join(map(str, self.directions))}. --model chooses another."
         )
 
     def _tagged_direction(self, src: str | None, tgt: str | None) -> Pair:
@@ -88,10 +88,13 @@ class Model:
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
     with replacing(path) as partial:
+        partial.touch()
+        usual_mode = partial.stat().st_mode  # safetensors would let only the owner read
         try:
             safetensors.torch.save_file(dict(tensors), partial, metadata)
         except SafetensorError as error:
             raise CreoleMTError(f"Could not write {path}: {error}. What was saved before is whole.") from None
+        partial.chmod(usual_mode)
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:

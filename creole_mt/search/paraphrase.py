@@ -31,7 +31,8 @@ class Paraphraser:
         if not routes:
             raise CreoleMTError(
                 f"This model cannot paraphrase {own}{f' through {via}' if via else ''}: that takes "
-                f"{own}-{own}, or a pair in both directions, and it has {', '.join(map(str, directions))}."
+                f"{own}-{own}, or a pair in both directions, and it has {', '.join(map(str, directions))}. "
+                "--model chooses another."
             )
         self._engine, self._pivot_count = engine, pivots
         self._direct = Pair(own, own) if Pair(own, own) in routes else None

@@ -54,9 +54,14 @@ def _choose(names: Sequence[str], place: Path, gold: Path, track: str | None) ->
     if len(fitting) > 1:
         split = gold.name.lower().partition(".")[0]
         fitting = [name for name in fitting if own[name].partition(".")[0] == split] or fitting
-    if len(fitting) != 1:
+    if len(fitting) > 1:
         raise CreoleMTError(
-            f"{place} has {len(fitting) or 'no'} files{f' with {wanted} in their name' if wanted else ''}: "
+            f"{place} has {len(fitting)} files that could be meant: {', '.join(fitting[:8])}. "
+            f"Name the file itself{'' if wanted else ', or give --track'}."
+        )
+    if not fitting:
+        raise CreoleMTError(
+            f"{place} has no files{f' with {wanted} in their name' if wanted else ''}: "
             f"it holds {', '.join(names[:8]) or 'nothing'}. Name the file itself, or give --track."
         )
     log.info("Scoring %s in %s.", fitting[0], place)

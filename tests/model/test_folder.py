@@ -26,6 +26,11 @@ def test_a_moved_model_needs_nothing_else(trained, copy):
     assert load_model(copy).provenance.sources[0].name == "text.hat, text.eng"
 
 
+def test_whoever_may_read_the_config_may_read_the_weights(trained):
+    best = trained / "best"
+    assert (best / "model.safetensors").stat().st_mode == (best / "config.json").stat().st_mode
+
+
 def test_a_swapped_vocabulary_is_refused(copy):
     (copy / "sentencepiece.model").write_bytes(train_vocabulary(count_words(LINES), 300))
     with pytest.raises(CreoleMTError, match="not the vocabulary"):

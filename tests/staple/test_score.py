@@ -144,6 +144,12 @@ def test_a_zip_or_folder_is_searched_for_the_track(score, cli, tmp_path):
         assert "no files with en_ko" in score(place, "--track", "en_ko", how=cli.refusal)
 
 
+def test_two_fitting_files_are_named_and_neither_is_scored(score, cli, tmp_path):
+    members = dict.fromkeys(["a.en_pt.txt", "b.en_pt.txt", "en_ja.txt"], PREDICTIONS)
+    message = score(zipped(tmp_path / "s.zip", members), "--track", "en_pt", how=cli.refusal)
+    assert "a.en_pt.txt, b.en_pt.txt" in message and "en_ja" not in message and "--track" not in message
+
+
 def test_bad_archives_are_refused(score, cli, tmp_path, monkeypatch):
     assert "outside" in score(zipped(tmp_path / "a.zip", {"../en_pt.txt": PREDICTIONS}), how=cli.refusal)
     assert not (tmp_path.parent / "en_pt.txt").exists()

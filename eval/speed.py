@@ -55,7 +55,7 @@ def time_decoding(corpus: Corpus, model: Path, count: int) -> None:
     pair, translator = corpus.pairs[0], Translator.load(model)
     lines = corpus.read("dev", pair)[0]
     lines = lines[:: max(len(lines) // count, 1)][:count]
-    for name, n, groups in (("beam 4", 1, 1), ("plain 50-best", 50, 1), ("diverse 50-best", 50, 10)):
+    for name, n, groups in (("beam 4", 1, 1), ("plain 50-best", 50, 1), ("diverse 50-best", 50, None)):
         search = partial(translator.nbest, lines, n, *pair, groups=groups)
         fewest = min(len({one.text for one in found}) for found in search())
         rate = len(lines) / median_seconds(search, 3)

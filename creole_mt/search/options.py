@@ -17,7 +17,6 @@ DEFAULT_PIVOTS = 4
 METHODS = ("beam", "diverse", "sample")
 _MOST_PIVOTS = 50
 _DIVERSE_FROM = 10
-_MOST_GROUPS = 10
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class SearchOptions:
         if max_length is not None and min_length > max_length:
             raise CreoleMTError(f"--min-length {min_length} is above --max-length {max_length}.")
         if groups is None:
-            groups = _default_groups(nbest, beam) if nbest >= _DIVERSE_FROM else 1
+            groups = _default_groups(beam) if nbest >= _DIVERSE_FROM else 1
             if groups == 1 and diversity:
                 log.warning("--diversity has no effect on plain beam search; give --groups as well.")
         if beam is None:
@@ -106,7 +105,7 @@ def plan_searches(
         "sample": replace(plain, temperature=temperature or DEFAULT_TEMPERATURE, seed=seed),
     }
     if "diverse" in names:
-        groups = _default_groups(nbest, beam) if groups is None else groups
+        groups = _default_groups(beam) if groups is None else groups
         searches["diverse"] = SearchOptions.choose(nbest, beam, groups, diversity, *lengths)
     return [searches[name] for name in names]
 
@@ -116,11 +115,11 @@ def check_paraphrase_options(count: int, pivots: int) -> None:
     check_range("pivots", pivots, 1, _MOST_PIVOTS)
 
 
-def _default_groups(nbest: int, beam: int | None) -> int:
-    most = min(_MOST_GROUPS, max((beam or nbest) // 2, 2))
+def _default_groups(beam: int | None) -> int:
+    """The fewest that divide the beam: on STAPLE, more and narrower groups find fewer right translations."""
     if beam is None:
-        return most
-    return next((groups for groups in range(most, 1, -1) if beam % groups == 0), beam)
+        return 2
+    return next((groups for groups in range(2, beam) if beam % groups == 0), beam)
 
 
 def check_range(name: str, value: float | None, low: float, high: float) -> None:

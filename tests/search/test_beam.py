@@ -136,11 +136,11 @@ def test_joined_parts_are_the_best_combinations(seed, count):
     [
         ({}, 4, 1),
         ({"nbest": 9}, 9, 1),
-        ({"nbest": 10}, 10, 5),
-        ({"nbest": 50}, 50, 10),
-        ({"nbest": 23}, 30, 10),
+        ({"nbest": 10}, 10, 2),
+        ({"nbest": 50}, 50, 2),
+        ({"nbest": 23}, 24, 2),
         ({"nbest": 50, "groups": 1}, 50, 1),
-        ({"nbest": 10, "beam": 14}, 14, 7),
+        ({"nbest": 10, "beam": 15}, 15, 3),
         ({"nbest": 11, "beam": 11}, 11, 11),
     ],
 )

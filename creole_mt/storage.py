@@ -1,12 +1,14 @@
 """Writing that a crash cannot tear, and JSON records that carry a format version."""
 
+import filecmp
 import hashlib
 import json
 import os
 import shutil
 import sys
+import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
@@ -41,6 +43,25 @@ def _rename(partial: Path, path: Path) -> None:
             return
         time.sleep(0.25)
     partial.replace(path)
+
+
+def write_folder(folder: Path, fill: Callable[[Path], None]) -> bool:
+    """Make a folder of what `fill` writes into an empty one. False if it holds just that already."""
+    folder = folder.resolve()
+    if folder.is_file():
+        raise CreoleMTError(f"{folder} is a file; --out needs a new folder.")
+    if folder.is_dir() and any(folder.iterdir()):
+        with tempfile.TemporaryDirectory() as fresh:
+            fill(Path(fresh))
+            names = [path.name for path in Path(fresh).iterdir()]
+            same, _, _ = filecmp.cmpfiles(fresh, folder, names, shallow=False)
+        if len(same) < len(names):
+            raise CreoleMTError(f"{folder} already holds other data. Choose another --out, or delete it.")
+        return False
+    with replacing(folder) as partial:
+        partial.mkdir()
+        fill(partial)
+    return True
 
 
 @contextmanager

@@ -24,6 +24,9 @@ def refuse_options(context: typer.Context, names: Iterable[str], reason: str) ->
 
 Encoding = Annotated[str, option("Encoding of your text files, such as cp1252 or utf-16.", "NAME")]
 Json = Annotated[bool, option("Print JSON.", None, "--json")]
+Versification = Annotated[
+    str | None, option("Its verse numbering, such as original.  [default: Paratext's, or english]", "NAME")
+]
 ModelPath = Annotated[
     str | None,
     option(

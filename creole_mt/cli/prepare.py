@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from creole_mt.cli.options import Encoding, option, refuse_options
+from creole_mt.cli.options import Encoding, Versification, option, refuse_options
 from creole_mt.errors import CreoleMTError
 from creole_mt.languages import Pair
 
@@ -38,10 +38,7 @@ def prepare(
     tgt_file: Annotated[list[Path] | None, option("Its translation, line for line.", "FILE")] = None,
     src_bible: Annotated[Path | None, option(_BIBLE_HELP.format("source"), "PATH")] = None,
     tgt_bible: Annotated[Path | None, option(_BIBLE_HELP.format("target"), "PATH")] = None,
-    versification: Annotated[
-        str | None,
-        option("Its verse numbering, such as original.  [default: Paratext's, or english]", "NAME"),
-    ] = None,
+    versification: Versification = None,
     dataset: Annotated[
         list[str] | None,
         option(

@@ -25,7 +25,7 @@ def align(
     if misnumbered:
         prepared.notes.append(f"Chapters left out for their verse numbering: {', '.join(misnumbered)}")
     held_out_text = []
-    for lines in _units(src, tgt):
+    for lines in units(src, tgt):
         verses = [references[line] for line in lines]
         sides = [[bible[line] for line in lines] for bible in (src, tgt)]
         if not any(any(side) for side in sides):
@@ -50,11 +50,11 @@ def _chapter(verse: str) -> str:
     return verse.partition(":")[0]
 
 
-def _units(src: Sequence[str], tgt: Sequence[str]) -> Iterator[range]:
-    """The shortest runs of lines that split no merged range of either Bible."""
-    start = 0
-    for line in range(1, len(src) + 1):
-        if line == len(src) or RANGE not in (src[line], tgt[line]):
+def units(*bibles: Sequence[str]) -> Iterator[range]:
+    """The shortest runs of lines that split no merged range of any of the Bibles."""
+    start, end = 0, len(bibles[0])
+    for line in range(1, end + 1):
+        if line == end or all(bible[line] != RANGE for bible in bibles):
             yield range(start, line)
             start = line
 

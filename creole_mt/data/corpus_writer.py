@@ -1,15 +1,12 @@
 """Writing a corpus folder."""
 
-import filecmp
 import json
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from creole_mt.data.corpus import FORMAT_VERSION, MANIFEST, PreparedPair, sidecar_file, text_files
-from creole_mt.errors import CreoleMTError
-from creole_mt.storage import replacing, write_record
+from creole_mt.storage import write_folder, write_record
 from creole_mt.text import write_lines
 
 DROPPED = "dropped.jsonl"
@@ -17,24 +14,10 @@ DROPPED = "dropped.jsonl"
 
 def write_corpus(folder: Path, pairs: Sequence[PreparedPair]) -> bool:
     """Write a new corpus folder. False if this very corpus is there already."""
-    folder = folder.resolve()
-    if folder.is_file():
-        raise CreoleMTError(f"{folder} is a file; --out needs a new folder.")
-    if folder.is_dir() and any(folder.iterdir()):
-        with tempfile.TemporaryDirectory() as fresh:
-            _write_files(Path(fresh), pairs)
-            names = [path.name for path in Path(fresh).iterdir()]
-            same, _, _ = filecmp.cmpfiles(fresh, folder, names, shallow=False)
-        if len(same) < len(names):
-            raise CreoleMTError(f"{folder} already holds other data. Choose another --out, or delete it.")
-        return False
-    with replacing(folder) as partial:
-        _write_files(partial, pairs)
-    return True
+    return write_folder(folder, lambda empty: _write_files(empty, pairs))
 
 
 def _write_files(folder: Path, pairs: Sequence[PreparedPair]) -> None:
-    folder.mkdir(exist_ok=True)
     for prepared in pairs:
         origin = prepared.origin
         for split, examples in prepared.splits.items():

@@ -72,6 +72,12 @@ class RemoteFile:
             return False
 
 
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get("CREOLE_MT_CACHE") or pooch.os_cache("creole-mt")).expanduser()
+
+
 def fetch(file: RemoteFile) -> Path:
     """A checked local copy of the file."""
     if mirror := os.environ.get("CREOLE_MT_MIRROR"):
@@ -83,9 +89,7 @@ def fetch(file: RemoteFile) -> Path:
             if not file.is_intact(path):
                 raise CreoleMTError(f"{path} fails its checksum. Copy it again from {file.url}")
             return path
-    import pooch
-
-    path = Path(os.environ.get("CREOLE_MT_CACHE") or pooch.os_cache("creole-mt")).expanduser() / file.name
+    path = cache_folder() / file.name
     if not (path.exists() and file.is_intact(path)):
         _download(file, path)
     return path

@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from creole_mt.data import bible, catalogue, verses
@@ -30,27 +30,41 @@ def read_bibles(
     versification: str | None = None,
 ) -> PreparedPair:
     """Align two Bibles: the catalogue's defaults, or the editions or files that are given."""
-    versification = versification and versification.lower()
-    if versification not in (None, *VERSIFICATIONS):
-        raise CreoleMTError(
-            f"Unknown --versification {versification}. Choose from {', '.join(VERSIFICATIONS)}."
-        )
     editions = [file or catalogue.bible(code) for code, file in zip(pair, (src_file, tgt_file), strict=True)]
     if editions[0] == editions[1]:
         if src_file or pair.src not in catalogue.SECOND_EDITIONS:
             raise CreoleMTError(f"{pair} would pair a Bible with itself. Give a second one with --tgt-bible.")
         editions[1] = catalogue.DATASETS[f"ebible/{catalogue.SECOND_EDITIONS[pair.src]}"]
     references = verses.verse_list()
-    prepared, texts = PreparedPair(pair, []), []
-    for edition, side in zip(editions, Pair._fields, strict=True):
-        if isinstance(edition, Path):
-            prepared.sources.append(Source(clean(edition.resolve().name), licence, "the user"))
-            texts.append(read_own_bible(edition, references, prepared, side, encoding, versification))
-        else:
-            prepared.sources.append(edition.source)
-            texts.append(read_lines(edition.fetch("text")))
-    bible.align(prepared, references, texts[0], texts[1], verses.held_out_verses(references))
+    prepared = PreparedPair(pair, [])
+    src, tgt = (
+        read_bible(edition, references, prepared, side, licence, encoding, versification)
+        for edition, side in zip(editions, Pair._fields, strict=True)
+    )
+    bible.align(prepared, references, src, tgt, verses.held_out_verses(references))
     return prepared
+
+
+def read_bible(
+    edition: catalogue.Dataset | Path,
+    references: Sequence[str],
+    prepared: PreparedPair,
+    side: str,
+    licence: str,
+    encoding: str,
+    versification: str | None,
+) -> list[str]:
+    """A line for each reference. Its source, and what cannot be used, are recorded in `prepared`."""
+    if not isinstance(edition, Path):
+        prepared.sources.append(edition.source)
+        return read_lines(edition.fetch("text"))
+    versification = versification and versification.lower()
+    if versification not in (None, *VERSIFICATIONS):
+        raise CreoleMTError(
+            f"Unknown --versification {versification}. Choose from {', '.join(VERSIFICATIONS)}."
+        )
+    prepared.sources.append(Source(clean(edition.resolve().name), licence, "the user"))
+    return read_own_bible(edition, references, prepared, side, encoding, versification)
 
 
 def covers(name: str, pair: Pair) -> bool:

@@ -13,7 +13,10 @@ UNSTABLE = frozenset({
     "LUK 17:36", "LUK 23:17", "JHN 5:4", "ACT 8:37", "ACT 15:34", "ACT 24:7", "ACT 28:29", "ROM 16:24",
     "ROM 16:25", "ROM 16:26", "ROM 16:27", "3JN 1:14", "3JN 1:15", "REV 12:18", "REV 13:1",
 })  # fmt: skip
-_MATTHEW = 40  # Taxi1500's number for the first New Testament book
+_NEW_TESTAMENT = dict(enumerate((
+    "MAT", "MRK", "LUK", "JHN", "ACT", "ROM", "1CO", "2CO", "GAL", "EPH", "PHP", "COL", "1TH", "2TH",
+    "1TI", "2TI", "TIT", "PHM", "HEB", "JAS", "1PE", "2PE", "1JN", "2JN", "3JN", "JUD", "REV",
+), 40))  # fmt: skip
 
 
 def choose_held_out(references: Sequence[str], required: Mapping[str, Sequence[str]]) -> dict[str, str]:
@@ -31,11 +34,18 @@ def verse_list() -> list[str]:
     return read_lines(download.fetch(catalogue.VERSE_LIST))
 
 
+def taxi_labels(split: str) -> dict[str, str]:
+    """The topic of each verse id of a Taxi1500 split."""
+    rows = (row.split() for row in read_lines(catalogue.TAXI1500.fetch(split)) if row)
+    return {id: topic for id, topic, *_ in rows}
+
+
+def taxi_reference(id: str) -> str:
+    """BBCCCVVV ids number verses the English way, which for Taxi1500's verses is eBible's way too."""
+    number = int(id[-8:])
+    return f"{_NEW_TESTAMENT.get(number // 10**6)} {number // 1000 % 1000}:{number % 1000}"
+
+
 def held_out_verses(references: Sequence[str]) -> dict[str, str]:
-    books = list(dict.fromkeys(verse[:3] for verse in references[references.index("MAT 1:1") :]))
-    taxi = {}
-    for split in DEFAULT_SIZES:
-        # BBCCCVVV ids number verses the English way, which for these verses is eBible's way too.
-        ids = [row.split()[0] for row in read_lines(catalogue.TAXI1500.fetch(split)) if row]
-        taxi[split] = [f"{books[int(i[:2]) - _MATTHEW]} {int(i[2:5])}:{int(i[5:])}" for i in ids]
+    taxi = {split: [taxi_reference(id) for id in taxi_labels(split)] for split in DEFAULT_SIZES}
     return choose_held_out(references, taxi)

@@ -15,7 +15,7 @@ from creole_mt.tables.columns import Row, Wanted, by_header
 from creole_mt.tables.sheet import SAMPLE_ROWS, Additions, Table, find_sheets
 from creole_mt.text import MAX_LINE_CHARACTERS, each_raw_line
 
-_SEPARATORS = "\t;,|"
+SEPARATORS = "\t;,|"
 _AGREEMENT = 0.8  # of rows in their number of cells, for a separator that no header confirms
 # A spreadsheet runs what starts so, unless an apostrophe comes first.
 _FORMULA = re.compile(r"\s*(?![-+][\d.,]*$)[-+=@]")
@@ -39,7 +39,7 @@ class Delimited(Table):
         """The one that reveals the fullest header; failing that, the one that gives rows of one width."""
         lines = list(islice((line for line in self._lines() if line.strip()), SAMPLE_ROWS))
         headed, regular, objection = {}, {}, None
-        for separator in _SEPARATORS:
+        for separator in SEPARATORS:
             try:
                 rows = [
                     Row(0, cells) for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -101,7 +101,7 @@ class Delimited(Table):
         line = 1
         try:
             for number, cells in enumerate(reader, 1):
-                yield Row(number, [_unescaped(cell) for cell in cells])
+                yield Row(number, [unescaped(cell) for cell in cells])
                 line = reader.line_num + 1
         except csv.Error as error:
             raise CreoleMTError(
@@ -139,16 +139,17 @@ class Delimited(Table):
                 cells = list(row.cells)
                 if added:
                     cells = (cells + [""] * sheet.columns.width)[: sheet.columns.width] + added
-                cells = [_escaped(cell) for cell in cells]
+                cells = [escaped(cell) for cell in cells]
                 if self._quoted or commas:
                     writer.writerow(cells)
                 else:
                     sink.write(self._separator.join(cells) + ending)
 
 
-def _escaped(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+def escaped(cell: str) -> str:
+    """Apostrophes that the text itself has before a formula get one more, so that reading restores them."""
+    return f"'{cell}" if _FORMULA.match(cell.lstrip("'")) else cell
 
 
-def _unescaped(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell.lstrip("'")) else cell

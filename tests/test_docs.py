@@ -41,6 +41,7 @@ def is_quick(arguments):
         "--ensemble",
         "--selector",
         "--shard",
+        "taxi",
     }
     return inputs <= FILES and slow.isdisjoint(arguments) and bool(inputs or arguments[0] != "prepare")
 
@@ -67,7 +68,8 @@ def test_every_command_shown_has_real_options():
     found = [arguments for text in shown for _, arguments in commands(text)]
     assert len(found) > 70
     for name, *arguments in found:
-        known = {flag for one in COMMANDS[name].params for flag in one.opts + one.secondary_opts}
+        command = COMMANDS[name].commands[arguments[0]] if name == "taxi" else COMMANDS[name]
+        known = {flag for one in command.params for flag in one.opts + one.secondary_opts}
         assert {word for word in arguments if word.startswith("--")} <= known | {"--help"}
 
 

@@ -8,6 +8,7 @@ from creole_mt import Translator
 from creole_mt.data.corpus import Corpus
 from creole_mt.languages import Pair
 from creole_mt.model.folder import load_model
+from creole_mt.taxi.folder import read_benchmark
 
 
 def test_a_corpus(tmp_path):
@@ -45,3 +46,10 @@ def test_a_selector(cli, tmp_path):
     ]
     out = cli("decode", "--format", "staple", *options, stdin="chen mouye\n").out
     assert sorted(read_blocks(out)["1"]) == ["wet dog", "wet hound"]
+
+
+def test_a_taxi1500_folder(tmp_path):
+    benchmark = read_benchmark(version_1.taxi(tmp_path / "taxi"), "utf-8")
+    assert (benchmark.language, benchmark.unlabelled) == ("hat", {"JHN 1:5+JHN 1:6": "dlo a"})
+    assert benchmark.bible() == ["dlo a", "kwè nan li", "- peche yo"]
+    assert benchmark.splits["test"] == [("43001004", "Sin", '"Peche" li')]

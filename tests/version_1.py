@@ -180,3 +180,16 @@ def selector(folder):
         tensors |= {f"{name}/{part}": _numbers(name + part, features) for part in ("centre", "scale")}
     save_file(tensors, folder / "estimators.safetensors")
     return folder
+
+
+def taxi(folder):
+    _record(folder / "taxi.json", "taxi1500", language="hat", sources=[SOURCE])
+    tables = {
+        "train": "43001001\tFaith\tkwè nan li\n43001002\tSin\t'- peche yo\n",
+        "dev": "43001003\tFaith\tkwè\n",
+        "test": '43001004\tSin\t"Peche" li\n',
+    }
+    for split, text in tables.items():
+        (folder / f"{split}.tsv").write_bytes(text.encode())
+    (folder / "unlabelled.jsonl").write_bytes(b'["JHN 1:5+JHN 1:6", "dlo a"]\n')
+    return folder

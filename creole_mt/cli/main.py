@@ -21,6 +21,7 @@ from creole_mt.cli import (
     prepare,
     score,
     staple,
+    taxi,
     train,
 )
 from creole_mt.errors import CreoleMTError
@@ -48,6 +49,7 @@ for command in (
 ):
     app.command()(command)
 app.command("import")(exchange.import_fairseq)
+app.add_typer(taxi.app, name="taxi")
 
 
 def _print_version(asked: bool) -> None:

@@ -33,24 +33,27 @@ def ngram_features() -> Any:
     )
 
 
+def ridge_scores(kernel: Matrix, labels: NDArray[np.intp], penalty: float) -> Matrix:
+    """From every text's likeness to the known ones, [known + asked, known], to [asked, topics]."""
+    # Macro F1 counts a rare topic as much as a common one, so training does too.
+    weights = compute_sample_weight("balanced", labels)
+    known, asked = np.split(kernel + 1, [len(labels)])  # the 1 is an intercept
+    ridge = KernelRidge(penalty, kernel="precomputed").fit(known, np.eye(labels.max() + 1)[labels], weights)
+    return ridge.predict(asked)
+
+
 class Ngrams:
     reads_test_bible = False
 
     def read(self, training: Benchmark, testing: Benchmark) -> None:
         """It learns from labelled verses alone."""
 
-    def likeness(self, known: Sequence[str], asked: Sequence[str]) -> Matrix:
-        """Of every text to every known one: [known + asked, known]."""
+    def scores(self, known: Sequence[str], labels: NDArray[np.intp], asked: Sequence[str]) -> Matrix:
         rows = ngram_features().fit(known).transform([*known, *asked])
-        return linear_kernel(rows, rows[: len(known)])
+        return ridge_scores(linear_kernel(rows, rows[: len(known)]), labels, _PENALTY)
 
     def predict(
         self, train: Sequence[Verse], dev: Sequence[Verse], texts: Sequence[str], seed: int
     ) -> list[str]:
         topics, labels = np.unique([verse.topic for verse in train], return_inverse=True)
-        kernel = self.likeness([verse.text for verse in train], texts) + 1  # the 1 is an intercept
-        # Macro F1 counts a rare topic as much as a common one, so training does too.
-        weights = compute_sample_weight("balanced", labels)
-        ridge = KernelRidge(_PENALTY, kernel="precomputed")
-        ridge.fit(kernel[: len(train)], np.eye(len(topics))[labels], weights)
-        return topics[ridge.predict(kernel[len(train) :]).argmax(1)].tolist()
+        return topics[self.scores([verse.text for verse in train], labels, texts).argmax(1)].tolist()

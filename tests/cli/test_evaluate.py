@@ -132,6 +132,7 @@ def test_a_bare_image_gets_scores_and_is_told_what_it_lacks(cli, trained, monkey
     [
         "--help",
         "train --help",
+        "taxi run --help",
         "score --hyp a --ref b",
         "evaluate --pair hat-eng --src-file a --ref b --hyp a",
         "prepare --pair hat-eng --src-file a --tgt-file b --out c",

@@ -119,6 +119,22 @@ def test_the_distilled_classifier_learns_words_and_languages_that_have_no_labels
         assert report["classifier"] == "distilled" and report["macro_f1"] > 0.9
 
 
+def test_a_language_s_own_training_verses_are_distilled_only_in_language():
+    hat, eng = (read_benchmark(Path(make(code, code)), "utf-8") for code in ("hat", "eng"))
+    train, test = hat.splits["train"], hat.splits["test"]
+    # The unlabelled verses' vectors are noise, so only the training verses can teach the topics.
+    vectors = dict(zip(hat.unlabelled, np.random.default_rng(0).normal(0, 0.01, (240, 6)), strict=True))
+    vectors |= {verse.id: np.eye(6)[TOPICS.index(verse.topic)] - 1 / 6 for verse in train}
+
+    def f1(training):
+        learner = distilled.Distilled(vectors)
+        learner.read(training, hat)
+        guesses = learner.predict(training.splits["train"], [], [verse.text for verse in test], 1)
+        return score([verse.topic for verse in test], [guesses])["macro_f1"]
+
+    assert f1(hat) > 0.9 and f1(eng) < 0.5
+
+
 def test_three_bare_tables_get_ngrams_with_a_warning(cli, english):
     make("hat")
     for name in ("taxi.json", "unlabelled.jsonl"):
@@ -128,7 +144,7 @@ def test_three_bare_tables_get_ngrams_with_a_warning(cli, english):
     assert "unlabelled.jsonl" in cli.refusal("taxi", "run", "--test", "hat", "--classifier", "distilled")
 
 
-def test_english_vectors_leave_out_labelled_verses_and_are_cached(mirror, monkeypatch):
+def test_english_vectors_leave_out_held_out_verses_and_are_cached(mirror, monkeypatch):
     calls = []
 
     def sentence_vectors(self, texts):
@@ -139,7 +155,8 @@ def test_english_vectors_leave_out_labelled_verses_and_are_cached(mirror, monkey
     monkeypatch.setattr(Pretrained, "sentence_vectors", sentence_vectors)
     first, second = distilled.english_vectors(None), distilled.english_vectors(None)
     assert len(calls) == 1 and np.array_equal(first["JHN 1:2"], second["JHN 1:2"])
-    assert len(first) > 3_900 and not {"2TI 2:24", "REV 18:7", "1JN 3:16"} & set(first)
+    assert len(first) > 4_700 and "62003016" in first
+    assert not {"2TI 2:24", "55002024", "REV 18:7", "66018007"} & set(first)
 
 
 def test_sentence_vectors_do_not_depend_on_the_batch(encoder, monkeypatch):

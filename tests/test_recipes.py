@@ -65,6 +65,11 @@ def test_mistakes_are_explained(script, arguments, status, cause):
     assert cause in script(RECIPE, *arguments, status=status).stderr
 
 
+@pytest.mark.parametrize("recipe", ["creolem2m/all.sh", "taxi1500/run.sh"])
+def test_a_list_of_languages_stops_at_a_bad_one(script, recipe):
+    assert script(f"recipes/{recipe}", "hat", "haitian", status=1).stderr.count("ISO 639-3") == 1
+
+
 def test_a_bible_recipe_from_english(script, mirror, tmp_path):
     vocabulary = script("spm/build.sh", "gul").stdout.strip()
     out = script(RECIPE, "eng", "gul", "--vocab", vocabulary, "--one-direction", "--out", "run", *BRIEFLY,

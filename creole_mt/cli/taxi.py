@@ -28,8 +28,8 @@ app = typer.Typer(
     help="""Taxi1500: topic classification for any language with a Bible.
 
     \b
-    creole-mt taxi project --lang hat --out data/taxi/hat
-    creole-mt taxi run --test data/taxi/hat
+    creole-mt taxi project --lang hat --out data/taxi1500/hat
+    creole-mt taxi run --test data/taxi1500/hat
     """,
 )
 
@@ -50,8 +50,8 @@ def project(
     """Label a Bible's verses, in the official splits.
 
     \b
-    creole-mt taxi project --lang hat --out data/taxi/hat
-    creole-mt taxi project --bible MyProject --lang jam --out data/taxi/jam
+    creole-mt taxi project --lang hat --out data/taxi1500/hat
+    creole-mt taxi project --bible MyProject --lang jam --out data/taxi1500/jam
     """
     from creole_mt.data import catalogue, verses
     from creole_mt.data.corpus import SPLITS, UNKNOWN_LICENCE, PreparedPair
@@ -99,7 +99,9 @@ def project(
 def run(
     context: typer.Context,
     test: Annotated[list[Path], option("A folder from `taxi project`. Repeatable.", "DIR")],
-    train: Annotated[Path | None, option("Train on this one.  [default: each --test itself]", "DIR")] = None,
+    train: Annotated[
+        Path | None, option("Train on this one, as for zero-shot.  [default: each --test]", "DIR")
+    ] = None,
     classifier: Annotated[
         str | None, option("distilled, ngrams, or an encoder's name or folder.  [default: distilled]", "NAME")
     ] = None,
@@ -124,9 +126,9 @@ def run(
     """Train a topic classifier, and print its macro F1.
 
     \b
-    creole-mt taxi run --test data/taxi/hat
-    creole-mt taxi run --test data/taxi/hat --train data/taxi/eng --classifier FacebookAI/xlm-roberta-base
-    creole-mt taxi run --test data/taxi/hat --train data/taxi/eng --model runs/hat-eng
+    creole-mt taxi run --test data/taxi1500/hat
+    creole-mt taxi run --test data/taxi1500/hat --classifier FacebookAI/xlm-roberta-base
+    creole-mt taxi run --test data/taxi1500/hat --train data/taxi1500/eng --model runs/hat-eng
     """
     split, built_in = split.lower(), _BUILT_IN.get((classifier or "").lower().replace("-", ""))
     if split not in ("test", "dev"):
@@ -139,7 +141,8 @@ def run(
         raise CreoleMTError("--model needs --train: a folder in the language to translate into.")
     from creole_mt.taxi.folder import read_benchmark
 
-    tests = {str(folder): read_benchmark(folder, encoding, src) for folder in test}
+    distinct = {folder.resolve(): folder for folder in test}.values()
+    tests = {str(folder): read_benchmark(folder, encoding, src) for folder in distinct}
     training = read_benchmark(train, encoding, tgt) if train else None
 
     if not find_spec("sklearn"):
@@ -157,8 +160,12 @@ def run(
 
         experiment = replace(experiment, tests=translate_tests(model, tests, split, training, device))
     given = {name: context.params[name] for name in _FOR_ENCODERS if context.params[name] is not None}
-    folders = [*experiment.tests.values(), *filter(None, [training])]
+    folders = {**experiment.tests, **({str(train): training} if training else {})}
     name, learner = choose_classifier(built_in or classifier, folders, device, given)
+    if name == "ngrams" and training and not model:
+        for folder, benchmark in tests.items():
+            if benchmark != training and benchmark.language != (training.language or "unknown"):
+                log.warning("N-grams do not carry across languages: %s may score near chance.", folder)
     report = {"classifier": name, "train": train and str(train), "model": model, **experiment.run(learner)}
     print(json.dumps(report, ensure_ascii=False) if as_json else _table(report))
 

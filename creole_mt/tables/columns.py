@@ -10,7 +10,7 @@ from creole_mt.tables.names import names_a_creole, names_language, names_role, w
 from creole_mt.text import clean
 
 _HEADER_ROWS = 20  # that are not empty: the header is among the first of them
-_ERRORS = frozenset(["#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"])
+CELL_ERRORS = frozenset(["#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"])
 _USUAL_PARTNERS = ("eng", "fra", "spa", "por", "nld", "hat")
 
 
@@ -20,7 +20,7 @@ class Row(NamedTuple):
 
     def text(self, place: int) -> str:
         text = clean(self.cells[place]) if place < len(self.cells) else ""
-        return "" if text in _ERRORS else text
+        return "" if text in CELL_ERRORS else text
 
     @property
     def filled(self) -> int:

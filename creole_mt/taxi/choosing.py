@@ -1,7 +1,7 @@
 """From a classifier's name to the classifier."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from creole_mt.errors import CreoleMTError
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def choose_classifier(
-    name: str | None, benchmarks: Iterable[Benchmark], device: str | None, fine_tuning: Mapping[str, Any]
+    name: str | None, benchmarks: Mapping[str, Benchmark], device: str | None, fine_tuning: Mapping[str, Any]
 ) -> tuple[str, Classifier]:
     """By default the distilled one, where it can be had."""
     if name == "ngrams":
@@ -25,11 +25,10 @@ def choose_classifier(
         except CreoleMTError as error:
             log.warning("Using the ngrams classifier, not the distilled one. %s", str(error).split("\n")[0])
             return "ngrams", Ngrams()
-    if (name == "distilled" or fine_tuning.get("mlm_steps")) and not all(
-        one.unlabelled for one in benchmarks
-    ):
+    bare = [folder for folder, benchmark in benchmarks.items() if not benchmark.unlabelled]
+    if bare and (name == "distilled" or fine_tuning.get("mlm_steps")):
         raise CreoleMTError(
-            f"A folder has no {UNLABELLED} to learn from. `creole-mt taxi project` writes it."
+            f"{bare[0]} has no {UNLABELLED} to learn from. `creole-mt taxi project` writes it."
         )
     if name == "distilled":
         return name, Distilled(english_vectors(device))

@@ -28,13 +28,14 @@ from creole_mt.text import read_lines
 log = logging.getLogger(__name__)
 
 TEACHER = "intfloat/e5-small-v2"
+_EDITION = "ebible/engbsb"  # its plainer English tells topics better than the World English Bible's
 _MAP_PENALTY, _SHARPNESS, _PENALTY = 0.7, 1.5, 1.0
 
 
 def english_vectors(device: str | None) -> dict[str, Matrix]:
     """Of the training verses, by id, and of their books' unlabelled verses, by reference. They are cached."""
     labelled = {verses.taxi_reference(id) for split in SPLITS for id in verses.taxi_labels(split)}
-    references, lines = verses.verse_list(), read_lines(catalogue.bible("eng").fetch("text"))
+    references, lines = verses.verse_list(), read_lines(catalogue.DATASETS[_EDITION].fetch("text"))
     books = slice(references.index("JHN 1:1"), references.index("REV 22:21") + 1)
     ids = {verses.taxi_reference(id): id for id in verses.taxi_labels("train")}
     texts = {

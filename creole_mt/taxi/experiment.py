@@ -42,12 +42,19 @@ class Experiment:
 
     def __post_init__(self) -> None:
         for name, test in self.tests.items():
-            known = {verse.id for verse in (self.training or test).splits["train"]}
+            train = (self.training or test).splits["train"]
+            known = {verse.id for verse in train}
             if both := known.intersection(verse.id for verse in test.splits[self.split]):
                 raise CreoleMTError(f"--train trains on {name}'s {self.split} verse {min(both)}.")
             # A Bible that lacks a few verses still takes the paper's largest size.
             if self.shots and self.shots > max(_MOST_SHOTS, len(known)):
                 raise CreoleMTError(f"--shots is {self.shots}, but there are {len(known)} training verses.")
+            if self.shots and self.shots > len(known):
+                log.warning(
+                    "%s gets %d training verses, not %d: there are no more.", name, len(known), self.shots
+                )
+            if unknown := {one.topic for one in test.splits[self.split]} - {one.topic for one in train}:
+                log.warning("%s has topics that no training verse has: %s.", name, ", ".join(sorted(unknown)))
 
     def run(self, classifier: Classifier) -> dict[str, Any]:
         """The mean over the tests, and each one's results."""

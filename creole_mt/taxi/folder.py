@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from creole_mt.data.corpus import SPLITS
 from creole_mt.errors import CreoleMTError
 from creole_mt.storage import interpreting, read_record, write_folder, write_record
+from creole_mt.tables.columns import CELL_ERRORS
 from creole_mt.tables.delimited import SEPARATORS, escaped, unescaped
 from creole_mt.text import MAX_LINE_CHARACTERS, clean, read_lines, read_raw_lines, write_lines
 
@@ -59,8 +60,18 @@ def write_benchmark(folder: Path, benchmark: Benchmark, facts: Mapping[str, Any]
 
 def read_benchmark(folder: Path, encoding: str, language: str | None = None) -> Benchmark:
     if missing := [f"{split}.tsv" for split in SPLITS if not (folder / f"{split}.tsv").is_file()]:
-        raise CreoleMTError(f"{folder} has no {missing[0]}. Make the folder with `creole-mt taxi project`.")
+        raise CreoleMTError(
+            f"{folder} has no {missing[0]}. Give a folder with train.tsv, dev.tsv and test.tsv, "
+            "by those names, as `creole-mt taxi project` makes it."
+        )
     record = read_record(folder / _RECORD, "taxi1500", FORMAT_VERSION) if (folder / _RECORD).exists() else {}
+    if record and encoding.lower() not in ("utf-8", "utf8", "utf-8-sig"):
+        log.warning(
+            "%s was written as UTF-8, and --encoding is for all three tables. If you saved only some as %s, "
+            "the others will be garbled: save those few as UTF-8 instead.",
+            folder,
+            encoding,
+        )
     splits = {split: read_verses(folder / f"{split}.tsv", encoding) for split in SPLITS}
     (id, count), *_ = Counter(verse.id for verses in splits.values() for verse in verses).most_common(1)
     if count > 1:
@@ -74,18 +85,26 @@ def read_benchmark(folder: Path, encoding: str, language: str | None = None) -> 
 
 def read_verses(path: Path, encoding: str) -> list[Verse]:
     """Cells are known by what they hold, so a header is not needed, and the columns may be in any order."""
-    verses, blank = list[Verse](), 0
-    for number, cells in _rows(path, encoding):
+    verses, blank, text_columns = list[Verse](), 0, set[int]()
+    for number, row in _rows(path, encoding):
+        cells = [cell for cell in row if cell and cell not in CELL_ERRORS]
         ids = [cell for cell in cells if cell.isdecimal()]
         topics = [cell.title() for cell in cells if cell.title() in TOPICS]
         texts = [cell for cell in cells if not cell.isdecimal() and cell.title() not in TOPICS]
         if len(ids) == len(topics) == 1 and len(texts) < 2:
             verses += [Verse(ids[0], topics[0], unescaped(text)) for text in texts]
             blank += not texts
+            text_columns.update(map(row.index, texts))
+            if len(text_columns) > 1:
+                raise CreoleMTError(
+                    f"{path}, line {number}: its text is in another column than that of the lines above. "
+                    "Keep three columns, without notes."
+                )
         elif verses or topics or any(re.search(r"\d{7}", cell) for cell in cells) or (ids and len(cells) > 2):
             raise CreoleMTError(
                 f"{path}, line {number}: expected a verse id, a topic and text, in three columns, but found "
-                f"{' | '.join(cell[:30] for cell in cells[:5])}\nThe topics are {', '.join(TOPICS)}."
+                f"{' | '.join(cell[:30] for cell in cells[:5])}\nAn id is digits alone, a verse is on one "
+                f"line, and the topics are {', '.join(TOPICS)}."
             )
         else:
             log.info("%s: line %d is taken for a heading.", path, number)
@@ -99,7 +118,7 @@ def read_verses(path: Path, encoding: str) -> list[Verse]:
 
 
 def _rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
-    """Each line's number and filled cells, whether as we wrote them or as a spreadsheet saves them."""
+    """Each line's number and cells, whether as we wrote them or as a spreadsheet saves them."""
     lines = [
         line.replace("\ufeff", "").replace("\r", " ").rstrip() for line in read_raw_lines(path, encoding)
     ]
@@ -109,9 +128,9 @@ def _rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
             cell.strip('" ').title() in TOPICS for line in lines for cell in line.split(mark)
         ),
     )
-    quoted = separator != "\t" or all(
-        _QUOTED.fullmatch(cell) for line in lines for cell in line.split("\t") if '"' in cell
-    )
+    # A spreadsheet quotes every cell that has a quotation mark, but a line typed in later may not.
+    marked = [bool(_QUOTED.fullmatch(cell)) for line in lines for cell in line.split("\t") if '"' in cell]
+    quoted = separator != "\t" or 2 * sum(marked) >= len(marked)
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     for number, line in enumerate(lines, 1):
         try:
@@ -124,5 +143,5 @@ def _rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
             )
         except csv.Error as error:
             raise CreoleMTError(f"{path}, line {number}: {error}. Is a quotation mark left open?") from None
-        if cells := [cell for cell in map(clean, row) if cell]:
+        if any(cells := list(map(clean, row))):
             yield number, cells

@@ -28,7 +28,7 @@ def project(
     unlabelled, held_out = {}, set()
     for lines in units(bible):
         text = bible[lines.start]
-        if text in ("", RANGE):
+        if text == RANGE or not any(map(str.isalpha, text)):  # a draft has "..." for what is not yet done
             continue
         labelled = [references[line] for line in lines if references[line] in split_of]
         if any(split_of[reference] != "train" for reference in labelled):

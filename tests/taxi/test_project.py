@@ -78,7 +78,9 @@ def test_each_format_gives_the_same_verses(cli, mirror, tmp_path, form):
 
 @pytest.mark.parametrize("kept", [899, 900])
 def test_the_900_verse_rule(cli, mirror, tmp_path, kept):
-    bible = haitian(mirror) | {taxi_reference(id): "" for id in list(taxi_labels("train"))[: 1_077 - kept]}
+    bible = haitian(mirror) | {
+        taxi_reference(id): "." * (int(id) % 4) for id in list(taxi_labels("train"))[: 1_077 - kept]
+    }
     result = cli.run(
         "taxi", "project", "--bible", write(tmp_path / "bible.txt", bible.values()), "--out", "own"
     )
@@ -138,6 +140,13 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path, separator, order):
     assert read_verses(tmp_path / "train.tsv", "utf-8") == VERSES
 
 
+def test_a_saved_table_with_an_error_cell_and_a_line_typed_in(tmp_path, caplog):
+    lines = ['1\tSin\t"Li di: ""wi"""', "2\tSin\t#N/A", '3\tSin\tLi di: "non"']
+    verses = read_verses(write(tmp_path / "train.tsv", lines), "utf-8")
+    assert [verse.text for verse in verses] == ['Li di: "wi"', 'Li di: "non"']
+    assert "1 verse(s) with no text" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
@@ -145,6 +154,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path, separator, order):
         (["43001001\tSin\tPeche", "the rest of it"], "line 2: expected"),
         (["43001001,Sin,Peche, se sa"], "line 1: expected"),
         (['43001001,Sin,"Peche'], "quotation mark"),
+        (["43001001\tSin\tPeche\t", "43001002\tSin\t\task Marie"], "line 2: its text is in another column"),
         (["id\tlabel\ttext"], "has no lines"),
         ([f"{number}\tSin\tPeche" for number in range(10_001)], "over the limit"),
     ],

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 TEACHER = "intfloat/e5-small-v2"
 _EDITION = "ebible/engbsb"  # its plainer English tells topics better than the World English Bible's
-_MAP_PENALTY, _SHARPNESS, _PENALTY = 0.7, 1.5, 1.0
+_MAP_PENALTY, _SHARPNESS, _PENALTY, _NGRAM_WEIGHT = 0.7, 1.5, 1.0, 0.5
 
 
 def english_vectors(device: str | None) -> dict[str, Matrix]:
@@ -85,4 +85,4 @@ class Distilled(Ngrams):
         by_meaning = ridge_scores(likeness, labels, _PENALTY)
         if self._asked is not self._known:  # two languages share no n-grams
             return by_meaning
-        return by_meaning + super().scores(known, labels, asked)
+        return by_meaning + _NGRAM_WEIGHT * super().scores(known, labels, asked)

@@ -65,7 +65,7 @@ def test_mistakes_are_explained(script, arguments, status, cause):
     assert cause in script(RECIPE, *arguments, status=status).stderr
 
 
-@pytest.mark.parametrize("recipe", ["creolem2m/all.sh", "taxi1500/run.sh"])
+@pytest.mark.parametrize("recipe", ["creolem2m/all.sh", "creolem2m/into_english.sh", "taxi1500/run.sh"])
 def test_a_list_of_languages_stops_at_a_bad_one(script, recipe):
     assert script(f"recipes/{recipe}", "hat", "haitian", status=1).stderr.count("ISO 639-3") == 1
 

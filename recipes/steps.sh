@@ -13,6 +13,16 @@ except CreoleMTError as error:
     sys.exit(f"Error: {error}")' "$1"
 }
 
+# Sets $languages and $language_count from the arguments before the first option.
+leading_languages() {
+    languages='' language_count=0
+    while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
+        languages+=" $(language "$1")"
+        language_count=$((language_count + 1))
+        shift
+    done
+}
+
 # The languages that a corpus pairs with English.
 partners_of_english() {
     python -c '
@@ -34,7 +44,7 @@ sort_options() {
         case $1 in --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;; esac
         case $1 in
         --one-direction | --both-directions | --trim | --no-trim | --freeze-embeddings | --*gradient-checkpointing | \
-            --*cuda-graphs)
+            --*cuda-graphs | --*copying-start)
             train_options+=("$1") && shift && continue
             ;;
         --*) [ $# -gt 1 ] || { echo "Error: $1 needs a value." >&2 && exit 2; } ;;

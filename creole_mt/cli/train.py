@@ -45,6 +45,12 @@ def train(
     max_length: Annotated[
         int | None, option("Skip pairs with more pieces on a side.", "N", max=4_096)
     ] = None,
+    copying_start: Annotated[
+        bool | None,
+        option(
+            "A new model starts out nearly copying its source.", None, "--copying-start/--no-copying-start"
+        ),
+    ] = None,
     dropout: Annotated[float | None, option("Dropout rate.", "X")] = None,
     label_smoothing: Annotated[float | None, option("Probability spread over all pieces.", "X")] = None,
     sampled_pieces: Annotated[
@@ -57,6 +63,9 @@ def train(
     subword_dropout: Annotated[float | None, option("Chance that a piece is cut in two.", "X")] = None,
     made_up_names: Annotated[
         float | None, option("Share of pairs whose names and numbers are replaced, to teach copying.", "X")
+    ] = None,
+    word_swaps: Annotated[
+        float | None, option("Chance that a word and its translation give way to another such pair.", "X")
     ] = None,
     pair_temperature: Annotated[
         float | None, option("Above 1, small pairs are shown more often than their size asks.", "X", min=1)

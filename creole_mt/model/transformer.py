@@ -141,6 +141,21 @@ class Transformer(nn.Module):
         for stack in (self.encoder, self.decoder):
             stack.positions.weight.copy_(waves * 0.02 * math.sqrt(2 * width))
 
+    @torch.no_grad()
+    def start_copying(self) -> None:
+        """Make cross-attention look at source states like its own, and pass them on unchanged.
+
+        With positions and tied embeddings, that is nearly a copy (after Trockman and Kolter 2023).
+        """
+        for layer in self.decoder.layers:
+            assert isinstance(layer, DecoderLayer)
+            attention = layer.cross_attention
+            keys, values = attention.memory.weight.chunk(2)
+            for matrix in (attention.input.weight, keys):
+                matrix.diagonal().add_(0.7)
+            for matrix in (values, attention.output.weight):
+                matrix.diagonal().add_(1.0)
+
     def encode(self, source: Rows) -> Tensor:
         return self.encoder(
             self.embed_source(source.tokens), source.positions, attention_mask(source, source)

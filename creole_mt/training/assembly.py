@@ -16,6 +16,7 @@ from creole_mt.training.encoded import Encoded
 from creole_mt.training.examples import Examples, make_examples
 from creole_mt.training.parent import Inheritance, Parent
 from creole_mt.training.settings import Settings
+from creole_mt.training.swaps import WordSwaps
 from creole_mt.training.text import RunText
 from creole_mt.training.variation import Variation
 from creole_mt.vocab.build import train_vocabulary
@@ -26,6 +27,7 @@ from creole_mt.vocab.vocabulary import Vocabulary
 log = logging.getLogger(__name__)
 
 _WHOLE_VOCABULARY = 64_000
+_ALIGNED_CELLS = 10_000_000  # about a New Testament. Aligning takes 100 bytes for each.
 
 
 def fit_vocabulary(text: RunText, origin: Parent | bytes | None, settings: Settings) -> Vocabulary:
@@ -67,8 +69,10 @@ def choose_examples(text: RunText, encoded: Encoded, vocabulary: Vocabulary, set
                 "Skipping %d back-translated pair(s): they teach %s, not %s.", unused, pair.reverse, pair
             )
     examples = examples.at_temperature(settings.pair_temperature)
-    if settings.subword_dropout or settings.made_up_names:
-        examples.variation = Variation(vocabulary, settings)
+    if settings.subword_dropout or settings.made_up_names or settings.word_swaps:
+        swapped = range(len(directions) if settings.word_swaps else 0)
+        swaps = [WordSwaps(examples.sample_text(direction, _ALIGNED_CELLS)) for direction in swapped]
+        examples.variation = Variation(vocabulary, settings, swaps)
     return examples
 
 
@@ -98,6 +102,8 @@ def build_network(
     else:
         network = Transformer(config, dropout)
         network.initialise()
+        if settings.copying_start:
+            network.start_copying()
     restrict(network, settings.freeze_embeddings, settings.lora_rank, new_rows)
     if saved:
         network.load_state_dict(saved, assign=True)

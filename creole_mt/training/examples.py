@@ -79,9 +79,17 @@ class Examples:
             before, after, prefix = self._frames[direction]
             source, target = self.pieces[src:src_end].tolist(), self.pieces[tgt:tgt_end].tolist()
             if self.variation:
-                source, target = self.variation((source, target), chance)
+                source, target = self.variation((source, target), chance, direction)
             selected.append(([*before, *[BACK_TRANSLATED] * tag, *source, *after], [*prefix, *target, EOS]))
         return selected
+
+    def sample_text(self, direction: int, most_cells: int) -> list[tuple[str, str]]:
+        """A direction's pairs, evenly thinned until the products of their lengths sum to about this."""
+        (own,) = (self.direction_of == direction).nonzero()
+        own = own[:: int(self.lengths[own].prod(axis=1).sum()) // most_cells + 1]
+        spans = zip(self.starts[own].ravel().tolist(), self.lengths[own].ravel().tolist(), strict=True)
+        texts = [self.vocabulary.decode(self.pieces[at : at + size].tolist()) for at, size in spans]
+        return list(zip(texts[::2], texts[1::2], strict=True))
 
     @cached_property
     def _frames(self) -> list[tuple[list[int], list[int], list[int]]]:

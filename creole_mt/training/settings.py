@@ -24,6 +24,7 @@ class Settings:
     ffn_width: int = 1_024
     activation: str = "relu"
     max_length: int = 256  # pieces on either side of a training pair
+    copying_start: bool = True
     dropout: float | None = None  # None: by the corpus's size
     inner_dropout: bool = False  # also on attention weights and activations
     label_smoothing: float = 0.1
@@ -32,6 +33,7 @@ class Settings:
     r_drop_after: float = 0.0  # epochs
     subword_dropout: float = 0.0
     made_up_names: float = 0.0
+    word_swaps: float = 0.0
     pair_temperature: float = 1.0
     average_steps: int | None = None
     optimizer: str = "muon"
@@ -86,6 +88,7 @@ PRESETS = {
         heads=8,
         ffn_width=2_048,
         activation="gelu",
+        copying_start=False,
         dropout=0.1,
         inner_dropout=True,
         optimizer="adamw",
@@ -137,7 +140,7 @@ _CHOICES: dict[str, Collection[str]] = {
     "set_sampling": SAMPLINGS,
     "layout": LAYOUTS,
 }
-_FRACTIONS = ("dropout", "label_smoothing", "subword_dropout", "made_up_names")
+_FRACTIONS = ("dropout", "label_smoothing", "subword_dropout", "made_up_names", "word_swaps")
 _MAY_BE_ZERO = (
     "warmup_steps",
     "weight_decay",

@@ -1,4 +1,4 @@
-"""Showing a training pair differently each time: with made-up names, or cut into other pieces."""
+"""Showing a training pair differently each time: with other words or names, or cut into other pieces."""
 
 import re
 import unicodedata
@@ -8,6 +8,7 @@ from functools import cached_property
 from random import Random
 
 from creole_mt.training.settings import Settings
+from creole_mt.training.swaps import WordSwaps
 from creole_mt.vocab.segmenters import is_byte
 from creole_mt.vocab.vocabulary import UNK, Vocabulary
 
@@ -45,12 +46,17 @@ def shared_names(source: str, target: str) -> dict[str, str]:
 
 
 class Variation:
-    def __init__(self, vocabulary: Vocabulary, settings: Settings) -> None:
+    def __init__(self, vocabulary: Vocabulary, settings: Settings, swaps: Sequence[WordSwaps] = ()) -> None:
+        self._swaps, self._swapping = swaps, settings.word_swaps  # for each direction
         self._vocabulary, self._longest = vocabulary, settings.max_length - 1  # room for a tag
         self._renaming, self._splitting = settings.made_up_names, settings.subword_dropout
 
-    def __call__(self, sides: Sides, chance: Random) -> Sides:
+    def __call__(self, sides: Sides, chance: Random, direction: int = 0) -> Sides:
         varied = self._renamed(sides, chance) if chance.random() < self._renaming else sides
+        if self._swaps and UNK not in varied[0] + varied[1]:
+            source, target = map(self._vocabulary.decode, varied)
+            swapped = self._swaps[direction]((source, target), self._swapping, chance)
+            varied = varied if swapped == (source, target) else self._encoded(*swapped)
         if self._splitting:
             varied = self._split(varied[0], chance), self._split(varied[1], chance)
         return varied if max(map(len, varied)) <= self._longest else sides
@@ -65,7 +71,10 @@ class Variation:
         made_up = [self._make_up(word, chance) for word in shared]
         source = _replaced(source, dict(zip(shared, made_up, strict=True)))
         target = _replaced(target, dict(zip(shared.values(), made_up, strict=True)))
-        return vocabulary.encode([source])[0], vocabulary.encode([target], target=True)[0]
+        return self._encoded(source, target)
+
+    def _encoded(self, source: str, target: str) -> Sides:
+        return self._vocabulary.encode([source])[0], self._vocabulary.encode([target], target=True)[0]
 
     def _make_up(self, word: str, chance: Random) -> str:
         if word[0].isdigit() or chance.random() < _NAMES_MADE_NUMBERS or not self._syllables:

@@ -18,8 +18,9 @@ case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
 source "$(dirname "${BASH_SOURCE[0]}")/../env.sh"
 source "$CREOLE_MT_ROOT/recipes/steps.sh"
 
-creoles='' joint='' options=()
-while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do creoles+=" $(language "$1")"; shift; done
+leading_languages "$@"
+shift "$language_count"
+creoles=$languages joint='' options=()
 for option; do if [ "$option" = --joint ]; then joint=-joint; else options+=("$option"); fi; done
 sort_options ${options[@]+"${options[@]}"}
 refuse_prepare_options

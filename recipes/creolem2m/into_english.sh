@@ -15,9 +15,9 @@ case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
 source "$(dirname "${BASH_SOURCE[0]}")/../env.sh"
 source "$CREOLE_MT_ROOT/recipes/steps.sh"
 
-creoles=''
-while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do creoles+=" $(language "$1")"; shift; done
-creoles=$(printf '%s\n' ${creoles:-acf gul tcs} | sort -u | xargs)
+leading_languages "$@"
+shift "$language_count"
+creoles=$(printf '%s\n' ${languages:-acf gul tcs} | sort -u | xargs)
 sort_options "$@"
 refuse_prepare_options
 [ -z "$corpus" ] || { echo "Error: this recipe takes no --data." >&2 && exit 2; }

@@ -17,8 +17,9 @@ case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
 source "$(dirname "${BASH_SOURCE[0]}")/../env.sh"
 source "$CREOLE_MT_ROOT/recipes/steps.sh"
 
-languages='' english='' options=()
-while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do languages+=" $(language "$1")"; shift; done
+leading_languages "$@"
+shift "$language_count"
+english='' options=()
 for option; do
     case $option in --zero-shot | --model | --model=*) english=eng ;; esac
     [ "$option" = --zero-shot ] || options+=("$option")

@@ -136,3 +136,17 @@ def test_pooled_dropout_has_its_rate_and_fresh_masks():
     assert first.mean() == pytest.approx(1, abs=0.01)
     assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.3**2, abs=0.005)
     assert dropout.eval()(ones) is ones
+
+
+def test_a_copying_start_makes_the_sources_pieces_likelier():
+    def loss_of_a_copy(copying):
+        torch.manual_seed(0)
+        network = Transformer(ModelConfig(500, 2, 2, 64, 2, 64, "relu", 60))
+        network.initialise()
+        if copying:
+            network.start_copying()
+        lines = torch.randint(4, 500, (50, 4)).tolist()
+        batch = pack([([*ids, EOS], [EOS, *ids, EOS]) for ids in lines], prefix=1)
+        return summed_loss(network, batch, 0.0, torch.float32).item() / 250
+
+    assert loss_of_a_copy(True) < loss_of_a_copy(False) - 0.1

@@ -3,16 +3,17 @@ set -euo pipefail
 
 # name | corpus | train options. The corpora are made below.
 variants='
-default | official |
+base | official |
 adamw | official | --optimizer adamw --learning-rate 2e-3
-dropout-0.1 | official | --dropout 0.1
-dropout-0.2 | official | --dropout 0.2
+no-copying-start | official | --no-copying-start
+dropout | official | --dropout 0.25 --word-swaps 0
+word-swaps | official | --dropout 0.1 --word-swaps 0.5
 subword-dropout | official | --subword-dropout 0.05
 made-up-names | official | --made-up-names 0.2
 r-drop | official | --r-drop 5
 averaging | official | --average-steps 200
 whole-softmax | official | --sampled-pieces 0
-4k-pieces | official | --vocab-size 4000 --sampled-pieces 0
+4k-pieces | official | --vocab-size 4000
 8k-pieces | official | --vocab-size 8000
 deep | official | --encoder-layers 6 --decoder-layers 3 --width 192 --heads 3 --ffn-width 768
 wide | official | --encoder-layers 2 --decoder-layers 1 --width 320 --heads 5 --ffn-width 1280
@@ -20,6 +21,7 @@ fewer-entries | fewer-entries |
 gatitos | gatitos |
 french | french | --pair all --dev-pair mfe-eng
 creoles | creoles | --pair all --dev-pair mfe-eng --pair-temperature 5
+back-translation | back-translation |
 '
 
 usage() {
@@ -27,19 +29,24 @@ usage() {
 Usage: bash eval/ablations.sh MINUTES VARIANT... [train options]
 
 Trains each variant on KreolMorisienMT for the same time, under ./runs/ablations-MINUTES, and compares them on dev
-with the first. Run it on a quiet machine; run it again to resume.
+with the first. A variant's own options win over yours. back-translation needs --init, whose model translates.
+Run it on a quiet machine; run it again to resume.
 Variants: $(cut -d '|' -f 1 <<<"$variants" | xargs)
 END
 }
 case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
 [ $# -ge 2 ] || { usage >&2 && exit 2; }
 source "$(dirname "${BASH_SOURCE[0]}")/../recipes/env.sh"
+source "$CREOLE_MT_ROOT/recipes/steps.sh"
+source "$CREOLE_MT_ROOT/recipes/kreolmorisien/steps.sh"
 minutes=$1 folder=runs/ablations-$1 names=() models=()
 shift
 while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
     grep -q "^$1 |" <<<"$variants" || { usage >&2 && exit 2; }
     names+=("$1") && shift
 done
+sort_options "$@"
+[ -n "$init" ] || [[ " ${names[*]} " != *" back-translation "* ]] || { usage >&2 && exit 2; }
 
 make_corpus() {
     local prepare=(creole-mt prepare --out "$2" --pair mfe-eng --dataset kreolmorisien)
@@ -49,6 +56,7 @@ make_corpus() {
     gatitos) "${prepare[@]}" --dataset gatitos ;;
     french) "${prepare[@]}" --pair mfe-fra ;;
     creoles) "${prepare[@]}" --pair mfe-fra --pair hat-eng --pair acf-eng --dataset bible ;;
+    back-translation) back_translate "$init" "$2" ;;
     esac
 }
 
@@ -56,7 +64,7 @@ for name in "${names[@]}"; do
     IFS='|' read -r _ text options < <(grep "^$name |" <<<"$variants")
     text=${text// /} corpus=data/ablations/$text
     [ -d "$corpus" ] || make_corpus "$text" "$corpus" >&2
-    creole-mt train --data "$corpus" --pair mfe-eng --out "$folder/$name" --max-minutes "$minutes" $options "$@"
+    creole-mt train --data "$corpus" --pair mfe-eng --out "$folder/$name" --max-minutes "$minutes" "$@" $options
     models+=(--model "$folder/$name")
 done
 creole-mt evaluate --suite kreolmorisien --split dev --pair mfe-eng --pair eng-mfe "${models[@]}"

@@ -68,6 +68,11 @@ sort_options() {
     done
 }
 
+# The option for $1 minutes, unless the user's options, which follow, have a budget of their own.
+budget() {
+    case " ${*:2} " in *" --max-steps"* | *" --max-minutes"*) ;; *) echo --max-minutes "$1" ;; esac
+}
+
 refuse_prepare_options() {
     [ ${#prepare_options[@]} -eq 0 ] || { echo "Error: this recipe takes no ${prepare_options[0]}." >&2 && exit 2; }
 }

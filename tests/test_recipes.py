@@ -85,6 +85,27 @@ def test_the_kreolmorisien_recipe(script, mirror):
     assert ["kreolmorisien", "test", "fra-mfe", "1000"] in [line.split()[:4] for line in out.splitlines()]
 
 
+def test_the_second_morisien_training_adds_text_in_both_languages_but_no_gospel(script, mirror, tmp_path):
+    quickly = [*BRIEFLY, "--vocab-size", 1_000, "--max-length", 12, "--dev-lines", 4]
+    out = script("recipes/kreolmorisien/more.sh", "--out", "run", *quickly).stdout
+    assert "mfe-eng" in out and "eng-mfe" in out
+    sources = json.loads((tmp_path / "run/best/provenance.json").read_text())["sources"]
+    assert sum(source["name"].startswith("back-translation/") for source in sources) == 2
+    (bible,) = (tmp_path / "run-corpus-parts").glob("bible/train.*.eng")
+    assert "Galatia" in bible.read_text() and "Zacchaeus" not in bible.read_text()
+
+
+def test_an_ablation_changes_only_its_own_option(script, mirror, tmp_path):
+    quickly = [*BRIEFLY, "--vocab-size", 1_000, "--max-length", 12, "--dev-lines", 4, "--word-swaps", 0]
+    out = script("eval/ablations.sh", 60, "base", "r-drop", *quickly, "--r-drop", 1).stdout
+    base, variant = (
+        json.loads((tmp_path / f"runs/ablations-60/{name}/run.json").read_text())["settings"]
+        for name in ("base", "r-drop")
+    )
+    assert variant == base | {"r_drop": 5} != base
+    assert "kreolmorisien dev" in " ".join(out.split()) and "r-drop" in out
+
+
 def test_all_languages_of_a_folder_end_in_one_table_and_resume(script, tmp_path):
     folder = bare_corpus(tmp_path / "m2m")
     for name in ("train.hat-eng.hat", "train.hat-eng.eng", "dev.hat"):

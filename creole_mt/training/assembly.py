@@ -68,12 +68,15 @@ def choose_examples(text: RunText, encoded: Encoded, vocabulary: Vocabulary, set
             log.warning(
                 "Skipping %d back-translated pair(s): they teach %s, not %s.", unused, pair.reverse, pair
             )
-    examples = examples.at_temperature(settings.pair_temperature)
-    if settings.subword_dropout or settings.made_up_names or settings.word_swaps:
-        swapped = range(len(directions) if settings.word_swaps else 0)
-        swaps = [WordSwaps(examples.sample_text(direction, _ALIGNED_CELLS)) for direction in swapped]
-        examples.variation = Variation(vocabulary, settings, swaps)
-    return examples
+    return examples.at_temperature(settings.pair_temperature)
+
+
+def choose_variation(examples: Examples, settings: Settings) -> Variation | None:
+    if not (settings.subword_dropout or settings.made_up_names or settings.word_swaps):
+        return None
+    swapped = range(len(examples.directions) if settings.word_swaps else 0)
+    swaps = [WordSwaps(examples.sample_text(direction, _ALIGNED_CELLS)) for direction in swapped]
+    return Variation(examples.vocabulary, settings, swaps)
 
 
 def build_network(

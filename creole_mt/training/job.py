@@ -141,7 +141,8 @@ def _assemble(
     if team.leads and not run.encoded.exists():
         write_encoded(text.train, vocabulary, run.encoded)
     examples = assembly.choose_examples(text, open_encoded(run.encoded), vocabulary, settings)
-    settings = fit_to_corpus(settings, examples.target_tokens)
+    settings = fit_to_corpus(settings, examples.target_tokens, examples.sets is not None)
+    examples.variation = assembly.choose_variation(examples, settings)
     torch.manual_seed(settings.seed % 2**63)
     parent, inherited = record.parent, None
     if isinstance(origin, Parent):

@@ -32,8 +32,8 @@ class Settings:
     r_drop: float = 0.0
     r_drop_after: float = 0.0  # epochs
     subword_dropout: float = 0.0
-    made_up_names: float = 0.0
-    word_swaps: float = 0.0
+    made_up_names: float | None = None  # None: by the corpus's kind
+    word_swaps: float | None = None  # None: by its kind and size
     pair_temperature: float = 1.0
     average_steps: int | None = None
     optimizer: str = "muon"
@@ -91,6 +91,8 @@ PRESETS = {
         copying_start=False,
         dropout=0.1,
         inner_dropout=True,
+        made_up_names=0.0,
+        word_swaps=0.0,
         optimizer="adamw",
         learning_rate=1e-3,
         warmup_steps=16_000,
@@ -108,7 +110,10 @@ PRESETS = {
 
 _FEWEST_ENTRIES = 5_000
 _LARGE_PARENT = 50_000_000  # parameters
-_GENTLE = {"optimizer": "adamw", "learning_rate": 1e-4, "weight_decay": 0.01, "dropout": 0.1}
+_GENTLE = {
+    "optimizer": "adamw", "learning_rate": 1e-4, "weight_decay": 0.01, "dropout": 0.1,
+    "made_up_names": 0.0, "word_swaps": 0.0,
+}  # fmt: skip
 _FOR_LARGE_PARENTS: dict[str, dict[str, Any]] = {
     "laptop": {**_GENTLE, "batch_tokens": 1_024, "validate_every": 200, "dev_lines": 100},
     "gpu": {**_GENTLE, "batch_tokens": 2_048, "warmup_steps": 500, "max_minutes": 60},
@@ -199,11 +204,16 @@ def fit_to_entries(preset: Settings, entries: int, pairs: int) -> Settings:
     return preset
 
 
-def fit_to_corpus(settings: Settings, tokens_per_epoch: int) -> Settings:
+def fit_to_corpus(settings: Settings, tokens_per_epoch: int, has_sets: bool) -> Settings:
     """Fill in the settings that depend on how often training will meet the same sentence."""
+    large = tokens_per_epoch > 1_200_000
+    if settings.made_up_names is None:
+        settings = replace(settings, made_up_names=0.0 if has_sets else 0.1)
+    if settings.word_swaps is None:
+        settings = replace(settings, word_swaps=0.0 if has_sets or large else 0.5)
     if settings.dropout is None:
-        few_epochs = settings.preset == "laptop" and tokens_per_epoch > 1_200_000
-        settings = replace(settings, dropout=0.1 if few_epochs else 0.3)
+        on_a_laptop = 0.1 if large else 0.2 if settings.word_swaps else 0.3
+        settings = replace(settings, dropout=on_a_laptop if settings.preset == "laptop" else 0.3)
     if settings.validate_every is None:
         two_epochs = 2 * tokens_per_epoch / (settings.batch_tokens * settings.accumulate)
         settings = replace(settings, validate_every=min(max(50 * round(two_epochs / 50), 100), 500))

@@ -47,9 +47,9 @@ def shared_names(source: str, target: str) -> dict[str, str]:
 
 class Variation:
     def __init__(self, vocabulary: Vocabulary, settings: Settings, swaps: Sequence[WordSwaps] = ()) -> None:
-        self._swaps, self._swapping = swaps, settings.word_swaps  # for each direction
+        self._swaps, self._swapping = swaps, settings.word_swaps or 0.0  # for each direction
         self._vocabulary, self._longest = vocabulary, settings.max_length - 1  # room for a tag
-        self._renaming, self._splitting = settings.made_up_names, settings.subword_dropout
+        self._renaming, self._splitting = settings.made_up_names or 0.0, settings.subword_dropout
 
     def __call__(self, sides: Sides, chance: Random, direction: int = 0) -> Sides:
         varied = self._renamed(sides, chance) if chance.random() < self._renaming else sides

@@ -36,9 +36,9 @@ if [ ! -f "$corpus/manifest.json" ]; then
     prepare_corpus --corpus "$bibles" --corpus data/bible-engbsb-eng $(printf -- '--pair %s-eng ' $sources eng)
 fi
 
-recipe=(--one-direction --pair-temperature 5 --dropout 0.1 --dev-lines 200 $(printf -- '--dev-pair %s-eng ' $creoles))
+recipe=(--one-direction --pair-temperature 5 --dropout 0.1 --word-swaps 0.5 --dev-lines 200)
+recipe+=($(printf -- '--dev-pair %s-eng ' $creoles))
 [ -n "$init" ] || recipe+=(--vocab-size 8000 --sampled-pieces 2500)
-case " $* " in *" --max-steps"* | *" --max-minutes"*) ;; *) recipe+=(--max-minutes 120) ;; esac
-train_options=("${recipe[@]}" ${train_options[@]+"${train_options[@]}"})
+train_options=("${recipe[@]}" $(budget 120 "$@") ${train_options[@]+"${train_options[@]}"})
 train_run $(printf '%s-eng ' $creoles) all
 score_run --suite bible $(printf -- '--pair %s-eng ' $creoles)

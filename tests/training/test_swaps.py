@@ -1,14 +1,18 @@
+import signal
 from dataclasses import replace
 from random import Random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from toys import TINY, write
 
 from creole_mt.languages import Pair
 from creole_mt.training.alignment import align
 from creole_mt.training.encoded import encode
 from creole_mt.training.examples import make_examples
-from creole_mt.training.settings import Settings
+from creole_mt.training.loop import Trainer
+from creole_mt.training.settings import PRESETS, Settings, fit_to_corpus
 from creole_mt.training.swaps import WordSwaps
 from creole_mt.training.variation import Variation
 from creole_mt.vocab.build import count_words, train_vocabulary
@@ -74,3 +78,42 @@ def test_each_direction_swaps_by_its_own_words():
     sides = tuple(vocabulary.encode(ROWS[0][::-1]))
     english, haitian = map(vocabulary.decode, variation(sides, Random(0), 1))
     assert haitian != ROWS[0][0] and (haitian, english) == sentence(*haitian.split()[1::3])
+
+
+def test_a_run_swaps_by_default_and_resumes_exactly(cli, tmp_path, monkeypatch):
+    (tmp_path / "corpus").mkdir()
+    for code, lines in zip(PAIR, zip(*ROWS, strict=True), strict=True):
+        write(tmp_path / f"corpus/train.{PAIR}.{code}", lines)
+
+    def weights(run, *options):
+        result = cli.run("train", "--data", "corpus", "--out", run, *TINY, "--max-steps", 6, *options)
+        return result.status or (tmp_path / run / "best/model.safetensors").read_bytes()
+
+    unbroken = weights("unbroken")
+    assert unbroken != weights("plain", "--word-swaps", 0, "--dropout", 0.2)
+    real = Trainer._step
+
+    def interrupted(trainer, *arguments):
+        real(trainer, *arguments)
+        if trainer.progress.step == 3:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Trainer, "_step", interrupted)
+    assert weights("broken") == 128 + signal.SIGINT
+    assert weights("broken") == unbroken
+
+
+@pytest.mark.parametrize(
+    ("preset", "given", "tokens", "has_sets", "expected"),
+    [
+        ("laptop", {}, 500_000, False, (0.2, 0.5, 0.1)),
+        ("laptop", {"word_swaps": 0}, 500_000, False, (0.3, 0, 0.1)),
+        ("laptop", {}, 2_000_000, False, (0.1, 0, 0.1)),
+        ("laptop", {}, 500_000, True, (0.3, 0, 0)),
+        ("gpu", {}, 500_000, False, (0.3, 0.5, 0.1)),
+        ("paper", {}, 500_000, False, (0.1, 0, 0)),
+    ],
+)
+def test_the_regularisers_follow_the_corpus(preset, given, tokens, has_sets, expected):
+    settings = fit_to_corpus(replace(PRESETS[preset], **given), tokens, has_sets)
+    assert (settings.dropout, settings.word_swaps, settings.made_up_names) == expected

@@ -81,7 +81,7 @@ def test_the_log_and_tensorboard_agree(trained):
         (signal.SIGINT, 7, []),
         (signal.SIGTERM, 10, ["--optimizer", "adamw", "--accumulate", 2]),
         (signal.SIGINT, 20, []),
-        (signal.SIGINT, 7, ["--sampled-pieces", 10, "--word-swaps", 0.5]),
+        (signal.SIGINT, 7, ["--sampled-pieces", 10]),
         (
             signal.SIGINT,
             7,

@@ -7,16 +7,15 @@ base | official |
 adamw | official | --optimizer adamw --learning-rate 2e-3
 no-copying-start | official | --no-copying-start
 dropout | official | --dropout 0.25 --word-swaps 0
-word-swaps | official | --dropout 0.1 --word-swaps 0.5
 subword-dropout | official | --subword-dropout 0.05
-made-up-names | official | --made-up-names 0.2
+no-made-up-names | official | --made-up-names 0
 r-drop | official | --r-drop 5
-averaging | official | --average-steps 200
+averaging | official | --average-steps 50
 whole-softmax | official | --sampled-pieces 0
 4k-pieces | official | --vocab-size 4000
 8k-pieces | official | --vocab-size 8000
-deep | official | --encoder-layers 6 --decoder-layers 3 --width 192 --heads 3 --ffn-width 768
-wide | official | --encoder-layers 2 --decoder-layers 1 --width 320 --heads 5 --ffn-width 1280
+deep | official | --encoder-layers 6 --decoder-layers 3 --width 96 --heads 3 --ffn-width 384
+wide | official | --encoder-layers 2 --decoder-layers 1 --width 160 --heads 5 --ffn-width 640
 fewer-entries | fewer-entries |
 gatitos | gatitos |
 french | french | --pair all --dev-pair mfe-eng
@@ -28,8 +27,9 @@ usage() {
     cat <<END
 Usage: bash eval/ablations.sh MINUTES VARIANT... [train options]
 
-Trains each variant on KreolMorisienMT for the same time, under ./runs/ablations-MINUTES, and compares them on dev
-with the first. A variant's own options win over yours. back-translation needs --init, whose model translates.
+Trains each variant on KreolMorisienMT for the same time, under ./runs, and compares them on dev
+with the first. Without --init the model is half as wide as the preset's, so that minutes teach it something.
+A variant's own options win over yours. back-translation needs --init, whose model translates.
 Run it on a quiet machine; run it again to resume.
 Variants: $(cut -d '|' -f 1 <<<"$variants" | xargs)
 END
@@ -39,14 +39,17 @@ case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
 source "$(dirname "${BASH_SOURCE[0]}")/../recipes/env.sh"
 source "$CREOLE_MT_ROOT/recipes/steps.sh"
 source "$CREOLE_MT_ROOT/recipes/kreolmorisien/steps.sh"
-minutes=$1 folder=runs/ablations-$1 names=() models=()
+minutes=$1 names=() models=()
 shift
 while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
     grep -q "^$1 |" <<<"$variants" || { usage >&2 && exit 2; }
     names+=("$1") && shift
 done
 sort_options "$@"
+folder=runs/ablations-$minutes${init:+-continued}
 [ -n "$init" ] || [[ " ${names[*]} " != *" back-translation "* ]] || { usage >&2 && exit 2; }
+common=(--dropout 0.1 --word-swaps 0.5 --sampled-pieces 1000 --batch-tokens 2000 --validate-every 1000)
+[ -n "$init" ] || common+=(--width 128 --ffn-width 512 --vocab-size 16000 --learning-rate 6e-3)
 
 make_corpus() {
     local prepare=(creole-mt prepare --out "$2" --pair mfe-eng --dataset kreolmorisien)
@@ -64,7 +67,8 @@ for name in "${names[@]}"; do
     IFS='|' read -r _ text options < <(grep "^$name |" <<<"$variants")
     text=${text// /} corpus=data/ablations/$text
     [ -d "$corpus" ] || make_corpus "$text" "$corpus" >&2
-    creole-mt train --data "$corpus" --pair mfe-eng --out "$folder/$name" --max-minutes "$minutes" "$@" $options
+    creole-mt train --data "$corpus" --pair mfe-eng --out "$folder/$name" --max-minutes "$minutes" \
+        "${common[@]}" "$@" $options
     models+=(--model "$folder/$name")
 done
 creole-mt evaluate --suite kreolmorisien --split dev --pair mfe-eng --pair eng-mfe "${models[@]}"

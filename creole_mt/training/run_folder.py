@@ -102,6 +102,7 @@ class RunFolder:
             settings: dict[str, Any] = {
                 k: tuple(v) if isinstance(v, list) else v for k, v in fields["settings"].items()
             }
+            settings.setdefault("word_swaps", 0.0)  # a record need not have it
             parent = Inheritance.from_record(fields["parent"]) if fields.get("parent") else None
             return RunRecord(**{**fields, "settings": Settings(**settings), "parent": parent})
 

@@ -19,7 +19,7 @@ creole-mt vocab --data $corpus --size 700 --out data/demo/vocab.model
 
 echo "== 3/6 Train"
 creole-mt train --data $corpus --pair hat-eng --vocab data/demo/vocab.model --out $run --preset laptop \
-    --width 128 --ffn-width 512 --encoder-layers 2 --batch-tokens 1500 --dropout 0.1 \
+    --width 128 --ffn-width 512 --encoder-layers 2 --batch-tokens 1500 --dropout 0.1 --word-swaps 0 \
     --validate-every 300 --max-minutes 1.75 "$@"
 
 echo "== 4/6 List 50 translations of each test sentence, none of which training saw"

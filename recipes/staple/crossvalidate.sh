@@ -30,7 +30,8 @@ if [ "$systems" != anchor ]; then
     creole-mt prepare --pair eng-por --gold $folds/singles.gold.txt --dev-size 150 --test-size 0 \
         --licence "CC BY-NC 4.0" --out $folds/singles
     creole-mt train --data $folds/singles --out $runs/base --preset laptop --vocab-size 3000 \
-        --batch-tokens 1500 --max-steps "${STEPS:-3000}" --validate-every 500 --patience 10
+        --batch-tokens 1500 --max-steps "${STEPS:-3000}" --validate-every 500 --patience 10 \
+        --word-swaps 0 --made-up-names 0 --no-copying-start
 fi
 
 echo "== Fit and decode each fold; the logs are in $runs"

@@ -30,7 +30,7 @@ def align(sources: Sequence[Sequence[str]], targets: Sequence[Sequence[str]]) ->
     source_words, target_words = _numbered(sources)[tokens[0]], _numbered(targets)[tokens[1]]
     stride = target_words.max() + 1
     pairs, pair_of = np.unique(source_words * stride + target_words, return_inverse=True)
-    counts = np.ones(len(pairs))
+    counts: NDArray[np.floating] = np.ones(len(pairs))
     for iteration in range(_ITERATIONS):
         agreed = np.ones(len(sentence))
         for given, choosing in zip(np.divmod(pairs, stride), tokens[::-1], strict=True):

@@ -27,7 +27,7 @@ usage() {
     cat <<END
 Usage: bash eval/ablations.sh MINUTES VARIANT... [train options]
 
-Trains each variant on KreolMorisienMT for the same time, under ./runs, and compares them on dev
+Trains each variant on KreolMorisienMT for the same time, under ./runs or --out, and compares them on dev
 with the first. Without --init the model is half as wide as the preset's, so that minutes teach it something.
 A variant's own options win over yours. back-translation needs --init, whose model translates.
 Run it on a quiet machine; run it again to resume.
@@ -35,21 +35,26 @@ Variants: $(cut -d '|' -f 1 <<<"$variants" | xargs)
 END
 }
 case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
-[ $# -ge 2 ] || { usage >&2 && exit 2; }
+refuse() { echo "Error: $1 See --help." >&2 && exit 2; }
+[[ ${1:-} =~ ^[0-9.]+$ ]] || refuse "give the minutes first."
 source "$(dirname "${BASH_SOURCE[0]}")/../recipes/env.sh"
 source "$CREOLE_MT_ROOT/recipes/steps.sh"
 source "$CREOLE_MT_ROOT/recipes/kreolmorisien/steps.sh"
 minutes=$1 names=() models=()
 shift
 while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
-    grep -q "^$1 |" <<<"$variants" || { usage >&2 && exit 2; }
+    cut -d ' ' -f 1 <<<"$variants" | grep -qxF -- "$1" || refuse "there is no variant '$1'."
     names+=("$1") && shift
 done
+[ ${#names[@]} -gt 0 ] || refuse "name at least one variant."
 sort_options "$@"
-folder=runs/ablations-$minutes${init:+-continued}
-[ -n "$init" ] || [[ " ${names[*]} " != *" back-translation "* ]] || { usage >&2 && exit 2; }
+refuse_prepare_options
+[ -z "$corpus" ] || refuse "the variants make their own --data."
+folder=${run:-runs/ablations-$minutes${init:+-continued}}
+[ -n "$init" ] || [[ " ${names[*]} " != *" back-translation "* ]] || refuse "back-translation needs --init."
 common=(--dropout 0.1 --word-swaps 0.5 --sampled-pieces 1000 --batch-tokens 2000 --validate-every 1000)
 [ -n "$init" ] || common+=(--width 128 --ffn-width 512 --vocab-size 16000 --learning-rate 6e-3)
+common+=(--max-minutes "$minutes" ${train_options[@]+"${train_options[@]}"})
 
 make_corpus() {
     local prepare=(creole-mt prepare --out "$2" --pair mfe-eng --dataset kreolmorisien)
@@ -67,8 +72,8 @@ for name in "${names[@]}"; do
     IFS='|' read -r _ text options < <(grep "^$name |" <<<"$variants")
     text=${text// /} corpus=data/ablations/$text
     [ -d "$corpus" ] || make_corpus "$text" "$corpus" >&2
-    creole-mt train --data "$corpus" --pair mfe-eng --out "$folder/$name" --max-minutes "$minutes" \
-        "${common[@]}" "$@" $options
+    train_options=("${common[@]}" $options)
+    run=$folder/$name train_run mfe-eng
     models+=(--model "$folder/$name")
 done
 creole-mt evaluate --suite kreolmorisien --split dev --pair mfe-eng --pair eng-mfe "${models[@]}"

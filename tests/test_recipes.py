@@ -70,6 +70,17 @@ def test_a_list_of_languages_stops_at_a_bad_one(script, recipe):
     assert script(f"recipes/{recipe}", "hat", "haitian", status=1).stderr.count("ISO 639-3") == 1
 
 
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("recipes/creolem2m/into_english.sh jam", "jam is not one of"), ("eval/ablations.sh base", "minutes"),
+     ("eval/ablations.sh 5 bas.", "no variant 'bas.'"), ("eval/ablations.sh 5 --seed 2", "at least one"),
+     ("eval/ablations.sh 5 back-translation", "--init"), ("eval/ablations.sh 5 base --data mine", "--data")],
+)  # fmt: skip
+def test_a_mistake_stops_a_long_job_before_any_work(script, tmp_path, command, cause):
+    assert cause in script(*command.split(), status=2).stderr
+    assert not (tmp_path / "data").exists()
+
+
 def test_a_bible_recipe_from_english(script, mirror, tmp_path):
     vocabulary = script("spm/build.sh", "gul").stdout.strip()
     out = script(RECIPE, "eng", "gul", "--vocab", vocabulary, "--one-direction", "--out", "run", *BRIEFLY,

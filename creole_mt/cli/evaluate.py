@@ -131,6 +131,8 @@ def evaluate(
     scored = [models.translate(name, tests, options, folders.get(name)) for name in names]
     for member in ensemble or []:
         scored[0].join(member)
+    for system in scored if mbr else []:
+        system.name += f" --mbr {mbr}"
     scored = [system for system in (*scored, *from_files) if system.outputs]
     checks = checking.check_systems(scored, training, not no_overlap, encoding)
     found = [result for test in tests for result in results.score_set(test, scored, checks)]

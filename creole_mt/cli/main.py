@@ -24,6 +24,7 @@ from creole_mt.cli import (
     taxi,
     train,
 )
+from creole_mt.cli.options import Command
 from creole_mt.errors import CreoleMTError
 
 app = typer.Typer(
@@ -47,8 +48,8 @@ for command in (
     exchange.export,
     data.download,
 ):
-    app.command()(command)
-app.command("import")(exchange.import_fairseq)
+    app.command(cls=Command)(command)
+app.command("import", cls=Command)(exchange.import_fairseq)
 app.add_typer(taxi.app, name="taxi")
 
 

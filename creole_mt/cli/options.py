@@ -1,17 +1,33 @@
 """Options that several commands share."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.search.options import DEFAULT_DIVERSITY, DEFAULT_TEMPERATURE
 
+_PLACES = ("CORPUS", "DIR", "FILE", "FOLDER", "PATH", "RUN")
+
 
 def option(help: str, metavar: str | None = None, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, **settings)
+
+
+class Command(TyperCommand):
+    """Refuses a second input or output where one is taken. Of settings the last wins, as recipes need."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for parameter, count in Counter(given).items():
+            names_data = parameter.metavar in _PLACES or parameter.name in ("model", "dataset", "pair")
+            if count > 1 and names_data and not (parameter.multiple or ctx.resilient_parsing):
+                raise CreoleMTError(f"{ctx.info_name} takes one {parameter.opts[0]}, and was given {count}.")
+        return super().parse_args(ctx, args)
 
 
 def refuse_options(context: typer.Context, names: Iterable[str], reason: str) -> None:
@@ -52,7 +68,7 @@ Precision = Annotated[
 TrainingPrecision = Annotated[str | None, option("fp32, bf16 or fp16.  [default: by the hardware]", "NAME")]
 BatchSize = Annotated[int | None, option("Sentences a batch.  [default: by length and beam]", "N", min=1)]
 Beam = Annotated[
-    int | None, option("Beam size; 1 is greedy search.  [default: 4, or enough for --nbest]", "N")
+    int | None, option("Beam size; 1 is greedy search.  [default: 4, or the list's length]", "N")
 ]
 LengthPenalty = Annotated[
     float | None, option("Scores are log-probability / length ** this.  [default: the model's]", "X")

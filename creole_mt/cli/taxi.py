@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from creole_mt.cli.options import Device, Encoding, Json, Versification, option, refuse_options
+from creole_mt.cli.options import Command, Device, Encoding, Json, Versification, option, refuse_options
 from creole_mt.errors import CreoleMTError
 from creole_mt.languages import Pair, language
 
@@ -34,7 +34,7 @@ app = typer.Typer(
 )
 
 
-@app.command()
+@app.command(cls=Command)
 def project(
     context: typer.Context,
     out: Annotated[Path, option("The folder to make.", "DIR")],
@@ -95,7 +95,7 @@ def project(
     log.info("Wrote %s." if write_benchmark(out, found.benchmark, facts) else "%s already holds this.", out)
 
 
-@app.command()
+@app.command(cls=Command)
 def run(
     context: typer.Context,
     test: Annotated[list[Path], option("A folder from `taxi project`. Repeatable.", "DIR")],

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from creole_mt.data import published
-from creole_mt.data.corpus import MANIFEST, Corpus
+from creole_mt.data.cleaning import suspicions
+from creole_mt.data.corpus import MANIFEST, Corpus, Example
 from creole_mt.data.flores import FOLDERS, read_flores
 from creole_mt.errors import CreoleMTError
 from creole_mt.languages import Pair
@@ -88,6 +89,10 @@ class Request:
         if lone := sum(bool(a) != bool(b) for a, b in zip(sources, references, strict=True)):
             log.warning("%d line(s) are blank in only one of %s and %s.", lone, source, reference)
         log.info("Taking %s as %s and %s as %s.", source, first.src, reference, first.tgt)
+        numbered = enumerate(zip(sources, references, strict=True), 1)
+        examples = (Example(str(number), *sides) for number, sides in numbered if all(sides))
+        for warning in suspicions(examples, first, f"{source} + {reference}", "line"):
+            log.warning("%s", warning)
         # A pipe cannot be read again.
         ids = split_ids(read_raw_lines(reference, self.encoding))[0] if reference.is_file() else None
         own = EvaluationSet(_OWN_FILES, self.split, first, sources, references, ids=ids)

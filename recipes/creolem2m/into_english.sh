@@ -18,6 +18,9 @@ source "$CREOLE_MT_ROOT/recipes/steps.sh"
 leading_languages "$@"
 shift "$language_count"
 creoles=$(printf '%s\n' ${languages:-acf gul tcs} | sort -u | xargs)
+for code in $creoles; do
+    [[ " $OPEN_CREOLES " = *" $code "* ]] || { echo "Error: $code is not one of $OPEN_CREOLES." >&2 && exit 2; }
+done
 sort_options "$@"
 refuse_prepare_options
 [ -z "$corpus" ] || { echo "Error: this recipe takes no --data." >&2 && exit 2; }

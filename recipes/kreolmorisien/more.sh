@@ -7,7 +7,7 @@ Usage: bash recipes/kreolmorisien/more.sh [train options]
 
 The best Morisien and English model that the open data gives in two hours. It trains on KreolMorisienMT's pairs for
 60 minutes, back-translates text in both languages, trains on for 50, and scores on the test set. Options go to both
-trainings. Run it again to resume.
+trainings, so a budget is for each. The back-translated corpus is kept beside the run. Run it again to resume.
 
   --init MODEL     skips the first training: this model translates, and trains on
 END

@@ -112,11 +112,28 @@ def test_an_ensemble_with_mbr_gives_what_decode_gives(cli, trained, tmp_path):
         ["--model", trained, "--ensemble", trained / "best", "--mbr", 4],
     )
     out = cli("evaluate", *options, "--data", corpus, "--pair", "hat-eng", "--outputs", ".", "--json").out
-    assert json.loads(out)["results"][0]["system"] == f"{trained} + {trained / 'best'}"
+    assert json.loads(out)["results"][0]["system"] == f"{trained} + {trained / 'best'} --mbr 4"
     cli("decode", *options, "--input", corpus / "test.hat-eng.hat", "--output", "hyp")
     assert lines_of(tmp_path / "corpus.test.hat-eng.hyp") == lines_of(tmp_path / "hyp")
     again = ["evaluate", "--model", trained, "--data", corpus, "--hyp", ".", "--outputs", "."]
     assert "would overwrite its own input" in cli.refusal(*again)
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [("score --ref a", "--hyp"), ("evaluate --src-file a", "--ref"), ("overlap --test a", "--data"),
+     ("backtranslate --data a --out b", "--input"), ("decode", "--model"), ("taxi project", "--out")],
+)  # fmt: skip
+def test_a_second_input_is_refused_where_it_would_replace_the_first(cli, command, flag):
+    assert f"takes one {flag}, and was given 2" in cli.refusal(*command.split(), flag, "x", f"{flag}=y")
+
+
+def test_own_files_given_the_wrong_way_round_are_noticed(cli, tmp_path):
+    haitian = write(tmp_path / "test.hat", ["Li te di yo ke mwen pa nan kay la ak ou.", ""] * 40)
+    english = write(tmp_path / "test.eng", ["He said to them that I was not in the house with you.", ""] * 40)
+    command = ["evaluate", "--pair", "hat-eng", "--hyp", english]
+    assert "seem swapped" in cli(*command, "--src-file", english, "--ref", haitian).err
+    assert "Warning" not in cli(*command, "--src-file", haitian, "--ref", english).err
 
 
 def test_a_bare_image_gets_scores_and_is_told_what_it_lacks(cli, trained, monkeypatch):

@@ -20,6 +20,12 @@ TINY = [
 ]  # fmt: skip
 
 
+def changed(command, flag, value):
+    """The command with this value for the flag, since a second input or output is refused."""
+    place = command.index(flag) if flag in command else len(command)
+    return [*command[:place], flag, value, *command[place + 2 :]]
+
+
 def word_for_word(count, seed=0):
     """Distinct sentences, and their word-for-word translations."""
     chance, sentences = random.Random(seed), {}

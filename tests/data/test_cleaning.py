@@ -5,7 +5,7 @@ import json
 import random
 
 import pytest
-from toys import bare_corpus, lines_of, word_for_word, write
+from toys import bare_corpus, changed, lines_of, word_for_word, write
 
 from creole_mt.data import published
 from creole_mt.data.cleaning import suspicions
@@ -34,7 +34,9 @@ def test_each_rule_is_counted_and_its_lines_written_out_unchanged(cli, tmp_path)
         "one side over 5 times as long": ("t.csv", "8", *faulty[3]),
     }
     assert out.count("dropped 1: ") == 4
-    assert "kept 6 train" in cli(*PREPARE, "--table", path, "--max-length-ratio", 0, "--out", "all").out
+    assert (
+        "kept 6 train" in cli(*changed(PREPARE, "--out", "all"), "--table", path, "--max-length-ratio", 0).out
+    )
 
 
 def test_an_official_set_keeps_its_repeats(cli, tmp_path):
@@ -63,7 +65,7 @@ def test_every_kind_of_source_joins_and_is_counted(cli, tmp_path):
 
     # The folder has a dev set and no test set, so only the latter is cut from the user's files.
     folder = bare_corpus(tmp_path / "m2m", seed=5)
-    assert "8 dev, 30 test" in cli(*PREPARE, *own, "--corpus", folder, "--out", "mixed").out
+    assert "8 dev, 30 test" in cli(*changed(PREPARE, "--out", "mixed"), *own, "--corpus", folder).out
 
 
 def notes(rows, pair=PAIR):

@@ -2,7 +2,7 @@ import json
 import unicodedata
 
 import pytest
-from toys import bare_corpus, lines_of, snapshot, word_for_word, write
+from toys import bare_corpus, changed, lines_of, snapshot, word_for_word, write
 
 from creole_mt import CreoleMTError
 from creole_mt.data.corpus import SPLITS, Corpus
@@ -36,7 +36,7 @@ def test_untidy_files_give_the_same_corpus(cli, tmp_path, text):
     cli(*PREPARE)
     untidy = "\ufeff" + "\t\r\n".join(text[0]).replace(" ", "\u00a0\u2028")
     (tmp_path / "a").write_bytes(unicodedata.normalize("NFD", untidy).encode())
-    cli(*PREPARE, "--out", "again")
+    cli(*changed(PREPARE, "--out", "again"))
     assert snapshot(tmp_path / "again") == snapshot(tmp_path / "corpus")
 
 

@@ -9,7 +9,7 @@ import torch
 import transformers as hf
 from foreign import SHAPE, SRC, TGT, pieces_of, sentencepiece
 from sentencepiece import SentencePieceProcessor
-from toys import bare_corpus, word_for_word, write
+from toys import bare_corpus, changed, word_for_word, write
 
 from creole_mt import Translator
 
@@ -87,13 +87,13 @@ def test_an_untied_import_fine_tunes_and_goes_out_to_transformers(cli, tmp_path)
 def test_files_that_do_not_belong_together_are_refused(cli, tmp_path):
     _, (source, _), command = checkpoint(tmp_path, pre_norm=False)
     assert "checkpoint has hat-eng" in cli.refusal(*command, "--pair", "eng-hat")
-    assert "not a checkpoint" in cli.refusal(*command, "--checkpoint", "spm")
+    assert "not a checkpoint" in cli.refusal(*changed(command, "--checkpoint", "spm"))
     write(tmp_path / "short", [f"{token} 1" for token in source[5:]])
-    assert f"encoder has {len(source)}" in cli.refusal(*command, "--src-dict", "short")
+    assert f"encoder has {len(source)}" in cli.refusal(*changed(command, "--src-dict", "short"))
     write(tmp_path / "vocab", ["▁a\t-1.5"])
-    assert "vocab, line 1" in cli.refusal(*command, "--src-dict", "vocab")
+    assert "vocab, line 1" in cli.refusal(*changed(command, "--src-dict", "vocab"))
     (tmp_path / "other").write_bytes(sentencepiece("bpe", ("xyz zyx",), 12))
-    assert "other lacks" in cli.refusal(*command, "--spm", "other")
+    assert "other lacks" in cli.refusal(*changed(command, "--spm", "other"))
     assert not (tmp_path / "out").exists()
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import TINY, bare_corpus, events, lines_of, snapshot, word_for_word, write
+from toys import TINY, bare_corpus, changed, events, lines_of, snapshot, word_for_word, write
 
 from creole_mt.data.corpus import Corpus
 from creole_mt.data.monolingual import read_open
@@ -101,8 +101,8 @@ def test_a_run_does_not_resume_with_other_weights(cli, two_pairs):
             "--out",
             name,
         )
-    assert ": 120 examples" in cli(*two_pairs, "--data", "light").err
-    assert "another corpus" in cli.refusal(*two_pairs, "--data", "heavy")
+    assert ": 120 examples" in cli(*changed(two_pairs, "--data", "light")).err
+    assert "another corpus" in cli.refusal(*changed(two_pairs, "--data", "heavy"))
 
 
 def test_back_translation_adds_new_lines_and_counts_the_rest(cli, trained, tmp_path):

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toys import PROGRAM, TINY, bare_corpus, events, lines_of, snapshot, write
+from toys import PROGRAM, TINY, bare_corpus, changed, events, lines_of, snapshot, write
 
 from creole_mt import Translator
 from creole_mt.cli import BEGAN
@@ -90,7 +90,7 @@ def test_the_log_and_tensorboard_agree(trained):
     ],
 )
 def test_a_signal_saves_and_the_resumed_run_is_identical(cli, run, tmp_path, at_step, number, step, options):
-    cli(*TWENTY, *options, "--out", "unbroken")
+    cli(*changed(TWENTY, "--out", "unbroken"), *options)
     at_step(step, lambda _: signal.raise_signal(number))
     stopped = cli.run(*TWENTY, *options)
     assert stopped.status == 128 + number and f"Saved at step {step}" in stopped.err
@@ -111,7 +111,7 @@ def test_text_is_encoded_once_and_again_only_if_that_is_deleted(cli, run, tmp_pa
 
 def test_fp16_lowers_a_loss_scale_that_overflows_and_skips_no_batch(cli, run, tmp_path, at_step):
     options = [*TRAIN, "--max-steps", 4, "--dropout", 0]
-    cli(*options, "--precision", "fp32", "--out", "exact")
+    cli(*changed(options, "--out", "exact"), "--precision", "fp32")
     at_step(1, lambda trainer: setattr(trainer.progress, "loss_scale", 2.0**26))
     cli(*options, "--precision", "fp16")
     assert 1 < RunFolder(run).read_checkpoint().progress.loss_scale < 2**24
@@ -130,7 +130,7 @@ def test_a_dictionary_gets_more_pieces_and_samples_them(cli, corpus, run, entrie
 
 
 def test_another_seed_gives_another_model(cli, run, tmp_path):
-    cli(*TRAIN, "--max-steps", 1), cli(*TRAIN, "--max-steps", 1, "--seed", 2, "--out", "other")
+    cli(*TRAIN, "--max-steps", 1), cli(*changed(TRAIN, "--out", "other"), "--max-steps", 1, "--seed", 2)
     assert snapshot(run / "best") != snapshot(tmp_path / "other/best")
 
 
@@ -142,7 +142,7 @@ def test_a_stop_before_any_validation_leaves_a_model(cli, run, at_step):
 
 def test_a_second_process_is_refused_and_a_killed_run_resumes_exactly(cli, run, tmp_path):
     arguments = [*TWENTY, "--max-steps", "60"]
-    cli(*arguments, "--out", "unbroken")
+    cli(*changed(arguments, "--out", "unbroken"))
     with subprocess.Popen([*PROGRAM, *arguments], stderr=subprocess.DEVNULL) as process:
         while not (run / "best").exists():
             assert process.poll() is None
@@ -157,7 +157,7 @@ def test_a_second_process_is_refused_and_a_killed_run_resumes_exactly(cli, run, 
 
 
 def test_a_kill_within_a_save_loses_nothing_and_leaves_nothing(cli, run, tmp_path):
-    cli(*TWENTY, "--out", "unbroken")
+    cli(*changed(TWENTY, "--out", "unbroken"))
     dying = f"""
 import os, safetensors.torch, creole_mt.cli.main
 real = safetensors.torch.save_file
@@ -181,7 +181,7 @@ creole_mt.cli.main.main({TWENTY})
 def test_a_full_disk_leaves_the_last_checkpoint_and_model_whole(
     cli, run, tmp_path, monkeypatch, at_step, name
 ):
-    cli(*TWENTY, "--out", "unbroken")
+    cli(*changed(TWENTY, "--out", "unbroken"))
     real, before = safetensors.torch.save_file, {}
 
     def fill_up(tensors, path, metadata):
@@ -222,7 +222,7 @@ def test_resuming_something_else_is_refused_by_name(cli, run, tmp_path):
         (["--vocab", "other.model"], "another vocabulary"),
         (["--preset", "paper"], "--preset paper"),
     ):
-        assert cause in cli.refusal(*TRAIN, "--max-steps", 9, *options)
+        assert cause in cli.refusal(*changed(TRAIN, *options), "--max-steps", 9)
     assert snapshot(run) == before
 
 
@@ -299,7 +299,7 @@ def test_running_out_of_memory_names_options_that_a_resume_accepts(cli, at_step)
 
 def test_with_no_dev_set_the_last_model_is_kept(cli, run, tmp_path):
     bare_corpus(tmp_path / "no-dev", dev=0)
-    assert "no hat-eng dev set" in cli(*TWENTY, "--data", "no-dev", "--max-steps", 7).err
+    assert "no hat-eng dev set" in cli(*changed(TWENTY, "--data", "no-dev"), "--max-steps", 7).err
     last = RunFolder(run).read_checkpoint().network["embedding.weight"]
     assert torch.equal(load_model(run / "best").network.embedding.weight, last)
 
@@ -329,4 +329,4 @@ def test_the_paper_preset_trains_one_direction_on_the_whole_vocabulary(cli, run,
     ],
 )
 def test_bad_options(cli, options, cause):
-    assert cause in cli.refusal(*TRAIN, "--max-steps", 1, *options)
+    assert cause in cli.refusal(*changed(TRAIN, *options), "--max-steps", 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-KERNELS = Path("creole_mt/kernels")
+KERNELS = Path("creole_mt/backends/cpu/csrc")
 builds: dict[str, list[str]] = {"portable": []}
 if platform.machine() == "x86_64":
     builds["avx2"] = ["-mavx2", "-mfma"]
@@ -16,7 +16,7 @@ openmp = ["-fopenmp"] if sys.platform == "linux" else []
 
 extensions = [
     Extension(
-        f"creole_mt.kernels._{name}",
+        f"creole_mt.backends.cpu._{name}",
         sorted(path.as_posix() for path in KERNELS.glob("*.c")),
         depends=[(KERNELS / "vectors.h").as_posix()],
         extra_compile_args=["-O3", "-g0", *openmp, *flags],

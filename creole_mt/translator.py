@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from creole_mt.search.engine import Engine, Translation
+from creole_mt.inference.paraphrase import Paraphraser
+from creole_mt.inference.pipeline import Engine, Translation
 from creole_mt.search.options import DEFAULT_PIVOTS, SearchOptions, check_paraphrase_options
-from creole_mt.search.paraphrase import Paraphraser
 
 __all__ = ["Translation", "Translator"]
 

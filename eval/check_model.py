@@ -14,14 +14,14 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from creole_mt import CreoleMTError
+from creole_mt.inference.pipeline import Engine
 from creole_mt.interop.from_tokenizer import open_tokenizer, their_ids
 from creole_mt.interop.hub import find_model
-from creole_mt.languages import Pair, parse_tags
 from creole_mt.model.transformer import Rows
-from creole_mt.search.engine import Engine
 from creole_mt.search.options import SearchOptions
-from creole_mt.text import read_lines
-from creole_mt.vocab.vocabulary import EOS
+from creole_mt.tokenization.vocabulary import EOS
+from creole_mt.utils.languages import Pair, parse_tags
+from creole_mt.utils.text import read_lines
 
 TOLERANCE = 1e-3
 

@@ -18,8 +18,8 @@ from creole_mt.data.corpus import Corpus
 from creole_mt.data.monolingual import read_open
 from creole_mt.data.overlap import HeldOut
 from creole_mt.data.splits import stable_order
-from creole_mt.languages import Pair
-from creole_mt.search.loops import loops
+from creole_mt.inference.repetition import loops
+from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 WORD = re.compile(r"\w+")

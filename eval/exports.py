@@ -15,7 +15,7 @@ import ctranslate2
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 from creole_mt import Translator
-from creole_mt.text import clean, read_lines
+from creole_mt.utils.text import clean, read_lines
 
 LENGTH = 120  # pieces; each toolkit has its own default, which shows when output loops
 BATCH = 25

@@ -39,7 +39,7 @@ for way; do
         creole-mt download | grep -c Bible
         python -c '
 from importlib.resources import files
-from creole_mt.kernels import usable
+from creole_mt.backends.cpu import usable
 for name in ("py.typed", "evaluation/templates/report.html"):
     files("creole_mt").joinpath(name).read_bytes()
 print("kernels:", *usable())'

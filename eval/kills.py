@@ -16,7 +16,7 @@ from pathlib import Path
 
 import safetensors.torch
 
-from creole_mt.training.run_folder import RunFolder
+from creole_mt.training.checkpoint import RunFolder
 
 OPTIONS = """--preset laptop --device cpu --width 32 --heads 2 --ffn-width 64 --encoder-layers 1
     --decoder-layers 1 --vocab-size 500 --batch-tokens 300 --dropout 0.2 --max-steps 30 --warmup-steps 5

@@ -19,7 +19,7 @@ from measuring import stage
 
 from creole_mt.data.corpus import Corpus
 from creole_mt.interop.from_tokenizer import open_tokenizer, read_tokenizer
-from creole_mt.text import write_lines
+from creole_mt.utils.text import write_lines
 
 RECIPE = Path(__file__).resolve().parent.parent / "recipes/creolem2m/train.sh"
 TOKENS = 250_054

@@ -7,12 +7,13 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from creole_mt import Translator, metrics
+from creole_mt import Translator
 from creole_mt.data.corpus import Corpus
+from creole_mt.metrics import bleu_chrf
 
 
 def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    return metrics.score(hypotheses, [references], ["chrf"])["chrf"]
+    return bleu_chrf.score(hypotheses, [references], ["chrf"])["chrf"]
 
 
 def main() -> None:

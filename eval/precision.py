@@ -6,8 +6,9 @@ python eval/precision.py data/kreolmorisien-mfe-eng runs/speed
 import argparse
 from pathlib import Path
 
-from creole_mt import Translator, metrics
+from creole_mt import Translator
 from creole_mt.data.corpus import Corpus
+from creole_mt.metrics import bleu_chrf
 
 
 def main() -> None:
@@ -25,7 +26,7 @@ def main() -> None:
     for beam in (4, 50):
         for src, tgt in (pair, pair.reverse):
             outputs = [one.translate(dev[src], src, tgt, beam=beam, no_repeat_ngram=0) for one in translators]
-            scores = (metrics.score(output, [dev[tgt]], ("bleu", "chrf")) for output in outputs)
+            scores = (bleu_chrf.score(output, [dev[tgt]], ("bleu", "chrf")) for output in outputs)
             cells = " | ".join(f"{score['bleu']:.2f} / {score['chrf']:.2f}" for score in scores)
             same = sum(one == other for one, other in zip(*outputs, strict=True)) / len(dev[src])
             print(f"| {src} → {tgt}, beam {beam} | {cells} | {same:.0%} |", flush=True)

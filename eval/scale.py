@@ -18,7 +18,7 @@ from string import ascii_lowercase
 from measuring import measure, stage
 
 from creole_mt.data.corpus import Corpus
-from creole_mt.text import write_lines
+from creole_mt.utils.text import write_lines
 
 PROGRAM = (sys.executable, "-m", "creole_mt")
 VERSE_CHARACTERS, LONG_CHARACTERS = 100, 600  # the least; a verse then comes to about 140

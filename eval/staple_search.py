@@ -14,11 +14,11 @@ from typing import NamedTuple
 import torch
 
 from creole_mt.data.staple_files import Prompt, read_gold
-from creole_mt.search.engine import Engine
+from creole_mt.inference.pipeline import Engine
+from creole_mt.metrics.weighted_f1 import Match, accepted_weights
 from creole_mt.search.options import plan_searches
-from creole_mt.staple.knowledge import Knowledge
-from creole_mt.staple.metric import Match, accepted_weights
-from creole_mt.staple.selector import ModelUse, Proposer, Selector
+from creole_mt.tasks.staple.knowledge import Knowledge
+from creole_mt.tasks.staple.selector import ModelUse, Proposer, Selector
 
 DATA, RUNS = Path("data/staple-pt"), Path("runs/staple-pt")
 RULES = ("all", "top-k", "expected-f1")

@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 
 from creole_mt.data.corpus import Corpus
-from creole_mt.vocab.build import count_words, train_vocabulary
-from creole_mt.vocab.slicing import read_vocabulary, slice_vocabulary
-from creole_mt.vocab.vocabulary import Vocabulary
+from creole_mt.tokenization.build import count_words, train_vocabulary
+from creole_mt.tokenization.slicing import read_vocabulary, slice_vocabulary
+from creole_mt.tokenization.vocabulary import Vocabulary
 
 
 def main() -> None:

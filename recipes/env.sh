@@ -23,7 +23,7 @@ _use_venv() {
         "$python" -m venv "$venv" >&2 || return 1
     fi
     local wanted stamp=$venv/installed${CREOLE_MT_EXTRA:+-$CREOLE_MT_EXTRA}
-    wanted=$(cat "$CREOLE_MT_ROOT"/{pyproject.toml,setup.py,constraints.txt,creole_mt/kernels/*.[ch]} | cksum)
+    wanted=$(cat "$CREOLE_MT_ROOT"/{pyproject.toml,setup.py,constraints.txt,creole_mt/backends/cpu/csrc/*.[ch]} | cksum)
     if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
         echo "Installing creole-mt into $venv; this happens once." >&2
         if ! (cd "$CREOLE_MT_ROOT" && "$venv/bin/python" -m pip install --constraint constraints.txt \

@@ -6,7 +6,8 @@ OPEN_CREOLES="acf bzj cbk djk gul hat mkn srm srn tcs tdt"
 language() {
     python -c '
 import sys
-from creole_mt import CreoleMTError, languages
+from creole_mt import CreoleMTError
+from creole_mt.utils import languages
 try:
     print(languages.language(sys.argv[1]))
 except CreoleMTError as error:

@@ -56,7 +56,7 @@ def mirror(monkeypatch):
 @pytest.fixture(params=["none", "portable", "avx2", "avx512"])
 def kernels(request, monkeypatch):
     """Runs a test on torch alone, and on each compiled build."""
-    from creole_mt.kernels import usable
+    from creole_mt.backends.cpu import usable
 
     if request.param != "none" and request.param not in usable():
         pytest.skip(f"the {request.param} kernels are not built, or not for this CPU")

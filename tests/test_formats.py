@@ -6,9 +6,9 @@ from toys import events, read_blocks, write
 
 from creole_mt import Translator
 from creole_mt.data.corpus import Corpus
-from creole_mt.languages import Pair
-from creole_mt.model.folder import load_model
-from creole_mt.taxi.folder import read_benchmark
+from creole_mt.model.io import load_model
+from creole_mt.tasks.taxi1500.folder import read_benchmark
+from creole_mt.utils.languages import Pair
 
 
 def test_a_corpus(tmp_path):

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 from toys import write
 
-from creole_mt.text import MAX_LINE_CHARACTERS
+from creole_mt.utils.text import MAX_LINE_CHARACTERS
 
 PREPARE = ["prepare", "--pair", "hat-eng", "--out", "corpus", "--table"]
 LONG, BLANKS = "a" * (MAX_LINE_CHARACTERS + 1), b"\n" * 20_000_000

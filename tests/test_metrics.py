@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import write
 
-from creole_mt import CreoleMTError, metrics
+from creole_mt import CreoleMTError
+from creole_mt.metrics import bleu_chrf
 
 SENTENCE = st.lists(
     st.sampled_from(["the", "dog", "ran", "home", "fè", ",", "Li"]), min_size=1, max_size=9
@@ -19,7 +20,7 @@ SENTENCE = st.lists(
 def test_scores_are_sacrebleus(rows, count):
     hypotheses, *references = map(list, zip(*rows, strict=True))
     references = references[:count]
-    scores = metrics.score(hypotheses, references)
+    scores = bleu_chrf.score(hypotheses, references)
     assert scores["bleu"] == sacrebleu.corpus_bleu(hypotheses, references).score
     assert scores["chrf"] == sacrebleu.corpus_chrf(hypotheses, references).score
     assert scores["chrf++"] == sacrebleu.corpus_chrf(hypotheses, references, word_order=2).score
@@ -29,18 +30,19 @@ def test_scores_are_sacrebleus(rows, count):
 @pytest.mark.parametrize("references", [[["a b c d"]], [["a b c d"], ["e f g h"]], []])
 def test_short_or_transposed_references_never_score(references):
     with pytest.raises(CreoleMTError):
-        metrics.score(["a b c d", "e f g h"], references)
+        bleu_chrf.score(["a b c d", "e f g h"], references)
 
 
 def test_a_blank_second_reference_does_not_reward_short_output():
     hypotheses, reference = ["a b c d"], ["a b c d e f g h i j"]
     assert (
-        metrics.score(hypotheses, [reference, [""]])["bleu"] == metrics.score(hypotheses, [reference])["bleu"]
+        bleu_chrf.score(hypotheses, [reference, [""]])["bleu"]
+        == bleu_chrf.score(hypotheses, [reference])["bleu"]
     )
 
 
 def test_the_signature_says_when_lines_differ_in_their_references():
-    signatures = metrics.score(["a", "b"], [["a", "b"], ["", "c"]])["signatures"]
+    signatures = bleu_chrf.score(["a", "b"], [["a", "b"], ["", "c"]])["signatures"]
     assert all(signature.startswith("nrefs:var|") for signature in signatures.values())
 
 

@@ -7,7 +7,7 @@ from toys import ROOT, TINY, bare_corpus, lines_of, snapshot, word_for_word, wri
 
 from creole_mt.data.corpus import Corpus
 from creole_mt.data.published import read_kreol_morisien
-from creole_mt.languages import Pair
+from creole_mt.utils.languages import Pair
 
 RECIPE = "recipes/creolem2m/train.sh"
 BRIEFLY = [*TINY, "--max-steps", 2]

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from creole_mt import spool
+from creole_mt.utils import spool
 
 
 @given(st.lists(st.tuples(st.text(), st.floats(allow_nan=False)), max_size=12), st.integers(1, 4))

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from toys import write
 
 from creole_mt import CreoleMTError
-from creole_mt.languages import Pair, language
-from creole_mt.text import MAX_LINE_CHARACTERS, clean, read_aligned, read_lines, stream_lines
+from creole_mt.utils.languages import Pair, language
+from creole_mt.utils.text import MAX_LINE_CHARACTERS, clean, read_aligned, read_lines, stream_lines
 
 CLEAN = "Mwen fè sa a.\nLi wè solèy la.\n"
 UNTIDY = {

@@ -6,8 +6,8 @@ from typing import Annotated
 from creole_mt.cli.options import BatchSize, Beam, Device, Encoding, ModelPath, Precision, Target, option
 from creole_mt.cli.prepare import report_and_write
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import language
 from creole_mt.search.options import SearchOptions
+from creole_mt.utils.languages import language
 
 
 def backtranslate(
@@ -38,7 +38,7 @@ def backtranslate(
     """
     from creole_mt.data import monolingual
     from creole_mt.data.corpus import UNKNOWN_LICENCE, Corpus
-    from creole_mt.text import read_aligned
+    from creole_mt.utils.text import read_aligned
 
     corpus, options = Corpus(data, encoding), SearchOptions.choose(beam=beam)
     if out.is_file() or (out.is_dir() and any(out.iterdir())):
@@ -54,7 +54,7 @@ def backtranslate(
         raise CreoleMTError("Give --input FILE with its language as --src, or an open --dataset alone.")
     text.held_out.extend(line for path in exclude or [] for line in read_aligned([path], encoding)[0] if line)
 
-    from creole_mt.search.engine import Engine
+    from creole_mt.inference.pipeline import Engine
     from creole_mt.training.backtranslation import back_translate
 
     engine = Engine.load(model, device, precision, batch_size)

@@ -23,9 +23,9 @@ def vocab(
     creole-mt vocab --data data/bibles --size 64000 --out data/shared.model
     """
     from creole_mt.data.corpus import Corpus
-    from creole_mt.storage import replacing
-    from creole_mt.vocab.build import balance, train_vocabulary, training_words
-    from creole_mt.vocab.vocabulary import Vocabulary
+    from creole_mt.tokenization.build import balance, train_vocabulary, training_words
+    from creole_mt.tokenization.vocabulary import Vocabulary
+    from creole_mt.utils.storage import replacing
 
     if out.is_dir():
         raise CreoleMTError(f"{out} is a folder; --out needs a file name, such as {out / 'shared.model'}.")

@@ -35,13 +35,13 @@ from creole_mt.cli.shards import Shard
 from creole_mt.cli.staple import select_sets
 from creole_mt.cli.tables import choose_table, translate_table
 from creole_mt.errors import CreoleMTError
-from creole_mt.file_kinds import is_table
-from creole_mt.languages import Pair, parse_tags
 from creole_mt.search.options import DEFAULT_PIVOTS, check_paraphrase_options, check_range, plan_searches
+from creole_mt.utils.file_kinds import is_table
+from creole_mt.utils.languages import Pair, parse_tags
 
 if TYPE_CHECKING:
+    from creole_mt.inference.pipeline import Engine
     from creole_mt.search.beam import Hypothesis
-    from creole_mt.search.engine import Engine
 
 Input = Annotated[
     Path | None, option("A sentence a line, or STAPLE prompts.  [default: standard input]", "FILE")
@@ -126,7 +126,7 @@ def decode(
     searches = [replace(search, with_steps=with_steps, by_sentence=split_sentences) for search in searches]
 
     def load() -> "Engine":
-        from creole_mt.search.engine import Engine
+        from creole_mt.inference.pipeline import Engine
 
         return Engine.load(model, device, precision, batch_size, layout, tags, ensemble or ())
 
@@ -183,8 +183,8 @@ def paraphrase(
         raise CreoleMTError(f"{input} is a table, and `paraphrase` takes a sentence a line.")
     tags = parse_tags(tag or [])
     with open_channel(input, output, format, encoding) as channel:
-        from creole_mt.search.engine import Engine
-        from creole_mt.search.paraphrase import Paraphraser
+        from creole_mt.inference.paraphrase import Paraphraser
+        from creole_mt.inference.pipeline import Engine
 
         paraphraser = Paraphraser(
             Engine.load(model, device, precision, batch_size, layout, tags), lang, via, pivots

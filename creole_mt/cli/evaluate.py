@@ -25,9 +25,9 @@ from creole_mt.cli.options import (
 )
 from creole_mt.cli.output import refuse_overwriting
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair, parse_tags
 from creole_mt.model.locate import BEST, default_model
 from creole_mt.search.options import SearchOptions
+from creole_mt.utils.languages import Pair, parse_tags
 
 if TYPE_CHECKING:
     from creole_mt.evaluation.results import Result
@@ -114,7 +114,7 @@ def evaluate(
 
     if names:
         from creole_mt.evaluation.models import Models
-        from creole_mt.search.engine import Engine
+        from creole_mt.inference.pipeline import Engine
 
         settings = device, precision, batch_size, layout, parse_tags(tag or []), ensemble or ()
         models = Models(names, asked, lambda name: Engine.load(name, *settings))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from creole_mt.cli.options import Layout, ModelPath, Source, Tags, Target, option
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair, parse_tags
+from creole_mt.utils.languages import Pair, parse_tags
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def import_fairseq(
     languages = Pair.parse(pair) if pair else None
 
     from creole_mt.interop.from_fairseq import load_fairseq
-    from creole_mt.model.folder import save_model
+    from creole_mt.model.io import save_model
 
     model = load_fairseq(checkpoint, (src_dict, tgt_dict), (spm, tgt_spm or spm), languages)
     save_model(model, out.resolve())

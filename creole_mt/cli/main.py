@@ -26,6 +26,7 @@ from creole_mt.cli import (
 )
 from creole_mt.cli.options import Command
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import naming_flags
 
 app = typer.Typer(
     help="Train, decode and score translation models for Creole languages.",
@@ -87,7 +88,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         try:
-            app(arguments, prog_name="creole-mt")
+            with naming_flags():
+                app(arguments, prog_name="creole-mt")
         finally:
             sys.stdout.flush()
     except CreoleMTError as error:

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, cast
 
 from creole_mt.cli.shards import WHOLE, Shard, lines_in
-from creole_mt.compressed import open_bytes
 from creole_mt.data.staple_files import Prompt, parse_any, prediction_lines, refuse_repeats
 from creole_mt.errors import CreoleMTError
-from creole_mt.storage import text_output
-from creole_mt.text import clean, count_lines, has_ids, stream_lines
+from creole_mt.utils.compressed import open_bytes
+from creole_mt.utils.storage import text_output
+from creole_mt.utils.text import clean, count_lines, has_ids, stream_lines
 
 if TYPE_CHECKING:
+    from creole_mt.inference.pipeline import Translation
     from creole_mt.search.beam import Hypothesis
-    from creole_mt.search.engine import Translation
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import typer
 
 from creole_mt.cli.options import Encoding, Json, option, refuse_options
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.text import read_aligned
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import read_aligned
 
 _EXAMPLES = 5
 

@@ -10,7 +10,7 @@ import typer
 
 from creole_mt.cli.options import Encoding, Versification, option, refuse_options
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
+from creole_mt.utils.languages import Pair
 
 if TYPE_CHECKING:
     from creole_mt.data.corpus import PreparedPair
@@ -92,7 +92,7 @@ def prepare(
     from creole_mt.data.gathering import OwnBibles, gather
     from creole_mt.data.own_text import Reading, read_own_text
     from creole_mt.data.splits import drop_from_training
-    from creole_mt.text import read_aligned
+    from creole_mt.utils.text import read_aligned
 
     pairs = list(dict.fromkeys(map(Pair.parse, pair)))
     sizes, weights = {"dev": dev_size, "test": test_size}, mixing.parse_weights(weight or [])

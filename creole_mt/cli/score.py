@@ -11,8 +11,8 @@ import typer
 from creole_mt.cli.options import Encoding, Json, option, refuse_options
 from creole_mt.cli.output import refuse_overwriting
 from creole_mt.errors import CreoleMTError
-from creole_mt.storage import text_output
-from creole_mt.text import read_aligned
+from creole_mt.utils.storage import text_output
+from creole_mt.utils.text import read_aligned
 
 log = logging.getLogger(__name__)
 
@@ -50,21 +50,21 @@ def score(
 
 
 def _score_lines(hyp: Path, ref: list[Path], as_json: bool, encoding: str) -> None:
-    from creole_mt import metrics
+    from creole_mt.metrics import bleu_chrf
 
     hypotheses, *references = read_aligned([hyp, *ref], encoding)
-    if tokenised := metrics.count_tokenised(hypotheses):
+    if tokenised := bleu_chrf.count_tokenised(hypotheses):
         log.warning("%d line(s) of %s contain ▁ or @@ and look tokenised. Score plain text.", tokenised, hyp)
     referenced = [any(row) for row in zip(*references, strict=True)]
     if blank := sum(wanted and not line for line, wanted in zip(hypotheses, referenced, strict=True)):
         log.warning("%d line(s) of %s are blank; they are scored as missed.", blank, hyp)
     if unreferenced := referenced.count(False):
         log.warning("%d line(s) have only a blank reference.", unreferenced)
-    scores = metrics.score(hypotheses, references)
+    scores = bleu_chrf.score(hypotheses, references)
     if as_json:
         print(json.dumps(scores))
         return
-    for name, label in metrics.LABELS.items():
+    for name, label in bleu_chrf.LABELS.items():
         print(f"{label:7}{scores[name]:6.2f}  {scores['signatures'][name]}")
 
 
@@ -78,8 +78,8 @@ def _score_sets(
     encoding: str,
 ) -> None:
     from creole_mt.data.staple_files import read_gold
-    from creole_mt.staple.metric import LABELS, match_files, summarise
-    from creole_mt.staple.submission import read_predictions
+    from creole_mt.metrics.weighted_f1 import LABELS, match_files, summarise
+    from creole_mt.tasks.staple.submission import read_predictions
 
     results = match_files(read_gold(gold, encoding), read_predictions(pred, gold, track, encoding))
     scores = summarise([match for _, match in results])

@@ -30,10 +30,10 @@ from creole_mt.cli.output import Channel
 from creole_mt.data.staple_files import read_golds
 from creole_mt.errors import CreoleMTError
 from creole_mt.search.options import plan_searches
-from creole_mt.staple.anchors import read_anchors
+from creole_mt.tasks.staple.anchors import read_anchors
 
 if TYPE_CHECKING:
-    from creole_mt.search.engine import Engine
+    from creole_mt.inference.pipeline import Engine
 
 log = logging.getLogger(__name__)
 
@@ -90,11 +90,11 @@ def fit_selector(
     prompts = [prompt for part in (held_out, *others) for prompt in part]
     given = read_anchors(anchors or [], prompts, encoding)
 
-    from creole_mt.search.engine import Engine
-    from creole_mt.staple.folder import save_selector
-    from creole_mt.staple.knowledge import Knowledge
-    from creole_mt.staple.rewriter import Rewriter
-    from creole_mt.staple.selector import ModelUse, Proposer, Selector
+    from creole_mt.inference.pipeline import Engine
+    from creole_mt.tasks.staple.folder import save_selector
+    from creole_mt.tasks.staple.knowledge import Knowledge
+    from creole_mt.tasks.staple.rewriter import Rewriter
+    from creole_mt.tasks.staple.selector import ModelUse, Proposer, Selector
 
     engine = use = None
     if model is not None:
@@ -130,8 +130,8 @@ def select_sets(
     languages: tuple[str | None, str | None],
     encoding: str,
 ) -> None:
-    from creole_mt.staple.folder import load_selector
-    from creole_mt.staple.selection import RULES
+    from creole_mt.tasks.staple.folder import load_selector
+    from creole_mt.tasks.staple.selection import RULES
 
     if rule not in RULES:
         raise CreoleMTError(f"Unknown --keep {rule!r}. Choose from {', '.join(RULES)}.")

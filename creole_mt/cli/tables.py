@@ -7,12 +7,12 @@ import typer
 
 from creole_mt.cli.options import refuse_options
 from creole_mt.cli.output import Lister, refuse_overwriting
+from creole_mt.data.tables.columns import Wanted
+from creole_mt.data.tables.opening import check_table, open_table
+from creole_mt.data.tables.translating import add_translations, check_output
 from creole_mt.errors import CreoleMTError
-from creole_mt.file_kinds import is_table
-from creole_mt.languages import Pair
-from creole_mt.tables.columns import Wanted
-from creole_mt.tables.opening import check_table, open_table
-from creole_mt.tables.translating import add_translations, check_output
+from creole_mt.utils.file_kinds import is_table
+from creole_mt.utils.languages import Pair
 
 
 def choose_table(

@@ -11,7 +11,7 @@ import typer
 
 from creole_mt.cli.options import Command, Device, Encoding, Json, Versification, option, refuse_options
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair, language
+from creole_mt.utils.languages import Pair, language
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +56,8 @@ def project(
     from creole_mt.data import catalogue, verses
     from creole_mt.data.corpus import SPLITS, UNKNOWN_LICENCE, PreparedPair
     from creole_mt.data.published import read_bible
-    from creole_mt.taxi import projection
-    from creole_mt.taxi.folder import write_benchmark
+    from creole_mt.tasks.taxi1500 import projection
+    from creole_mt.tasks.taxi1500.folder import write_benchmark
 
     code = lang and language(lang)
     if not bible:
@@ -139,7 +139,7 @@ def run(
         refuse_options(context, ("src", "tgt"), "is for translating with --model")
     elif not train:
         raise CreoleMTError("--model needs --train: a folder in the language to translate into.")
-    from creole_mt.taxi.folder import read_benchmark
+    from creole_mt.tasks.taxi1500.folder import read_benchmark
 
     distinct = {folder.resolve(): folder for folder in test}.values()
     tests = {str(folder): read_benchmark(folder, encoding, src) for folder in distinct}
@@ -147,16 +147,16 @@ def run(
 
     if not find_spec("sklearn"):
         raise CreoleMTError("The classifiers need another library: pip install scikit-learn")
-    from creole_mt.taxi.choosing import choose_classifier
-    from creole_mt.taxi.experiment import Experiment
+    from creole_mt.tasks.taxi1500.choosing import choose_classifier
+    from creole_mt.tasks.taxi1500.experiment import Experiment
 
     experiment = Experiment(training, tests, split, shots, seeds)
     if device:
-        from creole_mt.model.device import choose_device
+        from creole_mt.backends.device import choose_device
 
         choose_device(device)
     if model and training:
-        from creole_mt.taxi.translating import translate_tests
+        from creole_mt.tasks.taxi1500.translating import translate_tests
 
         experiment = replace(experiment, tests=translate_tests(model, tests, split, training, device))
     given = {name: context.params[name] for name in _FOR_ENCODERS if context.params[name] is not None}

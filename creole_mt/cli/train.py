@@ -9,7 +9,7 @@ import typer
 from creole_mt.cli import BEGAN
 from creole_mt.cli.options import Device, Encoding, Layout, Tags, TrainingPrecision, option
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair, parse_tags
+from creole_mt.utils.languages import Pair, parse_tags
 
 
 def train(
@@ -124,10 +124,10 @@ def train(
     creole-mt train --data data/hat --out runs/mbart --init facebook/mbart-large-50-many-to-many-mmt
     torchrun --nproc-per-node 4 -m creole_mt train --data data/hat --out runs/paper --preset paper
     """
+    from creole_mt.config import TrainConfig, check_overrides
     from creole_mt.data.corpus import Corpus
-    from creole_mt.training.settings import Settings, check_overrides
 
-    given = {field.name: context.params.get(field.name) for field in fields(Settings)}
+    given = {field.name: context.params.get(field.name) for field in fields(TrainConfig)}
     given["tag"] = tuple(f"{code}={name}" for code, name in parse_tags(tag or []).items()) or None
     given["dev_pair"] = tuple(dict.fromkeys(str(Pair.parse(name)) for name in dev_pair or [])) or None
     overrides = {k: v.lower() if isinstance(v, str) else v for k, v in given.items() if v is not None}
@@ -144,7 +144,8 @@ def train(
     if not pair or len(named) < len(pair):
         pairs += [one for one in corpus.pairs if one not in pairs and one.reverse not in pairs]
 
-    from creole_mt.training import job, loop
+    from creole_mt.training import setup as job
+    from creole_mt.training import trainer as loop
 
     try:
         job.train(job.Job(corpus, pairs, out, overrides, vocab, init, device, precision, BEGAN))

@@ -7,8 +7,8 @@ from creole_mt.data.catalogue import Source
 from creole_mt.data.corpus import Example, PreparedPair, spooled
 from creole_mt.data.splits import hold_out, separate_held_out, text_key
 from creole_mt.data.staple_files import Prompt, read_golds
-from creole_mt.languages import Pair
-from creole_mt.text import clean
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import clean
 
 
 def read_accepted_sets(

@@ -173,7 +173,7 @@ _OTHERS = [
         },
     ),
     Dataset(
-        Source("flores", "CC BY-SA 4.0", "NLLB Team"),
+        Source("flores", "CC BY-SA 4.0", "NLLB ProcessGroup"),
         "FLORES-200 dev and devtest sets",
         {
             "archive": RemoteFile(

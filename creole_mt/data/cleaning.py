@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from statistics import correlation, median, pstdev
 
 from creole_mt.data.corpus import Example
-from creole_mt.languages import Pair
-from creole_mt.text import in_blocks
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import in_blocks
 
 _STEADYING = 10  # bytes added to each side, so that a short word may have a long translation
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from creole_mt.data.catalogue import Source
 from creole_mt.data.staple_files import Prompt
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.spool import Spool
-from creole_mt.storage import hash_files, interpreting, read_record
-from creole_mt.text import columns, each_aligned, each_raw_line
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.spool import Spool
+from creole_mt.utils.storage import hash_files, interpreting, read_record
+from creole_mt.utils.text import columns, each_aligned, each_raw_line
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

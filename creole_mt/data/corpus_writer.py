@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from creole_mt.data.corpus import FORMAT_VERSION, MANIFEST, PreparedPair, sidecar_file, text_files
-from creole_mt.storage import write_folder, write_record
-from creole_mt.text import write_lines
+from creole_mt.utils.storage import write_folder, write_record
+from creole_mt.utils.text import write_lines
 
 DROPPED = "dropped.jsonl"
 

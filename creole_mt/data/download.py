@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.storage import replacing
+from creole_mt.utils.storage import replacing
 
 log = logging.getLogger(__name__)
 

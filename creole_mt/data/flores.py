@@ -5,7 +5,7 @@ import tarfile
 from collections.abc import Collection
 
 from creole_mt.data import catalogue
-from creole_mt.text import clean
+from creole_mt.utils.text import clean
 
 FOLDERS = {"dev": "dev", "test": "devtest"}  # the real test set is not public
 

@@ -8,8 +8,8 @@ from creole_mt.data import catalogue, published
 from creole_mt.data.corpus import SPLITS, Corpus, Example, PreparedPair, spooled
 from creole_mt.data.splits import keep
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.text import clean, each_raw_line
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import clean, each_raw_line
 
 # Each second edition's language.
 _EDITIONS = {f"ebible/{edition}": code for code, edition in catalogue.SECOND_EDITIONS.items()}

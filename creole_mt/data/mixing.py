@@ -6,8 +6,8 @@ from creole_mt.data.catalogue import KREOL_MORISIEN
 from creole_mt.data.corpus import SPLITS, Example, PreparedPair, spooled
 from creole_mt.data.splits import keep
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.text import in_blocks
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import in_blocks
 
 _GOSPELS = ("MAT ", "MRK ", "LUK ", "JHN ")
 _ENTRIES, _LONGEST_ENTRY = "entries", 3  # words on each side of what counts as a dictionary entry

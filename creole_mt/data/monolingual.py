@@ -8,8 +8,8 @@ from typing import NamedTuple
 from creole_mt.data import catalogue, published
 from creole_mt.data.catalogue import Source
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.text import clean, read_aligned, read_lines
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import clean, read_aligned, read_lines
 
 # Each set's language, and those that it has dev or test sets with.
 _SETS = {"kreolmorisien": ("mfe", ("eng", "fra")), "mit-haiti": ("hat", ("eng", "fra", "spa"))}

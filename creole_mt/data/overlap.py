@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from creole_mt.data.splits import text_key
 from creole_mt.errors import CreoleMTError
-from creole_mt.text import in_blocks
+from creole_mt.utils.text import in_blocks
 
 NEAR = 0.85  # the share of two lines' letters that they have in common, in order
 FEWEST_LETTERS = 25  # below this, one letter makes another word, so only an exact match counts

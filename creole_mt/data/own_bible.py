@@ -7,8 +7,8 @@ from pathlib import Path
 from creole_mt.data.bible import RANGE
 from creole_mt.data.corpus import PreparedPair
 from creole_mt.errors import CreoleMTError
-from creole_mt.file_kinds import suffix_of
-from creole_mt.text import clean, each_raw_line, read_lines
+from creole_mt.utils.file_kinds import suffix_of
+from creole_mt.utils.text import clean, each_raw_line, read_lines
 
 # In Paratext's order, from 1.
 VERSIFICATIONS = ("original", "septuagint", "vulgate", "english", "russian-protestant", "russian-orthodox")

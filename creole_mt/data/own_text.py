@@ -8,12 +8,12 @@ from creole_mt.data.catalogue import Source
 from creole_mt.data.cleaning import Cleaner, suspicions
 from creole_mt.data.corpus import Example, PreparedPair, spooled
 from creole_mt.data.splits import hold_out, separate_held_out
+from creole_mt.data.tables.columns import Wanted
+from creole_mt.data.tables.opening import open_table
 from creole_mt.errors import CreoleMTError
-from creole_mt.file_kinds import suffix_of
-from creole_mt.languages import Pair
-from creole_mt.tables.columns import Wanted
-from creole_mt.tables.opening import open_table
-from creole_mt.text import clean, each_aligned
+from creole_mt.utils.file_kinds import suffix_of
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import clean, each_aligned
 
 Files = tuple[Path] | tuple[Path, Path]  # a table, or the two sides
 
@@ -95,7 +95,7 @@ def _table_rows(prepared: PreparedPair, path: Path, name: str, reading: Reading)
         Wanted(prepared.pair.tgt, "tgt", "--tgt-column", reading.tgt_column),
     )
     if suffix_of(path) == ".tmx":
-        from creole_mt.tables.tmx import read_tmx
+        from creole_mt.data.tables.tmx import read_tmx
 
         for row in read_tmx(path, wanted):
             yield Example(str(row.number), row.text(0), row.text(1), origin=name)

@@ -8,7 +8,7 @@ from sacremoses import MosesDetokenizer
 
 from creole_mt.data.versification import Verse
 from creole_mt.errors import CreoleMTError
-from creole_mt.text import clean, each_raw_line
+from creole_mt.utils.text import clean, each_raw_line
 
 # A spreadsheet drops the zero before the first nine books.
 _LINE = re.compile(r"(\d{1,2})(\d{3})(\d{3})(?: (.*))?")

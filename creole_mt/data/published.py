@@ -11,8 +11,8 @@ from creole_mt.data.corpus import SPLITS, UNKNOWN_LICENCE, Example, PreparedPair
 from creole_mt.data.own_bible import VERSIFICATIONS, read_own_bible
 from creole_mt.data.splits import separate_held_out
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.text import clean, read_lines, read_raw_lines, split_ids
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import clean, read_lines, read_raw_lines, split_ids
 
 # A data set's Creole, and the name that its files give to each other language.
 _PARTNERS = {

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from creole_mt.data.corpus import Example, PreparedPair, spooled
 from creole_mt.errors import CreoleMTError
-from creole_mt.spool import Spool
+from creole_mt.utils.spool import Spool
 
 DEFAULT_SIZES = {"dev": 1_000, "test": 2_000}
 _NOT_A_LETTER = re.compile(r"[\W_]+")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.text import read_raw_lines
+from creole_mt.utils.text import read_raw_lines
 
 Kind = Literal["gold", "predictions", "blind"]
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")

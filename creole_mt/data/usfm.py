@@ -9,7 +9,7 @@ from machine.corpora import FileParatextProjectSettingsParser, UsfmParserHandler
 
 from creole_mt.data.versification import Verse
 from creole_mt.errors import CreoleMTError
-from creole_mt.text import clean, each_raw_line
+from creole_mt.utils.text import clean, each_raw_line
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from creole_mt.data import catalogue, download
 from creole_mt.data.splits import DEFAULT_SIZES, stable_order
-from creole_mt.text import read_lines
+from creole_mt.utils.text import read_lines
 
 # Verses that some editions omit, move or join to a neighbour. Holding them out would make the
 # sets differ between languages. Changing this list changes the test set.

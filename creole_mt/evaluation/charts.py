@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from creole_mt.evaluation.results import Record
-from creole_mt.metrics import LABELS
+from creole_mt.metrics.bleu_chrf import LABELS
 
 # Text stays text for the browser's fonts to draw, and a $ in a name is no formula.
 _STYLE: dict[Any, Any] = {

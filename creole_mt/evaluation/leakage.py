@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from creole_mt.data.corpus import Corpus
 from creole_mt.data.overlap import HeldOut
-from creole_mt.languages import Pair
-from creole_mt.text import in_blocks
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import in_blocks
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from creole_mt.evaluation.suites import CREOLE_M2M, EvaluationSet
-from creole_mt.languages import Pair
+from creole_mt.utils.languages import Pair
 
 _CREOLEVAL = "Lent et al. 2024"
 _SCRATCH, _TUNED = "CreoleVal scratch", "CreoleVal mBART-50"

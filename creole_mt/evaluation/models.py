@@ -7,10 +7,10 @@ from pathlib import Path
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.evaluation.systems import System, keep
-from creole_mt.languages import Pair
-from creole_mt.model.folder import Provenance
-from creole_mt.search.engine import Engine
+from creole_mt.inference.pipeline import Engine
+from creole_mt.model.io import Provenance
 from creole_mt.search.options import SearchOptions
+from creole_mt.utils.languages import Pair
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import Any
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation import runs, tables
 from creole_mt.evaluation.results import Result
-from creole_mt.storage import replacing
+from creole_mt.utils.storage import replacing
 
 _LIBRARIES = ("jinja2", "matplotlib", "rapidfuzz")
 _WORD = re.compile(r"\w+|\S")

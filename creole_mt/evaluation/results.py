@@ -11,7 +11,7 @@ from creole_mt.evaluation.literature import published_for
 from creole_mt.evaluation.significance import Bootstrap
 from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.evaluation.systems import System
-from creole_mt.metrics import Counts
+from creole_mt.metrics.bleu_chrf import Counts
 
 Record = dict[str, Any]
 

@@ -8,9 +8,9 @@ from typing import Any
 from creole_mt.data.corpus import Corpus
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.leakage import TrainingText
-from creole_mt.languages import Pair
 from creole_mt.model.locate import BEST
-from creole_mt.storage import interpreting, read_record
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.storage import interpreting, read_record
 
 log = logging.getLogger(__name__)
 

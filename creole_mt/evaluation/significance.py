@@ -6,7 +6,7 @@ sacreBLEU's own would count every n-gram again, and hold all the resampled count
 import numpy as np
 from numpy.typing import NDArray
 
-from creole_mt.metrics import Counts
+from creole_mt.metrics.bleu_chrf import Counts
 
 RESAMPLES = 1_000
 SEED = 12_345

@@ -10,8 +10,8 @@ from creole_mt.data.cleaning import suspicions
 from creole_mt.data.corpus import MANIFEST, Corpus, Example
 from creole_mt.data.flores import FOLDERS, read_flores
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.text import read_aligned, read_raw_lines, split_ids
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import read_aligned, read_raw_lines, split_ids
 
 log = logging.getLogger(__name__)
 

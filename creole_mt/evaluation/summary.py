@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from creole_mt.evaluation.results import Record
-from creole_mt.metrics import LABELS
+from creole_mt.metrics.bleu_chrf import LABELS
 
 Column = dict[str, Record]  # by pair
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from creole_mt import metrics
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.suites import EvaluationSet
-from creole_mt.languages import Pair
-from creole_mt.text import read_raw_lines, refuse_table, split_ids, write_lines
+from creole_mt.metrics import bleu_chrf
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import read_raw_lines, refuse_table, split_ids, write_lines
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def _read_translations(path: Path, test: EvaluationSet, encoding: str) -> list[s
             if found and wanted and found != wanted:
                 raise CreoleMTError(f"Line {line} has id {found} in {path} but id {wanted} in {test}.")
     lines = lines[:count]
-    if tokenised := metrics.count_tokenised(lines):
+    if tokenised := bleu_chrf.count_tokenised(lines):
         log.warning("%d line(s) of %s contain ▁ or @@ and look tokenised. Score plain text.", tokenised, path)
     if blank := sum(bool(wanted) and not line for line, wanted in zip(lines, test.references, strict=True)):
         log.warning("%d line(s) of %s are blank; they are scored as missed.", blank, path)

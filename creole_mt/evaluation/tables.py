@@ -8,7 +8,7 @@ from typing import TypeVar
 from creole_mt.evaluation.results import Record
 from creole_mt.evaluation.significance import RESAMPLES
 from creole_mt.evaluation.summary import Column, Summary, summarise, systems_of
-from creole_mt.metrics import LABELS
+from creole_mt.metrics.bleu_chrf import LABELS
 
 _NONE = "-"
 _SIGNIFICANT = 0.05

@@ -4,8 +4,8 @@ import json
 import re
 
 from creole_mt.interop import to_fairseq
-from creole_mt.languages import Pair
-from creole_mt.model.folder import Model
+from creole_mt.model.io import Model
+from creole_mt.utils.languages import Pair
 
 _LOADING = {
     "transformers": """from transformers import AutoModelForSeq2SeqLM, AutoTokenizer

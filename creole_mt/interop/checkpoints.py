@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.storage import interpreting
+from creole_mt.utils.storage import interpreting
 
 
 def read_pickled(path: Path) -> dict[str, Any]:

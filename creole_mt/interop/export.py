@@ -4,10 +4,10 @@ from pathlib import Path
 
 from creole_mt.interop import to_ctranslate2, to_fairseq, to_transformers
 from creole_mt.interop.card import model_card
-from creole_mt.languages import Pair
-from creole_mt.model.folder import Model
+from creole_mt.model.io import Model
 from creole_mt.model.locate import BEST, WEIGHTS
-from creole_mt.storage import replacing
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.storage import replacing
 
 _WRITERS = {"transformers": to_transformers, "ctranslate2": to_ctranslate2, "fairseq": to_fairseq}
 

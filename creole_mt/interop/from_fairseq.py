@@ -14,15 +14,15 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.interop import names
 from creole_mt.interop.checkpoints import read_pickled
 from creole_mt.interop.to_fairseq import TAGGED_TASK
-from creole_mt.languages import Pair, as_language, language
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.folder import DecodingDefaults, Model, Provenance
+from creole_mt.model.io import DecodingDefaults, Model, Provenance
 from creole_mt.model.transformer import Transformer
-from creole_mt.storage import interpreting
-from creole_mt.text import read_raw_lines
-from creole_mt.vocab.segmenters import SentencePieces
-from creole_mt.vocab.slicing import read_vocabulary
-from creole_mt.vocab.vocabulary import SPECIALS, UNK, Vocabulary
+from creole_mt.tokenization.slicing import read_vocabulary
+from creole_mt.tokenization.tokenizers import SentencePieces
+from creole_mt.tokenization.vocabulary import SPECIALS, UNK, Vocabulary
+from creole_mt.utils.languages import Pair, as_language, language
+from creole_mt.utils.storage import interpreting
+from creole_mt.utils.text import read_raw_lines
 
 _UNSUPPORTED = ("no_token_positional_embeddings", "cross_self_attention", "lang_tok_replacing_bos_eos")
 _MOST_POSITIONS = 1_024  # of a fixed table; fairseq lets it be any size

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import as_language
-from creole_mt.vocab.segmenters import JsonPieces, Segmenter, SentencePieces
-from creole_mt.vocab.slicing import read_vocabulary
-from creole_mt.vocab.vocabulary import SPECIALS, Vocabulary
+from creole_mt.tokenization.slicing import read_vocabulary
+from creole_mt.tokenization.tokenizers import JsonPieces, Segmenter, SentencePieces
+from creole_mt.tokenization.vocabulary import SPECIALS, Vocabulary
+from creole_mt.utils.languages import as_language
 
 log = logging.getLogger(__name__)
 

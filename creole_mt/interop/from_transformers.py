@@ -14,14 +14,14 @@ from creole_mt.interop import names
 from creole_mt.interop.checkpoints import read_weights
 from creole_mt.interop.from_tokenizer import open_tokenizer, read_tokenizer
 from creole_mt.interop.to_transformers import NORMS, OUR_RECORD
-from creole_mt.languages import Pair, as_language, parse_tags
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.folder import DecodingDefaults, Model, Provenance
+from creole_mt.model.io import DecodingDefaults, Model, Provenance
 from creole_mt.model.locate import CONFIG
 from creole_mt.model.transformer import Transformer
-from creole_mt.storage import interpreting
-from creole_mt.vocab.layouts import check_layout
-from creole_mt.vocab.vocabulary import UNK, Vocabulary
+from creole_mt.tokenization.layouts import check_layout
+from creole_mt.tokenization.vocabulary import UNK, Vocabulary
+from creole_mt.utils.languages import Pair, as_language, parse_tags
+from creole_mt.utils.storage import interpreting
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.locate import CONFIG, locate_model
-from creole_mt.storage import interpreting
+from creole_mt.utils.storage import interpreting
 
 ARCHITECTURES = {"mbart": "mBART", "m2m_100": "NLLB and M2M-100", "marian": "Marian", "bart": "BART"}
 _DATA_FILES = ["*.json", "*.model", "*.spm", "merges.txt", "README.md", "model*.safetensors"]

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop.hub import architecture, find_model
-from creole_mt.languages import language
-from creole_mt.model.folder import Model, load_model
+from creole_mt.model.io import Model, load_model
 from creole_mt.model.locate import CONFIG, default_model
-from creole_mt.vocab.layouts import check_layout
+from creole_mt.tokenization.layouts import check_layout
+from creole_mt.utils.languages import language
 
 
 def open_model(

@@ -9,8 +9,8 @@ from torch import Tensor
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop.to_tokenizer import write_tokenizer
 from creole_mt.interop.to_transformers import write_generation_config
-from creole_mt.languages import Pair
-from creole_mt.model.folder import Model
+from creole_mt.model.io import Model
+from creole_mt.utils.languages import Pair
 
 
 def write(model: Model, pair: Pair, folder: Path) -> None:

@@ -7,11 +7,11 @@ import torch
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop import names
-from creole_mt.languages import Pair
-from creole_mt.model.folder import Model
-from creole_mt.text import write_lines
-from creole_mt.vocab.segmenters import SentencePieces
-from creole_mt.vocab.vocabulary import EOS, SPECIALS
+from creole_mt.model.io import Model
+from creole_mt.tokenization.tokenizers import SentencePieces
+from creole_mt.tokenization.vocabulary import EOS, SPECIALS
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import write_lines
 
 # The fairseq task that can put a tag before the source, and force one as the first output.
 TAGGED_TASK = "translation_multi_simple_epoch"

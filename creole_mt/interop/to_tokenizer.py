@@ -9,11 +9,11 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 from tokenizers import AddedToken, Tokenizer, processors
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.model.folder import Model
-from creole_mt.storage import write_json
-from creole_mt.vocab.segmenters import JsonPieces, renumber
-from creole_mt.vocab.vocabulary import SPECIALS
+from creole_mt.model.io import Model
+from creole_mt.tokenization.tokenizers import JsonPieces, renumber
+from creole_mt.tokenization.vocabulary import SPECIALS
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.storage import write_json
 
 
 def _replace(pattern: str, content: str) -> dict[str, Any]:

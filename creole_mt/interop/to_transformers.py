@@ -9,11 +9,11 @@ import torch
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop import names
 from creole_mt.interop.to_tokenizer import write_tokenizer
-from creole_mt.languages import Pair
-from creole_mt.model.folder import Model, write_tensors
+from creole_mt.model.io import Model, write_tensors
 from creole_mt.model.locate import CONFIG, WEIGHTS
-from creole_mt.storage import write_json
-from creole_mt.vocab.vocabulary import BOS, EOS, PAD
+from creole_mt.tokenization.vocabulary import BOS, EOS, PAD
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.storage import write_json
 
 # Each model type's pre_norm and embedding_norm.
 NORMS = {"mbart": (True, True), "bart": (False, True), "m2m_100": (True, False), "marian": (False, False)}

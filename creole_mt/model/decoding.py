@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import torch
 
+from creole_mt.backends.cpu import kernels_for
+from creole_mt.backends.device import choose_device, choose_dtype
 from creole_mt.errors import CreoleMTError
-from creole_mt.kernels import kernels_for
-from creole_mt.model.cache import CachedDecoder
-from creole_mt.model.device import choose_device, choose_dtype
-from creole_mt.model.indexed_cache import IndexedDecoder
-from creole_mt.model.int8 import has_fast_int8, round_to_int8
+from creole_mt.model.kv_cache import CachedDecoder
+from creole_mt.model.paged_kv_cache import IndexedDecoder
+from creole_mt.model.quantization import has_fast_int8, round_to_int8
 from creole_mt.model.spans import fits
 from creole_mt.model.transformer import Transformer
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair, language
-from creole_mt.model.folder import Model, Provenance
+from creole_mt.model.io import Model, Provenance
 from creole_mt.model.transformer import Transformer
-from creole_mt.vocab.vocabulary import Vocabulary
+from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.utils.languages import Pair, language
 
 _ADVICE = "Train the members of an ensemble with the same corpus and options, and another --seed."
 

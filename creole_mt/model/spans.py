@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from creole_mt.kernels import Kernels
+from creole_mt.backends.cpu import Kernels
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.dropout import dropout_mask
 

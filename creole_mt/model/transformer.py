@@ -12,12 +12,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from creole_mt.kernels import Kernels
+from creole_mt.backends.cpu import Kernels
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.dropout import Dropout
 from creole_mt.model.layers import NO_DROPOUT, DecoderLayer, DropoutRates, EncoderLayer, Mask
 from creole_mt.model.spans import Spans
-from creole_mt.vocab.vocabulary import PAD
+from creole_mt.tokenization.vocabulary import PAD
 
 
 class Rows(NamedTuple):

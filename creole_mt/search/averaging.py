@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from creole_mt.model.ensemble import log_mean
-from creole_mt.model.indexed_cache import SharedLogits, spread
+from creole_mt.model.paged_kv_cache import SharedLogits, spread
 from creole_mt.search.beam import Decoder
 
 

@@ -12,8 +12,8 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from creole_mt.model.indexed_cache import SharedLogits
-from creole_mt.search.choice import Beams, Choice, choose
+from creole_mt.model.paged_kv_cache import SharedLogits
+from creole_mt.search.beam_step import Beams, Choice, choose
 from creole_mt.search.options import SearchOptions
 
 

@@ -12,9 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from creole_mt.model.indexed_cache import spread
+from creole_mt.model.paged_kv_cache import spread
 from creole_mt.search.beam import Alphabet, BestList, Decoder, Hypothesis
-from creole_mt.search.choice import block_repeats
+from creole_mt.search.beam_step import block_repeats
 from creole_mt.search.options import SearchOptions
 
 # Label smoothing spreads a tenth of the probability over all pieces; drawn from, that is noise.

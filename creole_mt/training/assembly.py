@@ -7,22 +7,22 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from creole_mt.config import TrainConfig
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.layers import DropoutRates
+from creole_mt.model.lora import restrict
 from creole_mt.model.transformer import Transformer
-from creole_mt.training.adapters import restrict
-from creole_mt.training.encoded import Encoded
-from creole_mt.training.examples import Examples, make_examples
-from creole_mt.training.parent import Inheritance, Parent
-from creole_mt.training.settings import Settings
+from creole_mt.tokenization.build import train_vocabulary
+from creole_mt.tokenization.layouts import FRAME
+from creole_mt.tokenization.slicing import slice_vocabulary
+from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.training.data.augment import Variation
+from creole_mt.training.data.dataset import Examples, make_examples
+from creole_mt.training.data.encoded import Encoded
+from creole_mt.training.data.text import RunText
+from creole_mt.training.finetune import Inheritance, Parent
 from creole_mt.training.swaps import WordSwaps
-from creole_mt.training.text import RunText
-from creole_mt.training.variation import Variation
-from creole_mt.vocab.build import train_vocabulary
-from creole_mt.vocab.layouts import FRAME
-from creole_mt.vocab.slicing import slice_vocabulary
-from creole_mt.vocab.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _WHOLE_VOCABULARY = 64_000
 _ALIGNED_CELLS = 10_000_000  # about a New Testament. Aligning takes 100 bytes for each.
 
 
-def fit_vocabulary(text: RunText, origin: Parent | bytes | None, settings: Settings) -> Vocabulary:
+def fit_vocabulary(text: RunText, origin: Parent | bytes | None, settings: TrainConfig) -> Vocabulary:
     """`origin` is a model to start from, or a vocabulary to slice."""
     words, directions = text.words(settings), text.directions(settings)
     if isinstance(origin, Parent):
@@ -48,7 +48,9 @@ def fit_vocabulary(text: RunText, origin: Parent | bytes | None, settings: Setti
     return vocabulary
 
 
-def choose_examples(text: RunText, encoded: Encoded, vocabulary: Vocabulary, settings: Settings) -> Examples:
+def choose_examples(
+    text: RunText, encoded: Encoded, vocabulary: Vocabulary, settings: TrainConfig
+) -> Examples:
     directions = text.directions(settings)
     longest = min(settings.max_length, settings.batch_tokens - FRAME)
     examples, skipped = make_examples(
@@ -71,7 +73,7 @@ def choose_examples(text: RunText, encoded: Encoded, vocabulary: Vocabulary, set
     return examples.at_temperature(settings.pair_temperature)
 
 
-def choose_variation(examples: Examples, settings: Settings) -> Variation | None:
+def choose_variation(examples: Examples, settings: TrainConfig) -> Variation | None:
     if not (settings.subword_dropout or settings.made_up_names or settings.word_swaps):
         return None
     swapped = range(len(examples.directions) if settings.word_swaps else 0)
@@ -81,7 +83,7 @@ def choose_variation(examples: Examples, settings: Settings) -> Variation | None
 
 def build_network(
     size: int,
-    settings: Settings,
+    settings: TrainConfig,
     parent: Inheritance | None,
     inherited: Mapping[str, Tensor] | None,
     saved: Mapping[str, Tensor] | None,

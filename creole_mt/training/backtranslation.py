@@ -11,11 +11,11 @@ from creole_mt.data.gathering import read_corpus
 from creole_mt.data.monolingual import Monolingual
 from creole_mt.data.splits import keep, text_key
 from creole_mt.errors import CreoleMTError
-from creole_mt.languages import Pair
-from creole_mt.search.engine import Engine
-from creole_mt.search.loops import loops
+from creole_mt.inference.pipeline import Engine
+from creole_mt.inference.repetition import loops
 from creole_mt.search.options import SearchOptions
-from creole_mt.text import in_blocks
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import in_blocks
 
 _BLOCK_LINES = 1_000
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import torch
 
-from creole_mt.model.folder import Model
+from creole_mt.config import PRESETS, TrainConfig
+from creole_mt.model.io import Model
 from creole_mt.model.transformer import Transformer
-from creole_mt.training.examples import Examples
-from creole_mt.training.settings import PRESETS, Settings
-from creole_mt.training.team import Team
+from creole_mt.training.data.dataset import Examples
+from creole_mt.training.distributed import ProcessGroup
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def parameter_counts(network: Transformer) -> tuple[int, int]:
     return sum(p.numel() for p in parameters), sum(p.numel() for p in parameters if p.requires_grad)
 
 
-def memory_bytes(network: Transformer, settings: Settings, dtype: torch.dtype) -> float:
+def memory_bytes(network: Transformer, settings: TrainConfig, dtype: torch.dtype) -> float:
     config, (held, trained) = network.config, parameter_counts(network)
     # Weights, their gradients and Adam's two averages are fp32; 16 bits add a copy of the weights.
     weights = 4 * held + 12 * trained + (2 * held if dtype.itemsize == 2 else 0)
@@ -39,7 +39,7 @@ def memory_bytes(network: Transformer, settings: Settings, dtype: torch.dtype) -
     return _PROGRAM_BYTES + weights + output + tokens * kept * dtype.itemsize
 
 
-def passes(network: Transformer, settings: Settings, dtype: torch.dtype, team: Team) -> int:
+def passes(network: Transformer, settings: TrainConfig, dtype: torch.dtype, team: ProcessGroup) -> int:
     """In how many batches a process takes its share of an update. A GPU with room merges them."""
     most = math.ceil(settings.accumulate / team.size)
     # One who raised --accumulate did it to save memory.
@@ -53,7 +53,7 @@ def passes(network: Transformer, settings: Settings, dtype: torch.dtype, team: T
     return next((count for count, need in needs.items() if need < room), most)
 
 
-def step_seconds(network: Transformer, settings: Settings, dtype: torch.dtype) -> float:
+def step_seconds(network: Transformer, settings: TrainConfig, dtype: torch.dtype) -> float:
     """From this device's speed at one of the model's own matrix products."""
     config, device = network.config, next(network.parameters()).device
     rows = min(settings.batch_tokens, 2_048)
@@ -77,7 +77,9 @@ def step_seconds(network: Transformer, settings: Settings, dtype: torch.dtype) -
     )
 
 
-def announce(model: Model, settings: Settings, examples: Examples, dtype: torch.dtype, team: Team) -> None:
+def announce(
+    model: Model, settings: TrainConfig, examples: Examples, dtype: torch.dtype, team: ProcessGroup
+) -> None:
     network = model.network
     held, trained = parameter_counts(network)
     log.info(

@@ -9,11 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils import parametrize
 
-from creole_mt.kernels import kernels_for
+from creole_mt.backends.cpu import kernels_for
 from creole_mt.model.spans import fits
 from creole_mt.model.transformer import Rows, Transformer
-from creole_mt.training.batches import Batch
-from creole_mt.vocab.vocabulary import PAD
+from creole_mt.tokenization.vocabulary import PAD
+from creole_mt.training.data.sampler import Batch
 
 _CHUNK_ROWS = {"cpu": 512, "cuda": 4_096}
 _CHUNK_LOGITS = 1 << 27

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from creole_mt.training.settings import STOPPING_METRICS, Settings
+from creole_mt.config import STOPPING_METRICS, TrainConfig
 
 _NOISE = 1.0  # below this a score is chance, and the loss tells more
 _MOST_WARMUP = 0.1  # of a time budget
@@ -15,7 +15,7 @@ class DevScores(NamedTuple):
     loss: float
     weighted_f1: float | None = None
 
-    def watched(self, settings: Settings) -> float:
+    def watched(self, settings: TrainConfig) -> float:
         return self.bleu if settings.stop_on == "bleu" else self.weighted_f1 or 0.0
 
     def __str__(self) -> str:
@@ -41,7 +41,7 @@ class Progress:
     log_bytes: int = 0
     loss_scale: float = 65_536.0  # keeps fp16 gradients clear of zero
 
-    def record(self, scores: DevScores, settings: Settings) -> bool:
+    def record(self, scores: DevScores, settings: TrainConfig) -> bool:
         """Count a validation at this step. True if it is the best so far."""
         if self.best is None:
             gain = True
@@ -56,11 +56,11 @@ class Progress:
             self.halvings += self.misses in settings.halve_after
         return gain
 
-    def validation_falls_here(self, settings: Settings) -> bool:
+    def validation_falls_here(self, settings: TrainConfig) -> bool:
         assert settings.validate_every
         return self.step % settings.validate_every == 0
 
-    def time_used(self, settings: Settings) -> float:
+    def time_used(self, settings: TrainConfig) -> float:
         """The share of the time for training that has gone."""
         if settings.max_minutes is None or not self.step:
             return 0.0
@@ -69,12 +69,12 @@ class Progress:
             return 1.0
         return min((self.seconds - self.setup_seconds) / available, 1.0)
 
-    def budget_used(self, settings: Settings) -> float:
+    def budget_used(self, settings: TrainConfig) -> float:
         return max(
             self.time_used(settings), min(self.step / settings.max_steps, 1) if settings.max_steps else 0
         )
 
-    def rate(self, settings: Settings) -> float:
+    def rate(self, settings: TrainConfig) -> float:
         """For the next step: a linear warm-up, then a linear fall to zero at the end of the budget."""
         time_used = self.time_used(settings)
         warm = max((self.step + 1) / max(settings.warmup_steps, 1), time_used / _MOST_WARMUP)
@@ -84,7 +84,7 @@ class Progress:
             factor = min(factor, (settings.max_steps - self.step) / falling_steps)
         return settings.learning_rate * factor / 2**self.halvings
 
-    def stop_reason(self, settings: Settings) -> str | None:
+    def stop_reason(self, settings: TrainConfig) -> str | None:
         if self.misses >= settings.patience:
             metric = STOPPING_METRICS[settings.stop_on]
             return (

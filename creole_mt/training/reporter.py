@@ -11,8 +11,8 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from creole_mt.training.checkpoint import RunFolder
 from creole_mt.training.progress import Progress
-from creole_mt.training.run_folder import RunFolder
 
 _LOG_EVERY = 20  # steps
 

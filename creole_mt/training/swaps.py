@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from random import Random
 
 from creole_mt.data.mixing import is_entry
-from creole_mt.training.alignment import align
+from creole_mt.training.data.alignment import align
 
 _WORD = re.compile(r"([^\W\d_]+(?:['’][^\W\d_]+)?)")
 _COMMON = 0.004  # of all words. Those above it are mostly grammar, and have no one translation.

@@ -8,20 +8,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from creole_mt.model.device import keep_freed_memory, without_cudnn_attention
+from creole_mt.backends.cuda_graphs import Graphs
+from creole_mt.backends.device import keep_freed_memory, without_cudnn_attention
+from creole_mt.config import TrainConfig
 from creole_mt.model.transformer import Transformer
-from creole_mt.training.batches import Batch
-from creole_mt.training.graphs import Graphs
+from creole_mt.training.data.sampler import Batch
+from creole_mt.training.distributed import ProcessGroup
 from creole_mt.training.loss import summed_loss
-from creole_mt.training.optimizers import Optimizers
-from creole_mt.training.settings import Settings
-from creole_mt.training.team import Team
+from creole_mt.training.optim import Optimizers
 
 # A larger model keeps a GPU busy anyway, and graphs would hold a second set of its activations.
 _MOST_PARAMETERS_FOR_GRAPHS = 150_000_000
 
 
-def _graphs(network: Transformer, settings: Settings, team: Team) -> Graphs | None:
+def _graphs(network: Transformer, settings: TrainConfig, team: ProcessGroup) -> Graphs | None:
     plain_steps = team.size == 1 and not settings.gradient_checkpointing
     small = sum(parameter.numel() for parameter in network.parameters()) <= _MOST_PARAMETERS_FOR_GRAPHS
     wanted = team.device.type == "cuda" and settings.cuda_graphs
@@ -31,7 +31,7 @@ def _graphs(network: Transformer, settings: Settings, team: Team) -> Graphs | No
 class _Loss(nn.Module):
     """The network and its loss as one module, which is what DistributedDataParallel wraps."""
 
-    def __init__(self, network: Transformer, settings: Settings, dtype: torch.dtype) -> None:
+    def __init__(self, network: Transformer, settings: TrainConfig, dtype: torch.dtype) -> None:
         super().__init__()
         self.network, self._settings, self._dtype = network, settings, dtype
 
@@ -41,7 +41,9 @@ class _Loss(nn.Module):
 
 
 class Updater:
-    def __init__(self, network: Transformer, settings: Settings, dtype: torch.dtype, team: Team) -> None:
+    def __init__(
+        self, network: Transformer, settings: TrainConfig, dtype: torch.dtype, team: ProcessGroup
+    ) -> None:
         keep_freed_memory()
         self.optimizers = Optimizers(network, settings, dtype)
         self.dtype, self._team, self._clip_norm = dtype, team, settings.clip_norm

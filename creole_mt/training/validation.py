@@ -6,28 +6,28 @@ from statistics import fmean
 
 import torch
 
-from creole_mt import metrics
+from creole_mt.backends.device import without_cudnn_attention
+from creole_mt.config import TrainConfig
 from creole_mt.data.staple_files import Prompt
-from creole_mt.languages import Pair
-from creole_mt.model.device import without_cudnn_attention
-from creole_mt.model.folder import Model
-from creole_mt.search.engine import Engine
+from creole_mt.inference.pipeline import Engine
+from creole_mt.metrics import bleu_chrf
+from creole_mt.metrics.weighted_f1 import Match, accepted_weights
+from creole_mt.model.io import Model
+from creole_mt.model.lora import plain
 from creole_mt.search.options import SearchOptions
-from creole_mt.staple.metric import Match, accepted_weights
-from creole_mt.training.adapters import plain
-from creole_mt.training.batches import BatchStream
-from creole_mt.training.encoded import encode
-from creole_mt.training.examples import make_examples
+from creole_mt.training.data.dataset import make_examples
+from creole_mt.training.data.encoded import encode
+from creole_mt.training.data.sampler import BatchStream
+from creole_mt.training.distributed import ProcessGroup
 from creole_mt.training.loss import summed_loss
 from creole_mt.training.progress import DevScores
-from creole_mt.training.settings import Settings
-from creole_mt.training.team import Team
+from creole_mt.utils.languages import Pair
 
 _GREEDY = SearchOptions.choose(beam=1)
 _TEN_BEST = SearchOptions.choose(nbest=10, groups=1)
 
 
-def _weighted_f1(engine: Engine, pair: Pair, prompts: Sequence[Prompt], team: Team) -> float:
+def _weighted_f1(engine: Engine, pair: Pair, prompts: Sequence[Prompt], team: ProcessGroup) -> float:
     """Of the top k of a 10-best list, for the best k: a model should not lose for being unsure."""
     lists = team.join(
         engine.nbest([one.text for one in team.share(prompts)], pair, _TEN_BEST, first_line=None)
@@ -52,9 +52,9 @@ class Validator:
         dev: Mapping[Pair, Sequence[tuple[str, str]]],
         sets: Mapping[Pair, Sequence[Prompt]],  # those to measure weighted F1 on
         model: Model,
-        settings: Settings,
+        settings: TrainConfig,
         dtype: torch.dtype,
-        team: Team,
+        team: ProcessGroup,
     ) -> None:
         self._dev = {pair: _spread(rows, settings.dev_lines) for pair, rows in dev.items()}
         self._sets, self._model, self._dtype, self._team = sets, model, dtype, team
@@ -86,7 +86,7 @@ class Validator:
     def _score(self, outputs: list[list[str]]) -> tuple[float, float]:
         references = [[tgt for _, tgt in rows] for rows in self._dev.values()]
         scores = [
-            metrics.score(output, [reference], ("bleu", "chrf"))
+            bleu_chrf.score(output, [reference], ("bleu", "chrf"))
             for output, reference in zip(outputs, references, strict=True)
         ]
         return fmean(score["bleu"] for score in scores), fmean(score["chrf"] for score in scores)

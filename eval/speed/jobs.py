@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from creole_mt.data.corpus import Corpus
-from creole_mt.model.folder import Model
-from creole_mt.search.engine import LENGTH_SLACK
-from creole_mt.vocab.layouts import FRAME
+from creole_mt.inference.pipeline import LENGTH_SLACK
+from creole_mt.model.io import Model
+from creole_mt.tokenization.layouts import FRAME
 
 Fields = dict[str, Any]
 RANDOM_LENGTH = 24  # pieces that a model with random weights must write

@@ -18,13 +18,13 @@ import torch
 from jobs import WORKS, Fields, choices, describe
 from shapes import SHAPES, enlarged, write_copies
 
-from creole_mt import metrics
+from creole_mt.backends.cpu import usable
+from creole_mt.backends.device import has_native_bf16
 from creole_mt.data.corpus import Corpus
 from creole_mt.interop.opening import open_model
-from creole_mt.kernels import usable
-from creole_mt.model.device import has_native_bf16
-from creole_mt.model.folder import Model
-from creole_mt.model.int8 import has_fast_int8
+from creole_mt.metrics import bleu_chrf
+from creole_mt.model.io import Model
+from creole_mt.model.quantization import has_fast_int8
 
 OURS = "creole-mt"
 
@@ -85,7 +85,7 @@ def _quality(model: Model, job: Fields, lists: list[list[str | list[str]]]) -> s
         return vocabulary.decode([n for token in found if (n := vocabulary.ids.get(token, 0)) not in banned])
 
     texts = [list(map(text, found)) for found in lists]
-    bleu = metrics.score([found[0] for found in texts], [job["references"]], ("bleu",))["bleu"]
+    bleu = bleu_chrf.score([found[0] for found in texts], [job["references"]], ("bleu",))["bleu"]
     return f"{'' if job['length'] else f'{bleu:.2f}'} | {fmean(len(set(found)) for found in texts):.1f}"
 
 

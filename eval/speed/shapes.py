@@ -7,9 +7,9 @@ from typing import NamedTuple
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from creole_mt.interop.export import export
-from creole_mt.model.folder import Model, save_model
+from creole_mt.model.io import Model, save_model
 from creole_mt.model.transformer import Transformer
-from creole_mt.vocab.vocabulary import Vocabulary
+from creole_mt.tokenization.vocabulary import Vocabulary
 
 
 class Shape(NamedTuple):

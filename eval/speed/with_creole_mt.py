@@ -26,20 +26,20 @@ def searcher(job: Job) -> Search:
 
 
 def trainer(job: Job) -> Steps:
-    from creole_mt.languages import Pair
-    from creole_mt.model.device import choose_dtype
-    from creole_mt.model.folder import load_model
+    from creole_mt.backends.device import choose_dtype
+    from creole_mt.config import PRESETS
+    from creole_mt.model.io import load_model
     from creole_mt.model.layers import DropoutRates
     from creole_mt.model.transformer import Transformer
     from creole_mt.training import estimate
-    from creole_mt.training.batches import BatchStream
-    from creole_mt.training.encoded import encode
-    from creole_mt.training.examples import make_examples
-    from creole_mt.training.settings import PRESETS
-    from creole_mt.training.team import Team
+    from creole_mt.training.data.dataset import make_examples
+    from creole_mt.training.data.encoded import encode
+    from creole_mt.training.data.sampler import BatchStream
+    from creole_mt.training.distributed import ProcessGroup
     from creole_mt.training.update import Updater
+    from creole_mt.utils.languages import Pair
 
-    model, pair, team = load_model(Path(job.model)), Pair(*job.pair), Team(torch.device(job.device))
+    model, pair, team = load_model(Path(job.model)), Pair(*job.pair), ProcessGroup(torch.device(job.device))
     settings = replace(PRESETS[job.preset], batch_tokens=job.batch, accumulate=job.accumulate)
     dropout = DropoutRates(job.dropout, job.inner_dropout)
     network = Transformer.holding(model.network.config, model.network.state_dict(), dropout).to(team.device)

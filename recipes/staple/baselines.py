@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 
 from creole_mt.data.staple_files import parse_any, prediction_lines
-from creole_mt.search.engine import Engine
-from creole_mt.staple.anchors import read_anchors
-from creole_mt.staple.folder import load_selector
-from creole_mt.storage import replacing
-from creole_mt.text import read_raw_lines, write_lines
+from creole_mt.inference.pipeline import Engine
+from creole_mt.tasks.staple.anchors import read_anchors
+from creole_mt.tasks.staple.folder import load_selector
+from creole_mt.utils.storage import replacing
+from creole_mt.utils.text import read_raw_lines, write_lines
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from creole_mt import CreoleMTError
 from creole_mt.data.splits import stable_order, text_key
 from creole_mt.data.staple_files import Prompt, gold_lines, parse, read_gold
-from creole_mt.text import read_raw_lines, write_lines
+from creole_mt.utils.text import read_raw_lines, write_lines
 
 FOLDS = 5
 UNSEEN_SHARE = 0.4  # of the other folds' prompts: kept from the model, to stop it and to fit its selector

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from creole_mt import CreoleMTError
-from creole_mt.storage import replacing
+from creole_mt.utils.storage import replacing
 
 MAX_FILE_BYTES = 1_000_000_000
 KINDS = {"gold": "gold", "prompts": "prompts", "pred": "aws"}

@@ -12,9 +12,10 @@ import pytest
 import torch
 from toys import PROGRAM, lines_of, word_for_word, write
 
-from creole_mt import CreoleMTError, Translator, text
+from creole_mt import CreoleMTError, Translator
+from creole_mt.inference import pipeline as engine
 from creole_mt.model import decoding
-from creole_mt.search import engine
+from creole_mt.utils import text
 
 SRC, TGT = word_for_word(30, seed=5)
 

@@ -8,11 +8,11 @@ from toys import lines_of, write
 
 from creole_mt import Translator
 from creole_mt.cli.main import main
-from creole_mt.search.engine import Engine
-from creole_mt.search.pieces import split_sentences
-from creole_mt.tables.columns import Wanted
-from creole_mt.tables.opening import open_table
-from creole_mt.tables.translating import add_translations
+from creole_mt.data.tables.columns import Wanted
+from creole_mt.data.tables.opening import open_table
+from creole_mt.data.tables.translating import add_translations
+from creole_mt.inference.pipeline import Engine
+from creole_mt.inference.sentence_splitting import split_sentences
 
 TEXTS = ["chen dlo", "gwo kay wouj"]
 

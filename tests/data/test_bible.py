@@ -9,7 +9,7 @@ from toys import lines_of, write
 from creole_mt.data import published, verses
 from creole_mt.data.bible import RANGE, align
 from creole_mt.data.corpus import Corpus, PreparedPair
-from creole_mt.languages import Pair
+from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 

@@ -10,7 +10,7 @@ from toys import bare_corpus, changed, lines_of, word_for_word, write
 from creole_mt.data import published
 from creole_mt.data.cleaning import suspicions
 from creole_mt.data.corpus import Corpus, Example
-from creole_mt.languages import Pair
+from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 PREPARE = ["prepare", "--pair", "hat-eng", "--out", "corpus"]

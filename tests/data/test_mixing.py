@@ -9,7 +9,7 @@ from toys import accepted_sets, blocks, snapshot, word_for_word, write
 from creole_mt.data import verses
 from creole_mt.data.corpus import SPLITS, Corpus
 from creole_mt.data.splits import text_key
-from creole_mt.languages import Pair
+from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 LONG = "The farmers of the northern valley plant their rice after the first rains of May."

@@ -16,8 +16,8 @@ from creole_mt.data.bible import RANGE
 from creole_mt.data.corpus import Corpus, PreparedPair
 from creole_mt.data.own_bible import read_own_bible
 from creole_mt.data.pbc import read_pbc
-from creole_mt.languages import Pair
-from creole_mt.text import clean
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import clean
 
 REFERENCES = [f"{chapter}:{verse}" for chapter in ("PSA 3", "JON 2", "MAT 1") for verse in range(1, 10)]
 MATTHEW = r"""\id MAT Notes

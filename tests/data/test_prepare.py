@@ -6,7 +6,7 @@ from toys import bare_corpus, changed, lines_of, snapshot, word_for_word, write
 
 from creole_mt import CreoleMTError
 from creole_mt.data.corpus import SPLITS, Corpus
-from creole_mt.languages import Pair
+from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 PREPARE = ["prepare", "--pair", "hat-eng", "--src-file", "a", "--tgt-file", "b", "--out", "corpus"]

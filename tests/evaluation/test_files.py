@@ -11,7 +11,7 @@ from toys import lines_of, word_for_word, write
 
 from creole_mt.evaluation.literature import published_for
 from creole_mt.evaluation.suites import EvaluationSet, Request
-from creole_mt.languages import Pair
+from creole_mt.utils.languages import Pair
 
 SOURCES = [
     "Timoun yo ale lekòl chak maten anvan solèy leve.",

@@ -6,7 +6,7 @@ from sacrebleu.significance import PairedTest
 from toys import word_for_word
 
 from creole_mt.evaluation.significance import Bootstrap
-from creole_mt.metrics import Counts
+from creole_mt.metrics.bleu_chrf import Counts
 
 
 def with_mistakes(lines, share, chance):

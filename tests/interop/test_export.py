@@ -15,12 +15,12 @@ from toys import word_for_word
 from creole_mt import Translator
 from creole_mt.interop.opening import open_model
 from creole_mt.interop.to_tokenizer import write_tokenizer
-from creole_mt.languages import Pair
-from creole_mt.model.folder import load_model
-from creole_mt.text import clean
-from creole_mt.vocab.build import count_words, train_vocabulary
-from creole_mt.vocab.slicing import slice_vocabulary
-from creole_mt.vocab.vocabulary import Vocabulary
+from creole_mt.model.io import load_model
+from creole_mt.tokenization.build import count_words, train_vocabulary
+from creole_mt.tokenization.slicing import slice_vocabulary
+from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import clean
 
 LINES = dict(zip(("hat", "eng"), word_for_word(15, seed=7), strict=True))
 FRAGMENTS = [

@@ -16,11 +16,11 @@ from toys import ROOT
 from creole_mt import Translator
 from creole_mt.interop.names import their_weights
 from creole_mt.interop.opening import open_model
-from creole_mt.languages import Pair
 from creole_mt.model.transformer import Rows
-from creole_mt.training.batches import pack
+from creole_mt.tokenization.vocabulary import EOS
+from creole_mt.training.data.sampler import pack
 from creole_mt.training.loss import summed_loss
-from creole_mt.vocab.vocabulary import EOS
+from creole_mt.utils.languages import Pair
 
 # For each kind: the direction, and what transformers' documentation gives as source and decoder prefix.
 FRAMES = {

@@ -8,9 +8,9 @@ import pytest
 from toys import snapshot, word_for_word
 
 from creole_mt import CreoleMTError, Translator
-from creole_mt.model.folder import load_model
+from creole_mt.model.io import load_model
 from creole_mt.model.locate import default_model
-from creole_mt.vocab.build import count_words, train_vocabulary
+from creole_mt.tokenization.build import count_words, train_vocabulary
 
 LINES = word_for_word(5, seed=9)[0]
 

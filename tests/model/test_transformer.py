@@ -8,11 +8,11 @@ from transformers import MBartConfig, MBartForConditionalGeneration
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.decoding import start_decoder
 from creole_mt.model.dropout import Dropout
-from creole_mt.model.indexed_cache import spread
+from creole_mt.model.paged_kv_cache import spread
 from creole_mt.model.transformer import Transformer
-from creole_mt.training.batches import pack
+from creole_mt.tokenization.vocabulary import EOS, PAD
+from creole_mt.training.data.sampler import pack
 from creole_mt.training.loss import summed_loss
-from creole_mt.vocab.vocabulary import EOS, PAD
 
 TOKENS = 40
 

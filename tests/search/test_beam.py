@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from scripted import END, SEEDS, Scripted, logprob, random_model, spell
 
 from creole_mt import CreoleMTError
+from creole_mt.inference.sentence_splitting import join_parts
 from creole_mt.search.beam import Alphabet, Hypothesis, beam_search
-from creole_mt.search.choice import top_k
+from creole_mt.search.beam_step import top_k
 from creole_mt.search.options import SearchOptions
-from creole_mt.search.pieces import join_parts
 
 
 def search(models, limits, spell=spell, banned=(), length_penalty=1.0, **options):

@@ -13,17 +13,17 @@ from scripted import END, SEEDS, Scripted, logprob, random_model, spell
 from toys import TINY, bare_corpus, word_for_word
 
 from creole_mt import CreoleMTError, Translator
-from creole_mt.languages import Pair
+from creole_mt.inference.batching import Budget
+from creole_mt.inference.forced_decoding import force_ids
+from creole_mt.inference.pipeline import Engine
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.folder import Provenance, load_model, save_model
-from creole_mt.model.indexed_cache import SharedLogits, spread
+from creole_mt.model.io import Provenance, load_model, save_model
+from creole_mt.model.paged_kv_cache import SharedLogits, spread
 from creole_mt.model.transformer import Transformer
 from creole_mt.search.averaging import AveragingDecoder
 from creole_mt.search.beam import Alphabet, beam_search
-from creole_mt.search.budget import Budget
-from creole_mt.search.engine import Engine
-from creole_mt.search.forced import force_ids
 from creole_mt.search.options import SearchOptions, plan_searches
+from creole_mt.utils.languages import Pair
 
 SRC, _ = word_for_word(4, seed=5)
 PAIR = Pair("hat", "eng")

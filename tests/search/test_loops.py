@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import END, Scripted
 
+from creole_mt.inference.passes import search_in_passes
+from creole_mt.inference.repetition import loops
 from creole_mt.search.beam import Alphabet, beam_search
-from creole_mt.search.loops import loops
 from creole_mt.search.options import SearchOptions, plan_searches
-from creole_mt.search.passes import search_in_passes
 
 REFRAIN = " ".join(f"and the king of the city said {word}," for word in ("go", "come", "stay", "eat"))
 

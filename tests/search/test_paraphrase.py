@@ -5,10 +5,10 @@ from toys import TINY, accepted_sets, blocks, read_blocks, word_for_word, write
 
 from creole_mt import CreoleMTError, Translator
 from creole_mt.data.splits import text_key
-from creole_mt.languages import Pair
-from creole_mt.search.engine import Engine
-from creole_mt.search.forced import force
+from creole_mt.inference.forced_decoding import force
+from creole_mt.inference.pipeline import Engine
 from creole_mt.search.options import SearchOptions
+from creole_mt.utils.languages import Pair
 
 SRC, TGT = word_for_word(12, seed=5)
 

@@ -8,11 +8,11 @@ from toys import bare_corpus, events, lines_of, write
 
 from creole_mt import Translator
 from creole_mt.interop.opening import open_model
-from creole_mt.languages import Pair
+from creole_mt.model import lora as adapters
 from creole_mt.model.transformer import Rows
-from creole_mt.training import adapters
-from creole_mt.training.loop import Interrupted, Trainer
-from creole_mt.training.run_folder import RunFolder
+from creole_mt.training.checkpoint import RunFolder
+from creole_mt.training.trainer import Interrupted, Trainer
+from creole_mt.utils.languages import Pair
 
 UNCHANGED = ["--max-steps", 1, "--learning-rate", 1e-12]
 

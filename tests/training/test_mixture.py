@@ -13,12 +13,12 @@ from toys import TINY, bare_corpus, changed, events, lines_of, snapshot, word_fo
 
 from creole_mt.data.corpus import Corpus
 from creole_mt.data.monolingual import read_open
-from creole_mt.languages import Pair
-from creole_mt.training.encoded import encode
-from creole_mt.training.examples import BACK_TRANSLATED, make_examples, with_reverses
+from creole_mt.tokenization.build import count_words, train_vocabulary
+from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.training.data.dataset import BACK_TRANSLATED, make_examples, with_reverses
+from creole_mt.training.data.encoded import encode
 from creole_mt.training.mixture import Marks, resample
-from creole_mt.vocab.build import count_words, train_vocabulary
-from creole_mt.vocab.vocabulary import Vocabulary
+from creole_mt.utils.languages import Pair
 
 HAT, ACF = Pair("hat", "eng"), Pair("acf", "eng")
 ROWS = list(zip(*word_for_word(400), strict=True))

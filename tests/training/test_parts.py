@@ -7,16 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import word_for_word
 
-from creole_mt.languages import Pair
+from creole_mt.config import PRESETS, TrainConfig
 from creole_mt.model.transformer import Rows
-from creole_mt.training.batches import BatchStream
-from creole_mt.training.encoded import encode
-from creole_mt.training.examples import make_examples, with_reverses
-from creole_mt.training.optimizers import Muon
+from creole_mt.tokenization.build import count_words, train_vocabulary
+from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.training.data.dataset import make_examples, with_reverses
+from creole_mt.training.data.encoded import encode
+from creole_mt.training.data.sampler import BatchStream
+from creole_mt.training.optim import Muon
 from creole_mt.training.progress import DevScores, Progress
-from creole_mt.training.settings import PRESETS, Settings
-from creole_mt.vocab.build import count_words, train_vocabulary
-from creole_mt.vocab.vocabulary import Vocabulary
+from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 SRC, TGT = word_for_word(60)
@@ -66,7 +66,7 @@ def validations(scores, settings):
 
 
 def test_bleu_near_zero_does_not_stop_while_the_loss_falls():
-    settings = Settings(validate_every=1, patience=2)
+    settings = TrainConfig(validate_every=1, patience=2)
     scores = [(0.0, 9), (0.3, 8), (0.0, 7), (0.1, 6), (0.0, 5), (0.0, 5.5), (0.0, 6)]
     assert [bool(p.stop_reason(settings)) for p in validations(scores, settings)] == [False] * 6 + [True]
 

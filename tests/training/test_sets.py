@@ -9,9 +9,9 @@ from toys import TINY, accepted_sets, blocks, events, lines_of, word_for_word, w
 
 from creole_mt import Translator
 from creole_mt.data.staple_files import Prompt
-from creole_mt.model.folder import load_model
-from creole_mt.training.run_folder import RunFolder
-from creole_mt.training.sets import Sets
+from creole_mt.model.io import load_model
+from creole_mt.training.checkpoint import RunFolder
+from creole_mt.training.data.accepted_sets import Sets
 
 SETS = accepted_sets(100, seed=3)
 

@@ -7,16 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import TINY, write
 
-from creole_mt.languages import Pair
-from creole_mt.training.alignment import align
-from creole_mt.training.encoded import encode
-from creole_mt.training.examples import make_examples
-from creole_mt.training.loop import Trainer
-from creole_mt.training.settings import PRESETS, Settings, fit_to_corpus
+from creole_mt.config import PRESETS, TrainConfig, fit_to_corpus
+from creole_mt.tokenization.build import count_words, train_vocabulary
+from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.training.data.alignment import align
+from creole_mt.training.data.augment import Variation
+from creole_mt.training.data.dataset import make_examples
+from creole_mt.training.data.encoded import encode
 from creole_mt.training.swaps import WordSwaps
-from creole_mt.training.variation import Variation
-from creole_mt.vocab.build import count_words, train_vocabulary
-from creole_mt.vocab.vocabulary import Vocabulary
+from creole_mt.training.trainer import Trainer
+from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 SYLLABLES = [a + b for a in "bdfkl" for b in "aeio"]
@@ -74,7 +74,7 @@ def test_each_direction_swaps_by_its_own_words():
     assert examples.sample_text(1, 10**9) == [row[::-1] for row in ROWS]
     assert 0 < len(examples.sample_text(0, 10_000)) < 200
     swaps = [WordSwaps(examples.sample_text(direction, 10**9)) for direction in (0, 1)]
-    variation = Variation(vocabulary, replace(Settings(), word_swaps=1), swaps)
+    variation = Variation(vocabulary, replace(TrainConfig(), word_swaps=1), swaps)
     sides = tuple(vocabulary.encode(ROWS[0][::-1]))
     english, haitian = map(vocabulary.decode, variation(sides, Random(0), 1))
     assert haitian != ROWS[0][0] and (haitian, english) == sentence(*haitian.split()[1::3])

@@ -9,7 +9,7 @@ import pytest
 import torch
 from toys import TINY, bare_corpus, events, snapshot
 
-from creole_mt.training.run_folder import RunFolder
+from creole_mt.training.checkpoint import RunFolder
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
 TWO = [*TORCHRUN, "--nproc-per-node=2", "-m", "creole_mt"]

@@ -16,10 +16,10 @@ from toys import PROGRAM, TINY, bare_corpus, changed, events, lines_of, snapshot
 
 from creole_mt import Translator
 from creole_mt.cli import BEGAN
-from creole_mt.model.folder import load_model
-from creole_mt.training import loop
+from creole_mt.model.io import load_model
+from creole_mt.training import trainer as loop
+from creole_mt.training.checkpoint import RunFolder
 from creole_mt.training.progress import DevScores
-from creole_mt.training.run_folder import RunFolder
 from creole_mt.training.validation import Validator
 
 TRAIN = ["train", "--data", "corpus", "--out", "run", *TINY]

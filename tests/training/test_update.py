@@ -11,16 +11,16 @@ import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from creole_mt.backends.cuda_graphs import Graphs
+from creole_mt.config import TrainConfig
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.layers import DropoutRates
 from creole_mt.model.transformer import Rows, Transformer
+from creole_mt.tokenization.vocabulary import EOS, PAD
 from creole_mt.training import loss
-from creole_mt.training.batches import pack
-from creole_mt.training.graphs import Graphs
-from creole_mt.training.settings import Settings
-from creole_mt.training.team import Team
+from creole_mt.training.data.sampler import pack
+from creole_mt.training.distributed import ProcessGroup
 from creole_mt.training.update import Updater
-from creole_mt.vocab.vocabulary import EOS, PAD
 
 CPU = torch.device("cpu")
 
@@ -38,7 +38,9 @@ def started(device=CPU, dtype=torch.float32, **settings):
     torch.manual_seed(0)
     network = Transformer(ModelConfig(40, 1, 1, 16, 2, 32, "relu", 60))
     network.initialise()
-    return network.to(device), Updater(network, replace(Settings(), **settings), dtype, Team(device))
+    return network.to(device), Updater(
+        network, replace(TrainConfig(), **settings), dtype, ProcessGroup(device)
+    )
 
 
 def gradient(batches, dtype=torch.float32, scale=1.0):

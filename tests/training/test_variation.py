@@ -6,15 +6,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from creole_mt.languages import Pair
-from creole_mt.training.batches import BatchStream
-from creole_mt.training.encoded import encode
-from creole_mt.training.examples import make_examples
-from creole_mt.training.settings import Settings
-from creole_mt.training.team import Team
-from creole_mt.training.variation import Variation, shared_names
-from creole_mt.vocab.build import count_words, train_vocabulary
-from creole_mt.vocab.vocabulary import PAD, Vocabulary
+from creole_mt.config import TrainConfig
+from creole_mt.tokenization.build import count_words, train_vocabulary
+from creole_mt.tokenization.vocabulary import PAD, Vocabulary
+from creole_mt.training.data.augment import Variation, shared_names
+from creole_mt.training.data.dataset import make_examples
+from creole_mt.training.data.encoded import encode
+from creole_mt.training.data.sampler import BatchStream
+from creole_mt.training.distributed import ProcessGroup
+from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 ROW = "Lè sa a, Pòl al Jerizalèm ak 12 zanmi Pòl.", "Then Paul went to Jerusalem with 12 of Paul’s friends."
@@ -23,7 +23,7 @@ SIDES = tuple(VOCABULARY.encode(ROW))
 
 
 def varied(seed, sides=SIDES, **settings):
-    return Variation(VOCABULARY, replace(Settings(), **settings))(sides, Random(seed))
+    return Variation(VOCABULARY, replace(TrainConfig(), **settings))(sides, Random(seed))
 
 
 @pytest.mark.parametrize(
@@ -63,10 +63,12 @@ def test_pieces_come_apart_but_never_past_the_models_positions():
 
 def test_two_processes_vary_an_update_as_one_does():
     examples, _ = make_examples(encode({PAIR: [ROW] * 20}, VOCABULARY), [PAIR], VOCABULARY, 99)
-    examples.variation = Variation(VOCABULARY, replace(Settings(), subword_dropout=0.3, made_up_names=0.5))
+    examples.variation = Variation(VOCABULARY, replace(TrainConfig(), subword_dropout=0.3, made_up_names=0.5))
 
     def labels(rank, size):
-        update = BatchStream(examples, 200, 1).next_update(1, 1, Team(torch.device("cpu"), rank, size), False)
+        update = BatchStream(examples, 200, 1).next_update(
+            1, 1, ProcessGroup(torch.device("cpu"), rank, size), False
+        )
         wanted = update.batches[0].target[3]
         return update.labels, wanted[wanted != PAD].tolist()
 

@@ -1,0 +1,1 @@
+"""Each command as a function with typed arguments and result. `creole_mt` exports the public ones."""

@@ -1,0 +1,1 @@
+"""Faster ways to run the same arithmetic: CPU kernels and CUDA graphs."""

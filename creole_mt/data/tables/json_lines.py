@@ -1,0 +1,82 @@
+"""JSON Lines: flat objects, or Hugging Face's, with the text under `translation`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from creole_mt.data.tables.columns import Columns, Row, Wanted, by_header
+from creole_mt.data.tables.sheet import Additions, Sheet, Table
+from creole_mt.errors import CreoleMTError
+from creole_mt.utils.storage import text_output
+from creole_mt.utils.text import clean, each_raw_line
+
+MAX_KEYS = 1_000
+_NESTED = "translation"
+
+
+class JsonLines(Table):
+    """Its keys make a header row, numbered 0."""
+
+    def __init__(self, path: Path, wanted: Sequence[Wanted], encoding: str) -> None:
+        self._path, self._encoding = path, encoding
+        keys: dict[str, None] = {}
+        for record in self._records():
+            keys.update(dict.fromkeys(_flat(record)))
+            if len(keys) > MAX_KEYS:
+                raise CreoleMTError(f"{path} has over {MAX_KEYS:,} different keys, which is the limit.")
+        header, places = Row(0, list(keys)), [one.place for one in wanted if one.place is not None]
+        columns = by_header([header], wanted, str(path))
+        if columns is None and len(set(places)) == len(wanted) and max(places) < len(keys):
+            columns = Columns(header, places, len(keys))
+        if columns is None:
+            raise CreoleMTError(
+                f"{path}: no keys name {' and '.join(one.given or one.language for one in wanted)}. "
+                f"It has: {clean(', '.join(keys))[:200] or 'none'}.\n"
+                f"Name them with {' and '.join(one.flag for one in wanted)}."
+            )
+        self.sheets = [Sheet(str(path), columns, self._rows)]
+
+    def _records(self) -> Iterator[dict[str, Any]]:
+        for number, line in enumerate(each_raw_line(self._path, self._encoding), 1):
+            try:
+                record = json.loads(line.strip("\ufeff").strip() or "{}", strict=False)
+                if "\\ud" in line.lower():
+                    json.dumps(record, ensure_ascii=False).encode()  # fails on half of a surrogate pair
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise CreoleMTError(
+                    f"{self._path}, line {number}: expected one whole JSON object on each line."
+                )
+            yield record
+
+    def _rows(self) -> Iterator[Row]:
+        header, places, width = self.sheets[0].columns
+        yield header
+        for number, record in enumerate(map(_flat, self._records()), 1):
+            cells = [""] * width
+            for place in places:
+                value = record.get(header.cells[place])
+                if isinstance(value, (list, dict)):
+                    raise CreoleMTError(f"{self._path}, line {number}: {header.text(place)} is not text.")
+                # pandas writes a missing value as NaN, which differs from itself.
+                if value is not None and value == value:
+                    cells[place] = value if isinstance(value, str) else json.dumps(value)
+            yield Row(number, cells)
+
+    def write(self, output: Path | None, additions: Additions) -> None:
+        rows = additions(self.sheets[0])
+        _, keys = next(rows)
+        with text_output(output) as sink:
+            for record, (_, added) in zip(self._records(), rows, strict=True):
+                if record:
+                    inner = record[_NESTED] if isinstance(record.get(_NESTED), dict) else record
+                    inner.update(zip(keys, added or [""] * len(keys), strict=True))
+                sink.write((json.dumps(record, ensure_ascii=False) if record else "") + "\n")
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(record.get(_NESTED), dict):
+        return record
+    return {key: value for key, value in record.items() if key != _NESTED} | record[_NESTED]

@@ -1,0 +1,86 @@
+"""Whether a column's heading names a language."""
+
+import gettext
+import re
+import unicodedata
+from functools import cache
+
+from creole_mt.utils.languages import as_language, relatives
+
+# Names in use that ISO 639-3 and its translations lack.
+_OTHER_NAMES = {
+    "acf": "kweyol, saint lucian, st lucian",
+    "bzj": "belizean, belize",
+    "cbk": "chabacano",
+    "crs": "seychellois, seselwa",
+    "djk": "ndyuka, okanisi",
+    "eng": "angle, inglis, inglish, ingles, ingrisi",
+    "fra": "franse",
+    "gul": "gullah, geechee",
+    "hat": "ayisyen, haitien, haitiano",
+    "ind": "indonesia, bahasa indonesia",
+    "jam": "patwa, patois, jamaican patois, jamaican patwa, jamiekan, jumiekan",
+    "kea": "cape verdean, kriolu",
+    "mfe": "morisien, mauritian, mauricien",
+    "pap": "papiamentu",
+    "pcm": "naija",
+    "spa": "panyol",
+    "srn": "sranan, sranantongo",
+    "tcs": "yumplatok",
+    "tdt": "tetun, tetum",
+}
+_LOCALES = ("fr", "es", "pt", "nl")
+_CREOLE = frozenset(["creole", "kreol", "kreyol", "kriol", "criollo", "crioulo", "pidgin"])
+_PADDING = frozenset(["text", "texte", "teks", "sentence", "sentences", "phrase", "fraz", "word", "words"])
+_ROLES = {
+    "src": frozenset(["src", "source", "input", "original"]),
+    "tgt": frozenset(["tgt", "trg", "target", "output", "translation", "translations"]),
+}
+_TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z]{4})?(?:[-_](?:[a-z]{2}|\d{3}))?")
+_LONGEST_HEADING = 80
+
+
+def words_of(heading: str) -> list[str]:
+    """Without case, accents or punctuation."""
+    letters = unicodedata.normalize("NFKD", heading.casefold())
+    return re.findall(r"[^\W_]+", "".join(one for one in letters if not unicodedata.combining(one)))
+
+
+@cache
+def _names(code: str) -> frozenset[frozenset[str]]:
+    import pycountry
+
+    names = [code, *_OTHER_NAMES.get(code, code).split(",")]
+    if entry := pycountry.languages.get(alpha_3=code):
+        names += [getattr(entry, key, code) for key in ("alpha_2", "bibliographic")]
+        # "Jamaican Creole English" is Jamaican, and not English.
+        names += [entry.name, entry.name.partition(" Creole")[0]]
+        for locale in _LOCALES:
+            catalogue = gettext.translation("iso639-3", pycountry.LOCALES_DIR, [locale], fallback=True)
+            names.append(catalogue.gettext(entry.name))
+    return frozenset(frozenset(words_of(name.partition("(")[0])) - _CREOLE for name in names)
+
+
+def names_language(heading: str, code: str) -> bool:
+    """As `ht`, `hat_Latn`, `Haitian Creole`, `text_ht` and `Source (Kreyòl ayisyen)` name hat."""
+    if len(heading) > _LONGEST_HEADING:
+        return False
+    for part in re.split(r"[()\[\]/]", heading.strip().lower()):
+        if (tag := _TAG.fullmatch(part.strip())) and as_language(tag[1]) == code:
+            return True
+        words = frozenset(words_of(part)) - _PADDING - _ROLES["src"] - _ROLES["tgt"]
+        # "French Creole" is not French.
+        if words and (words - _CREOLE if relatives(code) else words) in _names(code) - {frozenset()}:
+            return True
+    return False
+
+
+def names_a_creole(heading: str) -> bool:
+    words = frozenset(words_of(heading[:_LONGEST_HEADING])) - _PADDING - _ROLES["src"] - _ROLES["tgt"]
+    return bool(words) and words <= _CREOLE
+
+
+def names_role(heading: str, role: str) -> bool:
+    """As `source` and `src_text` name the role `src`; a bare `text` does too."""
+    words = frozenset(words_of(heading[:_LONGEST_HEADING]))
+    return bool(words) and (words - _PADDING <= _ROLES[role]) and (role == "src" or not words <= _PADDING)

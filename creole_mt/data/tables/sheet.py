@@ -1,0 +1,59 @@
+"""What every kind of table offers."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from creole_mt.data.tables.columns import Columns, Row, Wanted, by_header, by_position
+from creole_mt.errors import CreoleMTError
+
+log = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 200
+
+
+class Sheet(NamedTuple):
+    name: str
+    columns: Columns
+    rows: Callable[[], Iterator[Row]]  # all of them, from the top
+
+
+# For a sheet, each of its rows and the cells to add: headings, translations, or none.
+Additions = Callable[[Sheet], Iterator[tuple[Row, list[str]]]]
+
+
+class Table(ABC):
+    """A file with its columns found."""
+
+    sheets: list[Sheet]
+
+    @abstractmethod
+    def write(self, output: Path | None, additions: Additions) -> None:
+        """The same table with more columns; to standard output for None."""
+
+
+def find_sheets(readers: dict[str, Callable[[], Iterator[Row]]], wanted: Sequence[Wanted]) -> list[Sheet]:
+    """Those whose header names the columns; if none does, the only one with text."""
+    samples = {
+        name: list(islice((row for row in rows() if row.filled), SAMPLE_ROWS))
+        for name, rows in readers.items()
+    }
+    samples = {name: sample for name, sample in samples.items() if sample} or samples
+    found = {name: columns for name, rows in samples.items() if (columns := by_header(rows, wanted, name))}
+    for name in samples:
+        if found and name not in found:
+            log.warning("%s is left out: no header there names the columns.", name)
+    if not found:
+        name, *others = samples
+        found[name] = by_position(samples[name], wanted, name)
+        if others:
+            raise CreoleMTError(f"{name} has no header, and other sheets have text too. Add a header.")
+        first = max(samples[name], key=lambda row: all(map(row.text, found[name].places)))
+        texts = " | ".join(first.text(place)[:40] for place in found[name].places)
+        log.warning("%s has no header that names a language, so its text starts at: %s", name, texts)
+    for name, columns in found.items():
+        log.info("%s: %s.", name, columns.describe(wanted))
+    return [Sheet(name, columns, readers[name]) for name, columns in found.items()]

@@ -1,0 +1,1 @@
+"""Inference over lines of text: the decoding pipeline and its stages."""

@@ -1,0 +1,1 @@
+"""Scores of translations: BLEU and chrF, and the weighted F1 of sets."""

@@ -1,0 +1,145 @@
+"""The model folder: JSON, safetensors and a vocabulary. Nothing in it is code."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from creole_mt.data.catalogue import Source
+from creole_mt.errors import CreoleMTError
+from creole_mt.model.config import ModelConfig
+from creole_mt.model.locate import CONFIG, PROVENANCE, WEIGHTS
+from creole_mt.model.transformer import Transformer
+from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
+from creole_mt.tokenization.layouts import FRAME
+from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.utils.languages import Pair, language
+from creole_mt.utils.storage import interpreting, read_record, replacing, write_record
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class DecodingDefaults:
+    length_penalty: float
+    longest_source: int  # pieces; training taught nothing about positions past it
+    length_ratio: float  # output may have this many pieces for each piece in, plus a few
+
+    @classmethod
+    def for_foreign(cls, config: ModelConfig) -> "DecodingDefaults":
+        """For a model whose training text we never saw."""
+        return cls(1.0, min(config.max_positions - FRAME, 200), 2.5)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a model was trained on."""
+
+    sources: list[Source]
+    verses: list[str]
+
+    @classmethod
+    def from_record(cls, fields: Mapping[str, Any]) -> "Provenance":
+        return cls([Source(**source) for source in fields["sources"]], fields["verses"])
+
+
+@dataclass
+class Model:
+    network: Transformer
+    vocabulary: Vocabulary
+    directions: list[Pair]  # the first is the default; with none, any that its tags allow
+    decoding: DecodingDefaults
+    provenance: Provenance
+    dev_scores: dict[str, float] = field(default_factory=dict)
+
+    def direction(self, src: str | None, tgt: str | None) -> Pair:
+        """The first trained direction that fits the languages given."""
+        wanted = [code and language(code) for code in (src, tgt)]
+        if not self.directions:
+            return self._tagged_direction(*wanted)
+        for pair in self.directions:
+            if all(not code or code == own for code, own in zip(wanted, pair, strict=True)):
+                return pair
+        asked = " ".join(
+            f"{word} {code}" for word, code in zip(("from", "into"), wanted, strict=True) if code
+        )
+        languages = ", ".join(dict.fromkeys(code for pair in self.directions for code in pair))
+        raise CreoleMTError(
+            f"This model does not translate {asked}. "
+            f"Its languages are {languages}: {', '.join(map(str, self.directions))}. --model chooses another."
+        )
+
+    def _tagged_direction(self, src: str | None, tgt: str | None) -> Pair:
+        if not (src and tgt):
+            raise CreoleMTError("This model has no default direction: give --src and --tgt.")
+        if missing := self.vocabulary.untagged(Pair(src, tgt)):
+            raise CreoleMTError(
+                f"This model has no tag for {missing[0]}. If it was trained under another language's, "
+                f"give --tag {missing[0]}=TAG.\n"
+                f"Its languages are {', '.join(self.vocabulary.languages) or 'none'}."
+            )
+        return Pair(src, tgt)
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    with replacing(path) as partial:
+        partial.touch()
+        usual_mode = partial.stat().st_mode  # safetensors would let only the owner read
+        try:
+            safetensors.torch.save_file(dict(tensors), partial, metadata)
+        except SafetensorError as error:
+            raise CreoleMTError(f"Could not write {path}: {error}. What was saved before is whole.") from None
+        partial.chmod(usual_mode)
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        with safe_open(path, framework="pt") as file:
+            # Copies, so that nothing keeps the file mapped when training replaces it.
+            return {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    except SafetensorError as error:
+        raise CreoleMTError(f"{path} is damaged: {error}.") from None
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """Write a new model folder."""
+    with replacing(folder) as partial:
+        partial.mkdir()
+        config = {
+            "architecture": asdict(model.network.config),
+            "directions": [str(pair) for pair in model.directions],
+            "decoding": asdict(model.decoding),
+        }
+        write_record(partial / CONFIG, "model", FORMAT_VERSION, config)
+        write_record(partial / PROVENANCE, "provenance", FORMAT_VERSION, asdict(model.provenance))
+        save_vocabulary(model.vocabulary, partial)
+        save_weights(model, partial)
+
+
+def save_weights(model: Model, folder: Path) -> None:
+    """Weights and their scores are all that changes as a model trains, so one rename updates its folder."""
+    write_tensors(folder / WEIGHTS, model.network.state_dict(), {"dev": json.dumps(model.dev_scores)})
+
+
+def load_model(folder: Path) -> Model:
+    config = read_record(folder / CONFIG, "model", FORMAT_VERSION)
+    vocabulary = load_vocabulary(folder)
+    record = read_record(folder / PROVENANCE, "provenance", FORMAT_VERSION)
+    with interpreting(folder / PROVENANCE):
+        provenance = Provenance.from_record(record)
+    weights, metadata = read_tensors(folder / WEIGHTS)
+    with interpreting(folder / CONFIG):
+        directions = [Pair.parse(name) for name in config["directions"]]
+        decoding = DecodingDefaults(**config["decoding"])
+        try:
+            network = Transformer.holding(ModelConfig(**config["architecture"]), weights)
+        except RuntimeError:
+            raise CreoleMTError(f"{folder / WEIGHTS} does not have the shape that {CONFIG} gives.") from None
+    if len(vocabulary) != network.config.vocab_size:
+        raise CreoleMTError(f"The vocabulary in {folder} is not the one that this model was trained with.")
+    return Model(network, vocabulary, directions, decoding, provenance, json.loads(metadata.get("dev", "{}")))

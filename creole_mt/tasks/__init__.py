@@ -1,0 +1,1 @@
+"""Tasks besides plain translation."""

@@ -1,0 +1,88 @@
+"""N-grams, and a sentence encoder for the language that is distilled from an English one.
+
+A Bible's verses teach a linear map from n-grams to the vectors of the same verses in English: a linear
+form of Reimers and Gurevych 2020.
+"""
+
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
+
+from creole_mt.data import catalogue, download, verses
+from creole_mt.data.bible import RANGE
+from creole_mt.data.corpus import SPLITS
+from creole_mt.errors import CreoleMTError
+from creole_mt.tasks.taxi1500.folder import Benchmark, Verse
+from creole_mt.tasks.taxi1500.ngrams import Matrix, Ngrams, ngram_features, ridge_scores
+from creole_mt.utils.storage import replacing
+from creole_mt.utils.text import read_lines
+
+log = logging.getLogger(__name__)
+
+TEACHER = "intfloat/e5-small-v2"
+_EDITION = "ebible/engbsb"  # its plainer English tells topics better than the World English Bible's
+_MAP_PENALTY, _SHARPNESS, _PENALTY, _NGRAM_WEIGHT = 0.7, 1.5, 1.0, 0.5
+
+
+def english_vectors(device: str | None) -> dict[str, Matrix]:
+    """Of the training verses, by id, and of their books' unlabelled verses, by reference. They are cached."""
+    labelled = {verses.taxi_reference(id) for split in SPLITS for id in verses.taxi_labels(split)}
+    references, lines = verses.verse_list(), read_lines(catalogue.DATASETS[_EDITION].fetch("text"))
+    books = slice(references.index("JHN 1:1"), references.index("REV 22:21") + 1)
+    ids = {verses.taxi_reference(id): id for id in verses.taxi_labels("train")}
+    texts = {
+        ids.get(verse, verse): line
+        for verse, line in zip(references[books], lines[books], strict=True)
+        if line not in ("", RANGE) and (verse in ids or verse not in labelled)
+    }
+    key = hashlib.sha256(repr((TEACHER, texts)).encode()).hexdigest()[:16]
+    path = download.cache_folder() / "taxi1500" / f"english-{key}.npy"
+    if not path.exists():
+        from creole_mt.tasks.taxi1500.pretrained import Pretrained
+
+        log.info("Encoding %d English verses with %s. This takes a few minutes, once.", len(texts), TEACHER)
+        encoded = Pretrained(TEACHER, device).sentence_vectors(list(texts.values()))
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.save(file, encoded.numpy())
+    try:
+        vectors = normalize(np.load(path))
+        return dict(zip(texts, normalize(vectors - vectors.mean(0)), strict=True))
+    except (ValueError, EOFError):
+        raise CreoleMTError(f"{path} is damaged. Delete it.") from None
+
+
+class Distilled(Ngrams):
+    reads_test_bible = True
+
+    def __init__(self, english: Mapping[str, Matrix]) -> None:
+        self._english = english
+
+    def read(self, training: Benchmark, testing: Benchmark) -> None:
+        self._known = self._asked = self._distil(training.unlabelled, training.splits["train"])
+        if testing.unlabelled != training.unlabelled:
+            # With its training verses, their English labels would reach the language: no longer zero-shot.
+            self._asked = self._distil(testing.unlabelled, [])
+
+    def _distil(self, unlabelled: Mapping[str, str], train: Sequence[Verse]) -> Any:
+        if self._english.keys().isdisjoint(unlabelled):
+            raise CreoleMTError("This Bible has no unlabelled verse to learn from. Use --classifier ngrams.")
+        own = {**unlabelled, **{verse.id: verse.text for verse in train}}
+        shared = [verse for verse in own if verse in self._english]
+        texts, vectors = ([side[verse] for verse in shared] for side in (own, self._english))
+        return make_pipeline(ngram_features(), KernelRidge(_MAP_PENALTY)).fit(texts, np.stack(vectors))
+
+    def scores(self, known: Sequence[str], labels: NDArray[np.intp], asked: Sequence[str]) -> Matrix:
+        vectors = np.concatenate([self._known.predict(known), self._asked.predict(asked)])
+        likeness = np.exp(_SHARPNESS * (cosine_similarity(vectors, vectors[: len(known)]) - 1))
+        by_meaning = ridge_scores(likeness, labels, _PENALTY)
+        if self._asked is not self._known:  # two languages share no n-grams
+            return by_meaning
+        return by_meaning + _NGRAM_WEIGHT * super().scores(known, labels, asked)

@@ -1,0 +1,116 @@
+"""A model's token ids: four specials, the pieces of text, then tags."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from creole_mt.errors import CreoleMTError
+from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, LAYOUTS, Layout
+from creole_mt.tokenization.tokenizers import Segmenter, SentencePieces
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import clean
+
+# mBART's order. Other models' rows are put in this order when they load.
+SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+BOS, PAD, EOS, UNK = range(4)
+
+
+def own_tag(language: str) -> str:
+    return f"<2{language}>"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Tags lie outside the segmenters, so no input text can turn into one."""
+
+    segmenters: Sequence[Segmenter]  # one, or the source's and the target's
+    pieces: Sequence[str]  # the specials first
+    tags: Sequence[str]  # languages, and any other token that is not text
+    language_tags: Mapping[str, str]
+    layout_name: str
+
+    @classmethod
+    def own(cls, serialized: bytes, languages: Sequence[str] = (), layout: str | None = None) -> "Vocabulary":
+        """From a SentencePiece model that we built or sliced, whose ids are ours already."""
+        segmenter, tags = SentencePieces(serialized), {code: own_tag(code) for code in languages}
+        return cls([segmenter], segmenter.pieces, list(tags.values()), tags, layout or DEFAULT_LAYOUT)
+
+    def __len__(self) -> int:
+        return len(self.pieces) + len(self.tags)
+
+    @property
+    def piece_count(self) -> int:
+        return len(self.pieces)
+
+    @property
+    def languages(self) -> list[str]:
+        return list(self.language_tags)
+
+    @property
+    def layout(self) -> Layout:
+        return LAYOUTS[self.layout_name]
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return [*self.pieces, *self.tags]
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {token: index for index, token in enumerate(self.tokens)}
+
+    def tag(self, language: str) -> int:
+        return self.ids[self.language_tags[language]]
+
+    def borrowing(self, tags: Mapping[str, str]) -> "Vocabulary":
+        """With these languages under tags that the model already has."""
+        known = {tag.lower(): tag for tag in self.tags}
+        for code, tag in tags.items():
+            if tag.lower() not in known:
+                examples = f" Its tags look like {self.tags[0]}." if self.tags else ""
+                raise CreoleMTError(f"--tag {code}={tag}: the model has no tag {tag}.{examples}")
+        borrowed = {code: known[tag.lower()] for code, tag in tags.items()}
+        return replace(self, language_tags={**self.language_tags, **borrowed})
+
+    def untagged(self, pair: Pair) -> list[str]:
+        """The languages of the pair that the layout needs a tag for, and that have none."""
+        needed = (code for slot, code in pair._asdict().items() if self.layout.uses(slot))
+        return [code for code in dict.fromkeys(needed) if code not in self.language_tags]
+
+    def as_source(self, ids: Sequence[int], pair: Pair) -> list[int]:
+        return [
+            *self._fill(self.layout.before_source, pair),
+            *ids,
+            *self._fill(self.layout.after_source, pair),
+        ]
+
+    def target_prefix(self, pair: Pair) -> list[int]:
+        return self._fill(self.layout.target_prefix, pair)
+
+    def _fill(self, slots: Sequence[str], pair: Pair) -> list[int]:
+        return [SPECIALS.index(slot) if slot in SPECIALS else self.tag(getattr(pair, slot)) for slot in slots]
+
+    def encode(self, lines: Sequence[str], target: bool = False) -> list[list[int]]:
+        """Piece ids of lines that are already clean."""
+        side = -1 if target else 0
+        encoded, table = self.segmenters[side].encode(lines), self._tables[side]
+        return encoded if table is None else [[table[index] for index in ids] for ids in encoded]
+
+    @cached_property
+    def _tables(self) -> list[list[int] | None]:
+        """From each segmenter's ids to ours; None where they are the same."""
+        ids = {piece: index for index, piece in enumerate(self.pieces) if index > UNK}
+        return [
+            None if segmenter.pieces == self.pieces else [ids.get(piece, UNK) for piece in segmenter.pieces]
+            for segmenter in self.segmenters
+        ]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return clean(self.segmenters[-1].join([self.pieces[index] for index in ids]))
+
+    def piece(self, index: int) -> str:
+        return self.pieces[index]
+
+    def never_output(self) -> list[int]:
+        """Ids that cannot be part of a translation: specials, tags and control characters."""
+        controls = (self.ids.get(f"<0x{byte:02X}>") for byte in (*range(0x20), 0x7F))
+        return [BOS, PAD, UNK, *filter(None, controls), *range(self.piece_count, len(self))]

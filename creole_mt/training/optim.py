@@ -1,0 +1,158 @@
+"""AdamW, Muon for the layers' matrices, and a moving average of the weights."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from creole_mt.config import TrainConfig
+from creole_mt.model.transformer import Transformer
+
+_MOMENTUM = 0.95
+_ITERATIONS = 5
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan et al. 2024
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Push the singular values of each matrix in [N, R, C] towards 1."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    a, b, c = _NEWTON_SCHULZ
+
+    def gram_of(x: Tensor) -> Tensor:
+        return x.mT @ x if tall else x @ x.mT
+
+    if x.dtype != torch.float32 or max(x.shape[1:]) < 2 * min(x.shape[1:]):
+        for _ in range(_ITERATIONS):
+            gram = gram_of(x)
+            factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+            x = torch.baddbmm(x, x, factor, beta=a) if tall else torch.baddbmm(x, factor, x, beta=a)
+        return x
+    # The same steps, taken on the small square alone: up to half the arithmetic, but too coarse in bf16.
+    gram, product = gram_of(x), None
+    for remaining in reversed(range(_ITERATIONS)):
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        factor.diagonal(dim1=1, dim2=2).add_(a)
+        product = factor if product is None else factor @ product
+        if remaining:
+            gram = factor @ gram @ factor
+    assert product is not None
+    return x @ product.mT if tall else product @ x
+
+
+class Muon(torch.optim.Optimizer):
+    """Orthogonalised momentum, scaled to AdamW's update size.
+
+    torch's own works in bf16 even on a CPU that must emulate it, and one matrix at a time.
+    """
+
+    def __init__(self, matrices: list[Tensor], rate: Tensor, weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__(matrices, {"lr": rate, "weight_decay": weight_decay})
+        self._dtype = torch.float32 if dtype == torch.float16 else dtype  # gradients are too small for fp16
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        """It uses up the gradients."""
+        (group,) = self.param_groups
+        by_shape = defaultdict(list)
+        for matrix in group["params"]:
+            by_shape[matrix.shape].append(matrix)
+            if not self.state[matrix]:
+                self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+        torch._foreach_mul_(group["params"], 1 - group["lr"] * group["weight_decay"])
+        for shape, matrices in by_shape.items():
+            gradients, momenta = [m.grad for m in matrices], [self.state[m]["momentum"] for m in matrices]
+            torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+            torch._foreach_lerp_(gradients, momenta, _MOMENTUM)  # Nesterov
+            updates = orthogonalise(torch.stack(gradients).to(self._dtype)).float()
+            torch._foreach_sub_(matrices, updates.mul_(group["lr"] * 0.2 * math.sqrt(max(shape))).unbind())
+
+
+class Average(torch.optim.Optimizer):
+    """The mean of all steps' weights until there are `steps`, and an exponential average after that."""
+
+    def __init__(self, parameters: list[Tensor], steps: int) -> None:
+        super().__init__(parameters, {})
+        self._parameters, self._steps = parameters, steps
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        first = self._parameters[0]
+        if not self.state:
+            self.state.update({one: {"weights": torch.zeros_like(one)} for one in self._parameters})
+            self.state[first]["steps"] = first.new_zeros(())
+        share = 1 / self.state[first]["steps"].add_(1).clamp_(max=self._steps)
+        averages = [self.state[one]["weights"] for one in self._parameters]
+        torch._foreach_mul_(averages, 1 - share)
+        torch._foreach_add_(averages, torch._foreach_mul(self._parameters, share))
+
+    @torch.no_grad()
+    def swap(self) -> None:
+        """In place, since a CUDA graph holds on to where they are."""
+        for parameter, slots in self.state.items():
+            current = parameter.clone()
+            parameter.copy_(slots["weights"])
+            slots["weights"].copy_(current)
+
+
+class Optimizers:
+    """All of a network's optimisers, at one rate."""
+
+    def __init__(self, network: Transformer, settings: TrainConfig, dtype: torch.dtype) -> None:
+        trained = {
+            name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad
+        }
+        matrices: list[Tensor] = [p for name, p in trained.items() if p.ndim == 2 and ".layers." in name]
+        tables: list[Tensor] = [p for name, p in trained.items() if p.ndim == 2 and ".layers." not in name]
+        vectors = [parameter for parameter in trained.values() if parameter.ndim == 1]
+        muon = settings.optimizer == "muon"
+        groups = [
+            {"params": tables if muon else tables + matrices, "weight_decay": settings.weight_decay},
+            {"params": vectors, "weight_decay": 0.0},
+        ]
+        betas = (0.9, 0.98 if muon else 0.999)
+        self.rate = torch.zeros((), device=next(network.parameters()).device)
+        self._parts: dict[str, torch.optim.Optimizer] = {
+            "adamw": torch.optim.AdamW(
+                groups, self.rate, betas, eps=1e-9, fused=True, capturable=self.rate.is_cuda
+            )
+        }
+        if muon:
+            self._parts["muon"] = Muon(matrices, self.rate, settings.weight_decay, dtype)
+        if settings.average_steps:
+            self._parts["average"] = Average(list(trained.values()), settings.average_steps)
+        self._names: dict[Tensor, str] = {parameter: name for name, parameter in network.named_parameters()}
+
+    def step(self) -> None:
+        for optimizer in self._parts.values():
+            optimizer.step()
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Meanwhile, the network has its averaged weights, if there are any."""
+        average = self._parts.get("average")
+        swap = average.swap if isinstance(average, Average) else lambda: None
+        swap()
+        try:
+            yield
+        finally:
+            swap()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Keyed `optimiser/parameter/slot`, which does not depend on the order of anything."""
+        return {
+            f"{kind}/{self._names[parameter]}/{slot}": value
+            for kind, optimizer in self._parts.items()
+            for parameter, slots in optimizer.state.items()
+            for slot, value in slots.items()
+        }
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        parameters = {name: parameter for parameter, name in self._names.items()}
+        for key, value in state.items():
+            kind, name, slot = key.split("/")
+            self._parts[kind].state[parameters[name]][slot] = value.to(parameters[name].device)

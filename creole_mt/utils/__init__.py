@@ -1,0 +1,1 @@
+"""Plumbing that every layer shares: lines of text, language codes and safe writing."""

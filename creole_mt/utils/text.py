@@ -1,0 +1,170 @@
+"""Reading lines of text: the one place where a user's bytes become sentences."""
+
+import codecs
+import io
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, repeat, zip_longest
+from pathlib import Path
+from typing import TypeVar
+
+from creole_mt.errors import CreoleMTError
+from creole_mt.utils.compressed import open_bytes
+from creole_mt.utils.file_kinds import is_table, suffix_of
+
+log = logging.getLogger(__name__)
+
+MAX_LINE_CHARACTERS = 1_000_000
+_BLOCK_BYTES = 1 << 18
+_ID_COLUMN = re.compile(r"\ufeff?(\d+)\t(.*)", re.DOTALL)
+_Item = TypeVar("_Item")
+
+
+def clean(line: str) -> str:
+    """Compose accents and reduce any run of white space to one space. Spelling is left alone."""
+    return " ".join(unicodedata.normalize("NFC", line.replace("\ufeff", "")).split())
+
+
+def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str = "utf-8") -> Iterator[list[str]]:
+    """Yield raw lines in blocks, each as soon as it has arrived. Only a line feed ends a line."""
+    try:
+        "".encode(encoding)  # unlike a codec look-up, this also refuses zlib, hex and the like
+    except LookupError:
+        raise CreoleMTError(f"Unknown --encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
+    decoder = codecs.getincrementaldecoder(encoding)()
+    lines_read, unfinished = 0, ""
+    while True:
+        block = stream.read1(_BLOCK_BYTES)
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeError as error:
+            readable = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            raise CreoleMTError(
+                f"{name}, line {lines_read + readable.count(10) + 1}: not valid {encoding}. Save it as "
+                "UTF-8, or name its encoding with --encoding (such as cp1252 or utf-16)."
+            ) from None
+        *lines, unfinished = (unfinished + text).split("\n")
+        if len(lines[0] if lines else unfinished) > MAX_LINE_CHARACTERS:
+            raise CreoleMTError(
+                f"{name}, line {lines_read + 1}: over the limit of {MAX_LINE_CHARACTERS:,} characters. "
+                "Put one sentence on each line, with LF or CRLF line ends."
+            )
+        lines_read += len(lines)
+        if lines:
+            yield lines
+        if not block:
+            break
+    if not lines_read and unfinished.count("\r") > 2:
+        raise CreoleMTError(f"{name} ends its lines with CR alone. Save it with LF or CRLF line ends.")
+    if unfinished.strip("\ufeff"):
+        yield [unfinished]
+
+
+def each_raw_line(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+    with open_bytes(path) as stream:
+        for block in stream_lines(stream, str(path), encoding):
+            yield from block
+
+
+def count_lines(path: Path, encoding: str) -> int:
+    """This finds any fault in the file, at little cost."""
+    with open_bytes(path) as stream:
+        return sum(map(len, stream_lines(stream, str(path), encoding)))
+
+
+def read_raw_lines(path: Path, encoding: str = "utf-8") -> list[str]:
+    return list(each_raw_line(path, encoding))
+
+
+def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
+    return [clean(line) for line in each_raw_line(path, encoding)]
+
+
+def has_ids(raw_lines: Iterable[str]) -> bool:
+    """Whether every line is `number TAB text`, as in MIT-Haiti, or blank."""
+    any_text = False
+    for line in raw_lines:
+        row = _ID_COLUMN.fullmatch(line)
+        if row is None and clean(line):
+            return False
+        any_text = any_text or bool(row and clean(row[2]))
+    return any_text
+
+
+def _split_id(raw_line: str) -> tuple[str, str]:
+    row = _ID_COLUMN.fullmatch(raw_line)
+    return (row[1], clean(row[2])) if row else ("", "")
+
+
+def split_ids(raw_lines: Sequence[str]) -> tuple[list[str] | None, list[str]]:
+    """Ids, if the lines have them, and clean text."""
+    if not has_ids(raw_lines):
+        return None, [clean(line) for line in raw_lines]
+    rows = list(map(_split_id, raw_lines))
+    return [number for number, _ in rows], [text for _, text in rows]
+
+
+def refuse_table(path: Path, encoding: str) -> None:
+    """Its rows would pass for sentences, separators and all."""
+    if is_table(path) and not (suffix_of(path) == ".tsv" and has_ids(each_raw_line(path, encoding))):
+        raise CreoleMTError(
+            f"{path} is named like a table, and this option takes plain text. Save the column as a .txt "
+            "file, a sentence a line. `prepare` and `decode` take a whole table as --table."
+        )
+
+
+def _each_id_and_text(path: Path, encoding: str) -> Iterator[tuple[str, str]]:
+    refuse_table(path, encoding)
+    # A pipe cannot be read twice, so it is held in memory.
+    held = None if path.is_file() else read_raw_lines(path, encoding)
+    deciding, lines = (each_raw_line(path, encoding) if held is None else held for _ in range(2))
+    numbered = has_ids(deciding)
+    if numbered:
+        log.info("%s: reading `id TAB text` lines without their ids.", path)
+    return map(_split_id, lines) if numbered else zip(repeat(""), map(clean, lines))
+
+
+def each_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> Iterator[tuple[str, ...]]:
+    """Line after line of files that belong together. If they cannot, it ends with an error."""
+    shared, extra, uneven, clash = 0, Counter[int](), False, ""
+    for row in zip_longest(*(_each_id_and_text(path, encoding) for path in paths)):
+        if None in row:
+            # Blank lines after the end of the shortest file pair with nothing, so they shift nothing.
+            extra.update(place for place, cell in enumerate(row) if cell)
+            uneven = uneven or any(cell[1] for cell in row if cell)
+            continue
+        shared += 1
+        ids, texts = zip(*row, strict=True)
+        if any(ids) and not clash and len(set(ids) - {""}) > 1:
+            found = (f"id {id} in {path}" for id, path in zip(ids, paths, strict=True) if id)
+            clash = f"Line {shared} has {' but '.join(found)}."
+        yield texts
+    if uneven:
+        counts = ", ".join(f"{path} has {shared + extra[place]}" for place, path in enumerate(paths))
+        raise CreoleMTError(f"The files must have the same number of lines, but {counts}.")
+    for place, count in sorted(extra.items()):
+        log.warning("%s: ignoring %d blank line(s) at the end.", paths[place], count)
+    if clash:
+        raise CreoleMTError(clash)
+
+
+def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> list[list[str]]:
+    return columns(each_aligned(paths, encoding), len(paths))
+
+
+def columns(rows: Iterable[Sequence[str]], count: int) -> list[list[str]]:
+    return [list(column) for column in zip(*rows, strict=True)] or [[] for _ in range(count)]
+
+
+def in_blocks(items: Iterable[_Item], size: int = 10_000) -> Iterator[list[_Item]]:
+    remaining = iter(items)
+    while block := list(islice(remaining, size)):
+        yield block
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in lines)

@@ -1,0 +1,124 @@
+"""A caller's arguments: checking their types, and naming them in messages as the caller wrote them."""
+
+import difflib
+import functools
+import inspect
+import numbers
+import os
+import reprlib
+import types
+import typing
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from creole_mt.errors import CreoleMTError
+
+PathLike = str | os.PathLike[str]
+
+_Item = TypeVar("_Item")
+_Parameters = ParamSpec("_Parameters")
+_NO_VALUE: Any = object()
+_naming_flags = ContextVar("naming_flags", default=False)
+_TYPE_NAMES = {
+    bool: "true or false", int: "a whole number", float: "a number", str: "a string", os.PathLike: "a path",
+    Path: "a path", Mapping: "a dictionary", Callable: "a function",
+}  # fmt: skip
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """Meanwhile, messages name command-line flags. Otherwise they name Python arguments."""
+    token = _naming_flags.set(True)
+    try:
+        yield
+    finally:
+        _naming_flags.reset(token)
+
+
+def argument(name: str, value: Any = _NO_VALUE, *, flag: str | None = None) -> str:
+    """For a message: `--max-steps 5` on the command line, and `max_steps=5` in Python.
+
+    `flag` is the flag without its dashes, where that is not the argument's name.
+    """
+    if _naming_flags.get():
+        spelt = "--" + (flag or name).replace("_", "-")
+        return spelt if value is _NO_VALUE or isinstance(value, bool) else f"{spelt} {value}"
+    if value is _NO_VALUE:
+        return f"`{name}`"
+    return f"`{name}={value if isinstance(value, numbers.Number | None) else repr(str(value))}`"
+
+
+def refuse_unknown(names: Iterable[str], known: Collection[str], what: str) -> None:
+    """Refuse a misspelt key or argument, and suggest the nearest known name."""
+    for name in names:
+        if name not in known:
+            nearest = difflib.get_close_matches(str(name).lower(), known, n=1, cutoff=0)
+            raise CreoleMTError(f"Unknown {what} `{name}`. Did you mean `{nearest[0]}`?")
+
+
+def as_list(value: _Item | Iterable[_Item] | None) -> list[_Item]:
+    """A repeatable option takes one value or several."""
+    if value is None:
+        return []
+    several = isinstance(value, Iterable) and not isinstance(value, str | os.PathLike)
+    return list(typing.cast(Any, value if several else [value]))
+
+
+def check_type(label: str, value: Any, annotation: Any) -> None:
+    """`label` names the value in the message."""
+    if not _has_type(value, annotation):
+        raise CreoleMTError(f"{label} must be {_describe(annotation)}, not {reprlib.repr(value)}.")
+
+
+def type_checked(function: Callable[_Parameters, _Item]) -> Callable[_Parameters, _Item]:
+    """Make a public function raise CreoleMTError for an unknown, missing or wrongly typed argument."""
+    signature = inspect.signature(function)
+    parameters = signature.parameters
+    takes_any_name = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
+
+    @functools.wraps(function)
+    def checked(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Item:
+        if not takes_any_name:
+            refuse_unknown(kwargs, parameters, "argument")
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise CreoleMTError(f"{function.__name__}(): {error}.") from None
+        for name, value in given.items():
+            parameter = parameters[name]
+            if parameter.annotation is not parameter.empty and parameter.kind != parameter.VAR_KEYWORD:
+                check_type(argument(name), value, parameter.annotation)
+        return function(*args, **kwargs)
+
+    return checked
+
+
+def _has_type(value: Any, annotation: Any) -> bool:
+    kind, parts = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if kind in (typing.Union, types.UnionType):
+        return any(_has_type(value, part) for part in parts)
+    if kind in (Iterable, Sequence, list, tuple):
+        if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+            return False
+        # Looking into an iterator would use it up.
+        return isinstance(value, Iterator) or all(_has_type(item, parts[0]) for item in value)
+    if kind is Mapping:
+        return isinstance(value, Mapping) and all(all(map(_has_type, item, parts)) for item in value.items())
+    if kind is bool:
+        return isinstance(value, typing.SupportsInt) and not isinstance(value, Iterable) and value in (0, 1)
+    if kind in (int, float):  # NumPy's numbers count
+        number = numbers.Integral if kind is int else numbers.Real
+        return isinstance(value, number) and not isinstance(value, bool)
+    return kind is Any or isinstance(value, kind)
+
+
+def _describe(annotation: Any) -> str:
+    kind, parts = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if kind in (typing.Union, types.UnionType):
+        return " or ".join(dict.fromkeys(_describe(part) for part in parts if part is not type(None)))
+    if kind in (Iterable, Sequence, list, tuple):
+        return f"a list in which each item is {_describe(parts[0])}"
+    return _TYPE_NAMES.get(kind, f"a {kind.__name__}")

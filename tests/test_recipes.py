@@ -147,7 +147,7 @@ def test_the_papers_morisien_experiment_trains_on_no_test_line(script, mirror, t
 
 
 def test_the_speed_benchmark_gives_a_peer_the_same_model_and_lines(trained):
-    command = [sys.executable, ROOT / "eval/speed/run.py", trained.parent / "corpus", trained]
+    command = [sys.executable, ROOT / "benchmarks/speed/run.py", trained.parent / "corpus", trained]
     options = "--shapes default --works beam-4 --repeats 1 --threads 1 --untuned"
     result = subprocess.run(
         [*command, *options.split(), f"--peer=ctranslate2={sys.executable}"], capture_output=True, text=True

@@ -1,6 +1,6 @@
 """Takes a model of mBART-50's shape and vocabulary, with random weights, through the recipe.
 
-python eval/mbart_shape.py data/bible-hat-eng WORK [train options]
+python benchmarks/mbart_shape.py data/bible-hat-eng WORK [train options]
 
 It compares token ids with transformers', then trains, resumes and decodes, and gives each stage's peak
 memory. XLM-R's SentencePiece file is mBART-50's. WORK needs 15 GB of disk. Linux only.

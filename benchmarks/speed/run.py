@@ -1,4 +1,4 @@
-"""Times training and decoding beside other toolkits. eval/speed.sh installs them and calls this.
+"""Times training and decoding beside other toolkits. benchmarks/speed.sh installs them and calls this.
 
 Every run is a new process. Each peer first tries its settings, one at a time, and keeps the fastest; we run
 with our defaults. Then the toolkits take turns. Loading a model is not timed. Linux only.

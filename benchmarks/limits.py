@@ -1,6 +1,6 @@
 """How quickly input past a limit is refused, and how `prepare` and `score` grow with their input.
 
-python eval/limits.py
+python benchmarks/limits.py
 
 The text is made up. Times are of the whole process, and need a quiet machine.
 """

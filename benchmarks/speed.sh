@@ -3,11 +3,11 @@ set -euo pipefail
 
 usage() {
     cat <<'END'
-Usage: bash eval/speed.sh [--device cuda] [--shapes default paper mbart-50] [--works training beam-4 ...]
+Usage: bash benchmarks/speed.sh [--device cuda] [--shapes default paper mbart-50] [--works training beam-4 ...]
 
 Times training and decoding on KreolMorisienMT: on a CPU beside fairseq and CTranslate2, which it installs under
 ./runs/peers, and on a GPU beside transformers. It first trains the model, if ./runs does not have it.
-fairseq needs micromamba, mamba or conda. Run it on a quiet Linux machine. eval/speed/run.py has more options.
+fairseq needs micromamba, mamba or conda. Run it on a quiet Linux machine. benchmarks/speed/run.py has more options.
 END
 }
 case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
@@ -38,4 +38,4 @@ esac
 [ -f "$run/scores.txt" ] ||
     bash "$CREOLE_MT_ROOT/recipes/kreolmorisien/train.sh" mfe eng --max-steps 1000 --vocab-size 4000 \
         --sampled-pieces 0 --device $device --out "$run" >&2
-python "$CREOLE_MT_ROOT/eval/speed/run.py" "$corpus" "$run" "${against[@]}" "$@"
+python "$CREOLE_MT_ROOT/benchmarks/speed/run.py" "$corpus" "$run" "${against[@]}" "$@"

@@ -1,6 +1,6 @@
 """What a faster precision costs: BLEU and chrF on the whole dev set, both ways, beside fp32's.
 
-python eval/precision.py data/kreolmorisien-mfe-eng runs/speed
+python benchmarks/precision.py data/kreolmorisien-mfe-eng runs/speed
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Kills a run at random moments, and checks that each resume ends with an unbroken run's weights.
 
-python eval/kills.py data/kreolmorisien-mfe-eng
+python benchmarks/kills.py data/kreolmorisien-mfe-eng
 
 Moments are drawn from when the run's folder appears until the run would end. The model is tiny and saves
 every second step, so that many kills fall within a save.

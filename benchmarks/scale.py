@@ -1,6 +1,6 @@
 """Time and memory on a large corpus, on many lines, on long lines and on one line.
 
-python eval/scale.py data/kreolmorisien-mfe-eng runs/speed
+python benchmarks/scale.py data/kreolmorisien-mfe-eng runs/speed
 
 The text is the corpus's own, joined at random. It needs 4 GB in the temporary folder, and a quiet machine.
 """

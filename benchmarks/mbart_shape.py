@@ -37,10 +37,10 @@ def compare_ids(corpus: Corpus, parent: Path) -> None:
     tokenizer = open_tokenizer(parent, str(parent))
     vocabulary, _ = read_tokenizer(tokenizer, parent, str(parent), TOKENS, None)
     pair = corpus.pairs[0]
-    vocabulary = vocabulary.borrowing({pair.src: "fr_XX"})
+    vocabulary = vocabulary.with_language_tags({pair.src: "fr_XX"})
     for direction, lines in zip((pair, pair.reverse), corpus.read("train", pair), strict=True):
         tokenizer.src_lang = vocabulary.language_tags[direction.src]
-        ours = (vocabulary.as_source(ids, direction) for ids in vocabulary.encode(lines))
+        ours = (vocabulary.source_ids(ids, direction) for ids in vocabulary.encode(lines))
         same = sum(one == other for one, other in zip(ours, tokenizer(lines).input_ids, strict=True))
         print(
             f"{direction.src}: the same ids as transformers on {same:,} of {len(lines):,} lines", flush=True

@@ -30,7 +30,7 @@ TOLERANCE = 1e-3
 def compare(engine: Engine, theirs: Any, tokenizer: Any, pair: Pair, lines: list[str], length: int) -> bool:
     vocabulary, network, known = engine.model.vocabulary, engine.model.network, their_ids(tokenizer)
     rows = {index: known[token] for index, token in enumerate(vocabulary.tokens) if token in known}
-    allowed = {rows[index] for index in rows.keys() - set(vocabulary.never_output())}
+    allowed = {rows[index] for index in rows.keys() - set(vocabulary.suppressed_ids())}
     banned = sorted(set(range(theirs.config.vocab_size)) - allowed)
     prefix = vocabulary.target_prefix(pair)
     # Plain greedy search under our rule on what may be written, whatever the model's own defaults.
@@ -42,7 +42,7 @@ def compare(engine: Engine, theirs: Any, tokenizer: Any, pair: Pair, lines: list
     same_ids, same_outputs, gaps = 0, 0, []
     for line, pieces, (best,) in zip(lines, vocabulary.encode(lines), found, strict=True):
         same_ids += [rows[index] for index in pieces] == tokenizer(line, add_special_tokens=False).input_ids
-        source, target = vocabulary.as_source(pieces, pair), [*prefix, *best.tokens]
+        source, target = vocabulary.source_ids(pieces, pair), [*prefix, *best.tokens]
         their_source, their_target = (torch.tensor([[rows[i] for i in ids]]) for ids in (source, target))
         expected = theirs(their_source, decoder_input_ids=their_target).logits[0]
         logits = network.logits(network(Rows.padded([source]), Rows.padded([target])))[0]

@@ -25,7 +25,9 @@ def main() -> None:
         words = count_words(chain(*corpus.read("train", pair)))
         dev = list(chain(*corpus.read("dev", pair)))
         models = slice_vocabulary(shared, words, arguments.size), train_vocabulary(words, arguments.size)
-        sliced, own = (sum(map(len, Vocabulary.own(model).encode(dev))) / len(dev) for model in models)
+        sliced, own = (
+            sum(map(len, Vocabulary.from_sentencepiece(model).encode(dev))) / len(dev) for model in models
+        )
         print(f"{pair}  {sliced:.2f}  {own:.2f}  {sliced / own - 1:+.1%}")
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from creole_mt.data.corpus import Corpus
 from creole_mt.inference.pipeline import LENGTH_SLACK
 from creole_mt.model.io import Model
-from creole_mt.tokenization.layouts import FRAME
+from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 
 Fields = dict[str, Any]
 RANDOM_LENGTH = 24  # pieces that a model with random weights must write
@@ -65,10 +65,10 @@ def _decoding(model: Model, corpus: Corpus, shape: str, device: str, search: Sea
     dev, count = list(zip(*corpus.read("dev", pair), strict=True)), _LINES[shape][device][search.nbest > 1]
     lines, references = zip(*(dev[(2 * n + 1) * len(dev) // (2 * count)] for n in range(count)), strict=True)
     encoded, length = vocabulary.encode(lines), None if shape == "default" else RANDOM_LENGTH
-    ratio, most = model.decoding.length_ratio, model.network.config.max_positions - FRAME
+    ratio, most = model.decoding.length_ratio, model.network.config.max_positions - MAX_SPECIAL_TOKENS
     return {
         **search._asdict(), "lines": lines, "references": references, "length": length,
-        "sources": [_tokens(model, vocabulary.as_source(ids, pair)) for ids in encoded],
+        "sources": [_tokens(model, vocabulary.source_ids(ids, pair)) for ids in encoded],
         "limits": [length or min(math.ceil(ratio * len(ids)) + LENGTH_SLACK, most) for ids in encoded],
         "warm_up": count if device == "cuda" else min(count // 8, 2),
     }  # fmt: skip

@@ -77,7 +77,7 @@ class Entrant:
 def _quality(model: Model, job: Fields, lists: list[list[str | list[str]]]) -> str:
     """BLEU of the first translations, and how many distinct strings a list has."""
     vocabulary = model.vocabulary
-    banned = {vocabulary.ids["</s>"], *vocabulary.never_output()}
+    banned = {vocabulary.ids["</s>"], *vocabulary.suppressed_ids()}
 
     def text(found: str | list[str]) -> str:
         if isinstance(found, str):

@@ -24,10 +24,10 @@ SHAPES = {"paper": Shape(64_000, 6, 512, "gelu"), "mbart-50": Shape(250_052, 12,
 
 def enlarged(model: Model, shape: Shape) -> Model:
     """Random weights. The extra pieces match no text, so every shape reads the same tokens."""
-    segmenter = ModelProto.FromString(model.vocabulary.segmenters[0].serialized)
-    for number in range(shape.pieces - len(segmenter.pieces)):
-        segmenter.pieces.add(piece=f"▁§{number}", score=-1e6)
-    vocabulary = Vocabulary.own(segmenter.SerializeToString(), model.vocabulary.languages)
+    proto = ModelProto.FromString(model.vocabulary.tokenizers[0].serialized)
+    for number in range(shape.pieces - len(proto.pieces)):
+        proto.pieces.add(piece=f"▁§{number}", score=-1e6)
+    vocabulary = Vocabulary.from_sentencepiece(proto.SerializeToString(), model.vocabulary.languages)
     config = replace(
         model.network.config, vocab_size=len(vocabulary), encoder_layers=shape.layers,
         decoder_layers=shape.layers, width=shape.width, heads=shape.width // 64, ffn_width=4 * shape.width,

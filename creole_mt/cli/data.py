@@ -35,7 +35,7 @@ def vocab(
         raise CreoleMTError(f"{out} exists and is not this vocabulary. Choose another --out, or delete it.")
     with replacing(out) as partial:
         partial.write_bytes(serialized)
-    pieces = len(Vocabulary.own(serialized))
+    pieces = len(Vocabulary.from_sentencepiece(serialized))
     print(f"{out}: {pieces:,} pieces from {lines:,} lines of {', '.join(sorted(words))}")
 
 

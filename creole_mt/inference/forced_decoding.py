@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from creole_mt.model.ensemble import log_mean, most_positions, networks_of
 from creole_mt.model.io import Model
 from creole_mt.model.transformer import Rows, Transformer
-from creole_mt.tokenization.layouts import FRAME
+from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import EOS
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean
@@ -42,9 +42,9 @@ def force_ids(
 ) -> list[list[float]]:
     """The log-probability of each piece of each target, and of its end mark."""
     networks, vocabulary = networks_of(model), model.vocabulary
-    device, room = model.network.embedding.weight.device, most_positions(model) - FRAME
+    device, room = model.network.embedding.weight.device, most_positions(model) - MAX_SPECIAL_TOKENS
     prefix = vocabulary.target_prefix(pair)
-    src = [vocabulary.as_source(ids[:room], pair) for ids in sources]
+    src = [vocabulary.source_ids(ids[:room], pair) for ids in sources]
     tgt = [[*prefix, *ids[:room], EOS] for ids in targets]
     sizes = [max(len(a), len(b)) for a, b in zip(src, tgt, strict=True)]
     order = sorted(range(len(sizes)), key=lambda index: -sizes[index])

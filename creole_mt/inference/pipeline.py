@@ -26,7 +26,7 @@ from creole_mt.search.averaging import AveragingDecoder
 from creole_mt.search.beam import Alphabet, Hypothesis, beam_search
 from creole_mt.search.options import SearchOptions
 from creole_mt.search.sampling import sample
-from creole_mt.tokenization.layouts import FRAME
+from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import EOS
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean
@@ -47,10 +47,10 @@ class Engine:
 
     def __init__(self, model: Model, batch_size: int | None = None) -> None:
         self.model = model
-        self._alphabet = Alphabet(EOS, model.vocabulary.never_output(), model.vocabulary.decode)
+        self._alphabet = Alphabet(EOS, model.vocabulary.suppressed_ids(), model.vocabulary.decode)
         shapes = [network.config for network in networks_of(model)]
         self._budget = Budget(shapes, model.network.embedding.weight.device, batch_size)
-        self._longest_output = most_positions(model) - FRAME
+        self._longest_output = most_positions(model) - MAX_SPECIAL_TOKENS
 
     @classmethod
     def load(
@@ -181,7 +181,7 @@ class Engine:
         self, sources: Sequence[list[int]], pair: Pair, options: SearchOptions
     ) -> list[list[Hypothesis]]:
         vocabulary = self.model.vocabulary
-        tagged = [vocabulary.as_source(ids, pair) for ids in sources]
+        tagged = [vocabulary.source_ids(ids, pair) for ids in sources]
         limits = [self._output_limit(len(ids), options) for ids in sources]
         prefix = vocabulary.target_prefix(pair)
         members = [start_decoder(network, tagged, prefix) for network in networks_of(self.model)]

@@ -89,7 +89,7 @@ def _translation(model: Model, pair: Pair, default: Pair, toolkit: str) -> str:
     """Code that leaves the translation of `text` in `translation`."""
     vocabulary, layout = model.vocabulary, model.vocabulary.layout
     places = [*range(len(layout.before_source)), *range(-len(layout.after_source), 0)]
-    frames = zip(places, vocabulary.as_source([], pair), vocabulary.as_source([], default), strict=True)
+    frames = zip(places, vocabulary.source_ids([], pair), vocabulary.source_ids([], default), strict=True)
     swaps = {place: wanted for place, wanted, given in frames if wanted != given}
     prefix = vocabulary.target_prefix(pair)
     if toolkit == "transformers":

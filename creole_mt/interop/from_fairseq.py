@@ -18,7 +18,7 @@ from creole_mt.model.config import ModelConfig
 from creole_mt.model.io import DecodingDefaults, Model, Provenance
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.slicing import read_vocabulary
-from creole_mt.tokenization.tokenizers import SentencePieces
+from creole_mt.tokenization.tokenizers import SentencePieceTokenizer
 from creole_mt.tokenization.vocabulary import SPECIALS, UNK, Vocabulary
 from creole_mt.utils.languages import Pair, as_language, language
 from creole_mt.utils.storage import interpreting
@@ -112,19 +112,19 @@ def _read_dictionary(path: Path) -> list[str]:
 def _vocabulary(
     sides: Sequence[list[str]], dictionaries: Sequence[Path], spm_files: Sequence[Path], tags: dict[str, str]
 ) -> Vocabulary:
-    segmenters = {path: SentencePieces(read_vocabulary(path)) for path in spm_files}
+    tokenizers = {path: SentencePieceTokenizer(read_vocabulary(path)) for path in spm_files}
     tokens = dict.fromkeys(chain(*sides))
     # fairseq pads a dictionary to a multiple of eight.
     not_text = [token for token in tokens if token.startswith("madeupword") or token in tags.values()]
     for side, dictionary, path in zip(sides, dictionaries, spm_files, strict=True):
         text = set(side).difference(SPECIALS, not_text)
-        if (strangers := len(text.difference(segmenters[path].pieces))) > len(text) / 10:
+        if (strangers := len(text.difference(tokenizers[path].pieces))) > len(text) / 10:
             raise CreoleMTError(
                 f"{path} lacks {strangers:,} of the {len(text):,} pieces in {dictionary}. "
                 "Give the SentencePiece model that the training text was cut with."
             )
     pieces = [token for token in tokens if token not in not_text]
-    return Vocabulary(list(segmenters.values()), pieces, not_text, tags, "mbart" if tags else "fairseq")
+    return Vocabulary(list(tokenizers.values()), pieces, not_text, tags, "mbart" if tags else "fairseq")
 
 
 def _network(

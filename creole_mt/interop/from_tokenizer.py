@@ -12,7 +12,7 @@ from typing import Any
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.slicing import read_vocabulary
-from creole_mt.tokenization.tokenizers import JsonPieces, Segmenter, SentencePieces
+from creole_mt.tokenization.tokenizers import HuggingFaceTokenizer, SentencePieceTokenizer, Tokenizer
 from creole_mt.tokenization.vocabulary import SPECIALS, Vocabulary
 from creole_mt.utils.languages import as_language
 
@@ -68,14 +68,14 @@ def read_tokenizer(
         )
 
     files = [folder / file for file in _SENTENCEPIECE_FILES if (folder / file).is_file()]
-    segmenters: list[Segmenter] = [SentencePieces(read_vocabulary(file)) for file in files]
+    tokenizers: list[Tokenizer] = [SentencePieceTokenizer(read_vocabulary(file)) for file in files]
     if not files:
-        segmenters = [
-            JsonPieces(tokenizer.backend_tokenizer.to_str().encode()).edited(set(pieces) - not_text)
+        tokenizers = [
+            HuggingFaceTokenizer(tokenizer.backend_tokenizer.to_str().encode()).edited(set(pieces) - not_text)
         ]
     languages = _languages(tags)
     vocabulary = Vocabulary(
-        segmenters, pieces, tags, languages, layout or _usual_layout(tokenizer, languages)
+        tokenizers, pieces, tags, languages, layout or _usual_layout(tokenizer, languages)
     )
     return vocabulary, [rows.get(token) for token in vocabulary.tokens]
 

@@ -54,7 +54,7 @@ def load_transformers(folder: Path, name: str, layout: str | None) -> Model:
 
     if name.lower() in _KREYOL_MT:
         vocabulary = replace(vocabulary, language_tags={}, layout_name=layout or "yanmtt")
-        vocabulary = vocabulary.borrowing(parse_tags(_KREYOL_MT_TAGS.split()))
+        vocabulary = vocabulary.with_language_tags(parse_tags(_KREYOL_MT_TAGS.split()))
     if not layout and settings.model_type == "mbart":
         log.info(
             "Taking %s to have the %s token layout; --layout changes that.", name, vocabulary.layout_name

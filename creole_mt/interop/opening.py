@@ -29,7 +29,7 @@ def open_model(
         model = load_model(folder)
     if layout and layout != model.vocabulary.layout_name:
         raise CreoleMTError(f"{name} records its layout, {model.vocabulary.layout_name}. Leave --layout out.")
-    model.vocabulary = model.vocabulary.borrowing(tags)
+    model.vocabulary = model.vocabulary.with_language_tags(tags)
     for pair in model.directions:
         if missing := model.vocabulary.untagged(pair):
             raise CreoleMTError(f"--layout {layout} needs a tag for {missing[0]}, and {name} has none.")

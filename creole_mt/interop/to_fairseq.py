@@ -8,7 +8,7 @@ import torch
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop import names
 from creole_mt.model.io import Model
-from creole_mt.tokenization.tokenizers import SentencePieces
+from creole_mt.tokenization.tokenizers import SentencePieceTokenizer
 from creole_mt.tokenization.vocabulary import EOS, SPECIALS
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import write_lines
@@ -45,7 +45,7 @@ def command(model: Model, pair: Pair) -> str:
 
 def write(model: Model, pair: Pair, folder: Path) -> None:
     vocabulary, config, task = model.vocabulary, model.network.config, _task(model, pair)
-    if not isinstance(vocabulary.segmenters[0], SentencePieces):
+    if not isinstance(vocabulary.tokenizers[0], SentencePieceTokenizer):
         raise CreoleMTError("--to fairseq needs a model with a SentencePiece vocabulary.")
     if config.output_bias:
         raise CreoleMTError("fairseq's Transformer has no output bias, and this model needs one.")
@@ -78,7 +78,7 @@ def write(model: Model, pair: Pair, folder: Path) -> None:
         write_lines(
             folder / f"dict.{code}.txt", (f"{piece} 1" for piece in vocabulary.pieces[len(SPECIALS) :])
         )
-    (folder / "sentencepiece.model").write_bytes(vocabulary.segmenters[0].serialized)
+    (folder / "sentencepiece.model").write_bytes(vocabulary.tokenizers[0].serialized)
 
 
 def _settings(model: Model, tied: bool) -> dict[str, Any]:

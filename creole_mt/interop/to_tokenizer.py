@@ -10,7 +10,7 @@ from tokenizers import AddedToken, Tokenizer, processors
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.io import Model
-from creole_mt.tokenization.tokenizers import JsonPieces, renumber
+from creole_mt.tokenization.tokenizers import HuggingFaceTokenizer, renumber
 from creole_mt.tokenization.vocabulary import SPECIALS
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.storage import write_json
@@ -26,9 +26,9 @@ _CLEANING = [_replace("\ufeff", ""), {"type": "NFC"}, _replace(r"[\s\x1c-\x1f]+"
 
 
 def write_tokenizer(model: Model, pair: Pair, folder: Path) -> None:
-    vocabulary, segmenter = model.vocabulary, model.vocabulary.segmenters[0]
-    is_json = isinstance(segmenter, JsonPieces)
-    record = json.loads(segmenter.serialized) if is_json else _from_sentencepiece(segmenter.serialized)
+    vocabulary, ours = model.vocabulary, model.vocabulary.tokenizers[0]
+    is_json = isinstance(ours, HuggingFaceTokenizer)
+    record = json.loads(ours.serialized) if is_json else _from_sentencepiece(ours.serialized)
     steps = [*_CLEANING, *filter(None, [record["normalizer"]])]
     record["normalizer"] = {"type": "Sequence", "normalizers": steps}
     renumber(record["model"], vocabulary.pieces)
@@ -38,7 +38,7 @@ def write_tokenizer(model: Model, pair: Pair, folder: Path) -> None:
 
     tokenizer = Tokenizer.from_str(json.dumps(record))
     tokenizer.add_special_tokens([AddedToken(t, normalized=False) for t in (*SPECIALS, *vocabulary.tags)])
-    framed = vocabulary.as_source([-1], pair)
+    framed = vocabulary.source_ids([-1], pair)
     tokenizer.post_processor = processors.TemplateProcessing(
         single=["$A" if index < 0 else vocabulary.tokens[index] for index in framed],
         special_tokens=[(vocabulary.tokens[index], index) for index in framed if index >= 0],

@@ -101,7 +101,7 @@ def write_generation_config(model: Model, pair: Pair, folder: Path) -> None:
         **_token_ids(model, pair),
         **({"forced_bos_token_id": prefix[1]} if prefix[1:] else {}),
         # Not suppress_tokens, which would come after the forced tag and cancel it.
-        "bad_words_ids": [[index] for index in model.vocabulary.never_output()],
+        "bad_words_ids": [[index] for index in model.vocabulary.suppressed_ids()],
         "min_length": len(prefix) + 1,
         "max_length": model.network.config.max_positions,
     }

@@ -16,7 +16,7 @@ from creole_mt.model.config import ModelConfig
 from creole_mt.model.locate import CONFIG, PROVENANCE, WEIGHTS
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
-from creole_mt.tokenization.layouts import FRAME
+from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.utils.languages import Pair, language
 from creole_mt.utils.storage import interpreting, read_record, replacing, write_record
@@ -33,7 +33,7 @@ class DecodingDefaults:
     @classmethod
     def for_foreign(cls, config: ModelConfig) -> "DecodingDefaults":
         """For a model whose training text we never saw."""
-        return cls(1.0, min(config.max_positions - FRAME, 200), 2.5)
+        return cls(1.0, min(config.max_positions - MAX_SPECIAL_TOKENS, 200), 2.5)
 
 
 @dataclass(frozen=True)

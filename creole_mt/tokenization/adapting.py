@@ -5,31 +5,31 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from creole_mt.tokenization.slicing import missing_letters
-from creole_mt.tokenization.tokenizers import Segmenter, is_byte
+from creole_mt.tokenization.tokenizers import Tokenizer, is_byte
 from creole_mt.tokenization.vocabulary import SPECIALS, Vocabulary, own_tag
 
 
 def fit_pieces(vocabulary: Vocabulary, words: Counter[str], trim: bool) -> Vocabulary:
     """Add what `words` need and, to trim, drop the longer pieces that they do not. They segment as before."""
-    segmenters = [_with_letters(segmenter, words) for segmenter in vocabulary.segmenters]
-    used = {one.pieces[index] for one in segmenters for ids in one.encode(list(words)) for index in ids}
+    tokenizers = [_with_letters(tokenizer, words) for tokenizer in vocabulary.tokenizers]
+    used = {one.pieces[index] for one in tokenizers for ids in one.encode(list(words)) for index in ids}
     # A fairseq dictionary lists only the pieces that its own training text had.
     pieces = [*vocabulary.pieces, *sorted(used.difference(vocabulary.tokens))]
     if trim:
         # BPE reaches a piece through its parts, and words outside the corpus can use them too.
         parts = {p[start:end] for p in used for end in range(len(p) + 1) for start in range(end)}
         pieces = [p for p in pieces if p in parts or len(p) == 1 or p in SPECIALS or is_byte(p)]
-        segmenters = [segmenter.edited(parts.union(pieces)) for segmenter in segmenters]
-    return replace(vocabulary, segmenters=segmenters, pieces=pieces)
+        tokenizers = [tokenizer.edited(parts.union(pieces)) for tokenizer in tokenizers]
+    return replace(vocabulary, tokenizers=tokenizers, pieces=pieces)
 
 
-def _with_letters(segmenter: Segmenter, words: Counter[str]) -> Segmenter:
+def _with_letters(tokenizer: Tokenizer, words: Counter[str]) -> Tokenizer:
     normalised: Counter[str] = Counter()
     for word, count in words.items():
-        normalised[segmenter.normalise(word)] += count
-    known = set(segmenter.pieces)
+        normalised[tokenizer.normalise(word)] += count
+    known = set(tokenizer.pieces)
     letters = missing_letters(normalised, known)
-    return segmenter.edited(known, letters) if letters else segmenter
+    return tokenizer.edited(known, letters) if letters else tokenizer
 
 
 def add_tags(vocabulary: Vocabulary, languages: Iterable[str]) -> Vocabulary:

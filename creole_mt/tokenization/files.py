@@ -5,7 +5,7 @@ from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.layouts import check_layout
-from creole_mt.tokenization.tokenizers import JsonPieces, Segmenter, SentencePieces
+from creole_mt.tokenization.tokenizers import HuggingFaceTokenizer, SentencePieceTokenizer, Tokenizer
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.utils.storage import interpreting, read_record, replacing, write_record
 
@@ -18,18 +18,18 @@ def _file_name(is_json: bool, place: int) -> str:
 
 
 def save_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
-    segmenters = []
-    for place, segmenter in enumerate(vocabulary.segmenters):
-        is_json = isinstance(segmenter, JsonPieces)
+    tokenizers = []
+    for place, tokenizer in enumerate(vocabulary.tokenizers):
+        is_json = isinstance(tokenizer, HuggingFaceTokenizer)
         with replacing(folder / _file_name(is_json, place)) as partial:
-            partial.write_bytes(segmenter.serialized)
-        segmenters.append({"json": is_json, "sha256": hashlib.sha256(segmenter.serialized).hexdigest()})
+            partial.write_bytes(tokenizer.serialized)
+        tokenizers.append({"json": is_json, "sha256": hashlib.sha256(tokenizer.serialized).hexdigest()})
     fields = {
         "layout": vocabulary.layout_name,
         "languages": vocabulary.language_tags,
         "tags": vocabulary.tags,
-        "segmenters": segmenters,
-        "pieces": None if vocabulary.pieces == vocabulary.segmenters[0].pieces else vocabulary.pieces,
+        "segmenters": tokenizers,
+        "pieces": None if vocabulary.pieces == vocabulary.tokenizers[0].pieces else vocabulary.pieces,
     }
     write_record(folder / RECORD, "vocabulary", FORMAT_VERSION, fields)
 
@@ -37,12 +37,14 @@ def save_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
 def load_vocabulary(folder: Path) -> Vocabulary:
     record = read_record(folder / RECORD, "vocabulary", FORMAT_VERSION)
     with interpreting(folder / RECORD):
-        segmenters: list[Segmenter] = []
+        tokenizers: list[Tokenizer] = []
         for place, entry in enumerate(record["segmenters"]):
             path = folder / _file_name(entry["json"], place)
             serialized = path.read_bytes()
             if hashlib.sha256(serialized).hexdigest() != entry["sha256"]:
                 raise CreoleMTError(f"{path} is not the vocabulary that this model was trained with.")
-            segmenters.append(JsonPieces(serialized) if entry["json"] else SentencePieces(serialized))
-        pieces, layout = record["pieces"] or segmenters[0].pieces, check_layout(record["layout"])
-        return Vocabulary(segmenters, pieces, record["tags"], record["languages"], layout)
+            tokenizers.append(
+                HuggingFaceTokenizer(serialized) if entry["json"] else SentencePieceTokenizer(serialized)
+            )
+        pieces, layout = record["pieces"] or tokenizers[0].pieces, check_layout(record["layout"])
+        return Vocabulary(tokenizers, pieces, record["tags"], record["languages"], layout)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from creole_mt.errors import CreoleMTError
 
-FRAME = 2  # the most tokens that a layout puts around a sentence's pieces
+MAX_SPECIAL_TOKENS = 2  # the most tokens that a layout puts around a sentence's pieces
 
 
 class Layout(NamedTuple):

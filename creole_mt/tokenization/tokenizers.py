@@ -16,9 +16,9 @@ def is_byte(piece: str) -> bool:
     return len(piece) == 6 and piece.startswith("<0x") and piece.endswith(">")
 
 
-class Segmenter(Protocol):
+class Tokenizer(Protocol):
     serialized: bytes
-    pieces: list[str]  # by the segmenter's own ids
+    pieces: list[str]  # by the tokenizer's own ids
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]: ...
 
@@ -27,11 +27,11 @@ class Segmenter(Protocol):
     def normalise(self, word: str) -> str:
         """The word in the characters that pieces are made of."""
 
-    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "Segmenter":
+    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "Tokenizer":
         """One that has only these pieces (and any bytes), and these new letters."""
 
 
-class SentencePieces:
+class SentencePieceTokenizer:
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
         self._processor = SentencePieceProcessor()
@@ -42,13 +42,13 @@ class SentencePieces:
         return self._processor.encode(list(lines))
 
     def join(self, pieces: list[str]) -> str:
-        # A piece that only the other side's segmenter knows comes back with its mark.
+        # A piece that only the other side's tokenizer knows comes back with its mark.
         return self._processor.decode(pieces).replace("▁", " ") if pieces else ""
 
     def normalise(self, word: str) -> str:
         return self._processor.normalize(word)
 
-    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "SentencePieces":
+    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "SentencePieceTokenizer":
         from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
         old, new = (ModelProto.FromString(self.serialized) for _ in range(2))
@@ -63,17 +63,17 @@ class SentencePieces:
         for letter in letters:
             new.pieces.add(piece=letter, score=lowest)
         new.trainer_spec.vocab_size = len(new.pieces)
-        return SentencePieces(new.SerializeToString())
+        return SentencePieceTokenizer(new.SerializeToString())
 
 
-class JsonPieces:
+class HuggingFaceTokenizer:
     """Only its normaliser, model and decoder count: tags and end marks are the vocabulary's business."""
 
     def __init__(self, serialized: bytes) -> None:
-        from tokenizers import Tokenizer
+        import tokenizers
 
         self.serialized = serialized
-        self._tokenizer = Tokenizer.from_buffer(serialized)
+        self._tokenizer = tokenizers.Tokenizer.from_buffer(serialized)
         ids = self._tokenizer.get_vocab()
         self.pieces: list[str] = sorted(ids, key=ids.__getitem__)
 
@@ -89,12 +89,12 @@ class JsonPieces:
         word = normaliser.normalize_str(word) if normaliser else word
         return "".join(part for part, _ in splitter.pre_tokenize_str(word)) if splitter else word
 
-    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "JsonPieces":
+    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "HuggingFaceTokenizer":
         record = json.loads(self.serialized)
         kept = [piece for piece in self.pieces if piece in keep or piece == "<unk>" or is_byte(piece)]
         renumber(record["model"], [*kept, *letters], set(letters))
         record |= {"added_tokens": [], "post_processor": None, "truncation": None, "padding": None}
-        return JsonPieces(json.dumps(record, ensure_ascii=False).encode())
+        return HuggingFaceTokenizer(json.dumps(record, ensure_ascii=False).encode())
 
 
 def renumber(model: dict[str, Any], tokens: Sequence[str], letters: Container[str] = ()) -> None:

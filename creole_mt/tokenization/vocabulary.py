@@ -6,7 +6,7 @@ from functools import cached_property
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, LAYOUTS, Layout
-from creole_mt.tokenization.tokenizers import Segmenter, SentencePieces
+from creole_mt.tokenization.tokenizers import SentencePieceTokenizer, Tokenizer
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean
 
@@ -21,19 +21,21 @@ def own_tag(language: str) -> str:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Tags lie outside the segmenters, so no input text can turn into one."""
+    """Tags lie outside the tokenizers, so no input text can turn into one."""
 
-    segmenters: Sequence[Segmenter]  # one, or the source's and the target's
+    tokenizers: Sequence[Tokenizer]  # one, or the source's and the target's
     pieces: Sequence[str]  # the specials first
     tags: Sequence[str]  # languages, and any other token that is not text
     language_tags: Mapping[str, str]
     layout_name: str
 
     @classmethod
-    def own(cls, serialized: bytes, languages: Sequence[str] = (), layout: str | None = None) -> "Vocabulary":
+    def from_sentencepiece(
+        cls, serialized: bytes, languages: Sequence[str] = (), layout: str | None = None
+    ) -> "Vocabulary":
         """From a SentencePiece model that we built or sliced, whose ids are ours already."""
-        segmenter, tags = SentencePieces(serialized), {code: own_tag(code) for code in languages}
-        return cls([segmenter], segmenter.pieces, list(tags.values()), tags, layout or DEFAULT_LAYOUT)
+        tokenizer, tags = SentencePieceTokenizer(serialized), {code: own_tag(code) for code in languages}
+        return cls([tokenizer], tokenizer.pieces, list(tags.values()), tags, layout or DEFAULT_LAYOUT)
 
     def __len__(self) -> int:
         return len(self.pieces) + len(self.tags)
@@ -61,7 +63,7 @@ class Vocabulary:
     def tag(self, language: str) -> int:
         return self.ids[self.language_tags[language]]
 
-    def borrowing(self, tags: Mapping[str, str]) -> "Vocabulary":
+    def with_language_tags(self, tags: Mapping[str, str]) -> "Vocabulary":
         """With these languages under tags that the model already has."""
         known = {tag.lower(): tag for tag in self.tags}
         for code, tag in tags.items():
@@ -76,7 +78,7 @@ class Vocabulary:
         needed = (code for slot, code in pair._asdict().items() if self.layout.uses(slot))
         return [code for code in dict.fromkeys(needed) if code not in self.language_tags]
 
-    def as_source(self, ids: Sequence[int], pair: Pair) -> list[int]:
+    def source_ids(self, ids: Sequence[int], pair: Pair) -> list[int]:
         return [
             *self._fill(self.layout.before_source, pair),
             *ids,
@@ -92,25 +94,25 @@ class Vocabulary:
     def encode(self, lines: Sequence[str], target: bool = False) -> list[list[int]]:
         """Piece ids of lines that are already clean."""
         side = -1 if target else 0
-        encoded, table = self.segmenters[side].encode(lines), self._tables[side]
+        encoded, table = self.tokenizers[side].encode(lines), self._tables[side]
         return encoded if table is None else [[table[index] for index in ids] for ids in encoded]
 
     @cached_property
     def _tables(self) -> list[list[int] | None]:
-        """From each segmenter's ids to ours; None where they are the same."""
+        """From each tokenizer's ids to ours; None where they are the same."""
         ids = {piece: index for index, piece in enumerate(self.pieces) if index > UNK}
         return [
-            None if segmenter.pieces == self.pieces else [ids.get(piece, UNK) for piece in segmenter.pieces]
-            for segmenter in self.segmenters
+            None if tokenizer.pieces == self.pieces else [ids.get(piece, UNK) for piece in tokenizer.pieces]
+            for tokenizer in self.tokenizers
         ]
 
     def decode(self, ids: Sequence[int]) -> str:
-        return clean(self.segmenters[-1].join([self.pieces[index] for index in ids]))
+        return clean(self.tokenizers[-1].join([self.pieces[index] for index in ids]))
 
     def piece(self, index: int) -> str:
         return self.pieces[index]
 
-    def never_output(self) -> list[int]:
+    def suppressed_ids(self) -> list[int]:
         """Ids that cannot be part of a translation: specials, tags and control characters."""
         controls = (self.ids.get(f"<0x{byte:02X}>") for byte in (*range(0x20), 0x7F))
         return [BOS, PAD, UNK, *filter(None, controls), *range(self.piece_count, len(self))]

@@ -14,7 +14,7 @@ from creole_mt.model.layers import DropoutRates
 from creole_mt.model.lora import restrict
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.build import train_vocabulary
-from creole_mt.tokenization.layouts import FRAME
+from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.slicing import slice_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.training.data.augment import Variation
@@ -40,7 +40,7 @@ def fit_vocabulary(text: RunText, origin: Parent | bytes | None, settings: Train
     else:
         serialized = train_vocabulary(words, settings.vocab_size or _WHOLE_VOCABULARY)
     languages = dict.fromkeys(code for pair in directions for code in pair)
-    vocabulary = Vocabulary.own(serialized, list(languages), settings.layout)
+    vocabulary = Vocabulary.from_sentencepiece(serialized, list(languages), settings.layout)
     if len({pair.tgt for pair in directions}) > 1 and not vocabulary.layout.uses("tgt"):
         raise CreoleMTError(
             f"--layout {settings.layout} cannot say which language to write: give --one-direction."
@@ -52,7 +52,7 @@ def choose_examples(
     text: RunText, encoded: Encoded, vocabulary: Vocabulary, settings: TrainConfig
 ) -> Examples:
     directions = text.directions(settings)
-    longest = min(settings.max_length, settings.batch_tokens - FRAME)
+    longest = min(settings.max_length, settings.batch_tokens - MAX_SPECIAL_TOKENS)
     examples, skipped = make_examples(
         encoded, directions, vocabulary, longest, text.sets(settings), text.marks
     )
@@ -94,7 +94,7 @@ def build_network(
     else:
         config = ModelConfig(
             size, settings.encoder_layers, settings.decoder_layers, settings.width, settings.heads,
-            settings.ffn_width, settings.activation, settings.max_length + FRAME,
+            settings.ffn_width, settings.activation, settings.max_length + MAX_SPECIAL_TOKENS,
         )  # fmt: skip
     assert settings.dropout is not None
     dropout = DropoutRates(settings.dropout, settings.dropout * settings.inner_dropout)

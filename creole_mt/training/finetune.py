@@ -20,7 +20,7 @@ from creole_mt.model.config import ModelConfig
 from creole_mt.model.io import DecodingDefaults, Model, Provenance
 from creole_mt.model.transformer import embedding_names
 from creole_mt.tokenization.adapting import add_tags, fit_pieces
-from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, FRAME
+from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.utils.languages import Pair, parse_tags, relatives
 from creole_mt.utils.storage import hash_files
@@ -92,11 +92,11 @@ class Parent:
                 raise CreoleMTError(
                     f"The --init model has {flag(name)} {shape[name]}; leave that option out."
                 )
-        room = config.max_positions - FRAME
+        room = config.max_positions - MAX_SPECIAL_TOKENS
         if self._overrides.get("max_length", 0) > room:
             raise CreoleMTError(f"The --init model has positions for --max-length {room} at most.")
         settings = fine_tuning(preset, self._parameter_count(), "lora_rank" in self._overrides)
-        if len(vocabulary.segmenters) > 1 and self._overrides.get("both_directions"):
+        if len(vocabulary.tokenizers) > 1 and self._overrides.get("both_directions"):
             raise CreoleMTError(
                 "The --init model cuts source and target differently: leave --both-directions out."
             )
@@ -124,7 +124,7 @@ class Parent:
             vocabulary = replace(vocabulary, layout_name=DEFAULT_LAYOUT)
         missing = list(dict.fromkeys(code for pair in directions for code in vocabulary.untagged(pair)))
         if settings.borrowed_tag:
-            vocabulary = vocabulary.borrowing(dict.fromkeys(missing, settings.borrowed_tag))
+            vocabulary = vocabulary.with_language_tags(dict.fromkeys(missing, settings.borrowed_tag))
         else:
             vocabulary = add_tags(vocabulary, missing)
         if len(targets) > 1 and len(set(map(vocabulary.tag, targets))) < len(targets):

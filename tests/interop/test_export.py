@@ -44,7 +44,7 @@ def test_the_tokenizer_gives_our_ids_and_text(kind, trained, tmp_path):
     else:
         serialized = sentencepiece(kind, bos_id=0, pad_id=1, eos_id=2, unk_id=3)
     model, pair = load_model(trained / "best"), Pair("hat", "eng")
-    model.vocabulary = vocabulary = Vocabulary.own(serialized, pair)
+    model.vocabulary = vocabulary = Vocabulary.from_sentencepiece(serialized, pair)
     write_tokenizer(model, pair, tmp_path)
     tokenizer = hf.AutoTokenizer.from_pretrained(tmp_path)
     assert {"<2hat>", "<2eng>"} <= set(tokenizer.all_special_tokens)
@@ -52,7 +52,7 @@ def test_the_tokenizer_gives_our_ids_and_text(kind, trained, tmp_path):
     @given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join))
     def check(text):
         (ids,) = vocabulary.encode([clean(text)])
-        assert tokenizer(text).input_ids == vocabulary.as_source(ids, pair)
+        assert tokenizer(text).input_ids == vocabulary.source_ids(ids, pair)
         if kind not in ("unigram", "bpe"):
             assert tokenizer.decode(tokenizer(text).input_ids, skip_special_tokens=True) == vocabulary.decode(
                 ids

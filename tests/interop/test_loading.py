@@ -60,7 +60,7 @@ def test_logits_loss_gradients_and_greedy_output_are_transformers(kind, tmp_path
     rows = {index: known[token] for index, token in enumerate(vocabulary.tokens) if token in known}
     start, pairs, expected_loss = vocabulary.target_prefix(pair), [], 0
     for src, tgt in zip(SRC[:6], TGT, strict=False):
-        src_ids = vocabulary.as_source(vocabulary.encode([src])[0], pair)
+        src_ids = vocabulary.source_ids(vocabulary.encode([src])[0], pair)
         tgt_ids = [*start, *vocabulary.encode([tgt], target=True)[0], EOS]
         pairs.append((src_ids, tgt_ids))
         their_src = framed(tokenizer, source, tokenizer(src, add_special_tokens=False).input_ids)
@@ -86,7 +86,7 @@ def test_logits_loss_gradients_and_greedy_output_are_transformers(kind, tmp_path
     wanted["shared.weight"] = wanted["shared.weight"][list(rows.values())]
     torch.testing.assert_close(found, wanted, atol=1e-4, rtol=1e-3)
 
-    allowed = {rows[index] for index in rows.keys() - set(vocabulary.never_output())}
+    allowed = {rows[index] for index in rows.keys() - set(vocabulary.suppressed_ids())}
     banned = sorted(set(range(theirs.config.vocab_size)) - allowed)
     outputs = Translator.load("model", precision="fp32").translate(SRC[:6], *pair, beam=1, max_length=9)
     for line, output in zip(SRC, outputs, strict=False):

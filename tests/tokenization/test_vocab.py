@@ -25,7 +25,7 @@ def babble(letters, count, seed=0):
 
 FIRST, SECOND = babble("abcde", 200), babble("defgh", 200)
 SHARED = train_vocabulary(count_words(FIRST + SECOND), 1_200)
-SLICE = Vocabulary.own(slice_vocabulary(SHARED, count_words(FIRST), 350), ["hat", "eng"])
+SLICE = Vocabulary.from_sentencepiece(slice_vocabulary(SHARED, count_words(FIRST), 350), ["hat", "eng"])
 
 
 @given(
@@ -46,7 +46,8 @@ def test_marks_in_the_input_are_text(text):
 
 def test_a_slice_with_room_segments_its_text_as_the_whole_does():
     whole, roomy = (
-        Vocabulary.own(model, []) for model in (SHARED, slice_vocabulary(SHARED, count_words(FIRST), 5_000))
+        Vocabulary.from_sentencepiece(model, [])
+        for model in (SHARED, slice_vocabulary(SHARED, count_words(FIRST), 5_000))
     )
     assert len(roomy) < len(whole)
     for ours, theirs in zip(roomy.encode(FIRST), whole.encode(FIRST), strict=True):
@@ -62,7 +63,7 @@ def test_a_slice_has_its_size_every_letter_and_no_unreachable_piece():
 
 def test_a_missing_letter_is_reported_with_its_count_and_added(caplog):
     caplog.set_level(logging.INFO, "creole_mt")
-    vocabulary = Vocabulary.own(slice_vocabulary(SHARED, Counter({"aŋ": 3}), None), [])
+    vocabulary = Vocabulary.from_sentencepiece(slice_vocabulary(SHARED, Counter({"aŋ": 3}), None), [])
     assert "ŋ (3×)" in caplog.text
     assert vocabulary.piece(vocabulary.encode(["aŋ"])[0][-1]) == "ŋ"
 
@@ -72,7 +73,9 @@ def test_another_tools_unigram_vocabulary_can_be_sliced():
     SentencePieceTrainer.train(
         sentence_iterator=iter(FIRST), model_writer=model, vocab_size=120, minloglevel=2
     )
-    vocabulary = Vocabulary.own(slice_vocabulary(model.getvalue(), count_words(FIRST), 320), [])
+    vocabulary = Vocabulary.from_sentencepiece(
+        slice_vocabulary(model.getvalue(), count_words(FIRST), 320), []
+    )
     assert len(vocabulary) == 320 and vocabulary.piece(EOS) == "</s>"
     assert vocabulary.decode(vocabulary.encode(["abc 🙂"])[0]) == "abc 🙂"
 
@@ -81,7 +84,7 @@ def test_a_small_language_gets_about_as_many_pieces_as_a_large_one():
     words = {"big": count_words(babble("abcde", 4_000)), "small": count_words(babble("vwxyz", 200))}
 
     def small_share(counts):
-        vocabulary = Vocabulary.own(train_vocabulary(counts, 500), [])
+        vocabulary = Vocabulary.from_sentencepiece(train_vocabulary(counts, 500), [])
         return sum(vocabulary.piece(index)[-1] in "vwxyz" for index in range(260, 500)) / 240
 
     assert small_share(words["big"] + words["small"]) < 0.25 and 0.4 < small_share(balance(words)) < 0.7
@@ -106,5 +109,7 @@ def test_the_shared_vocabulary_is_64k_repeatable_and_slices_well(cli, mirror, tm
     for pair in corpus.pairs:
         words, dev = count_words(chain(*corpus.read("train", pair))), list(chain(*corpus.read("dev", pair)))
         models = slice_vocabulary(path.read_bytes(), words, 4_000), train_vocabulary(words, 4_000)
-        sliced, own = (sum(map(len, Vocabulary.own(model, []).encode(dev))) for model in models)
+        sliced, own = (
+            sum(map(len, Vocabulary.from_sentencepiece(model, []).encode(dev))) for model in models
+        )
         assert sliced <= 1.03 * own, pair

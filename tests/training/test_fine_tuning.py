@@ -26,7 +26,7 @@ def fine_tune(cli, tmp_path):
 
 def logits(model, pair):
     vocabulary, network = model.vocabulary, model.network
-    source = vocabulary.as_source(vocabulary.encode(SRC[:1])[0], pair)
+    source = vocabulary.source_ids(vocabulary.encode(SRC[:1])[0], pair)
     target = [*vocabulary.target_prefix(pair), *vocabulary.encode(TGT[:1], target=True)[0]]
     return network.logits(network(Rows.padded([source]), Rows.padded([target])))[0].detach()
 
@@ -82,7 +82,7 @@ def test_the_paper_preset_has_creolevals_fine_tuning_settings(cli, tmp_path):
     }  # fmt: skip
     assert published.items() <= json.loads((tmp_path / "run/run.json").read_text())["settings"].items()
     model, pair = open_model("run"), Pair("hat", "eng")
-    frame = model.vocabulary.as_source([], pair) + model.vocabulary.target_prefix(pair)
+    frame = model.vocabulary.source_ids([], pair) + model.vocabulary.target_prefix(pair)
     assert [model.vocabulary.tokens[i] for i in frame] == ["fr_XX", "</s>", "en_XX"] and model.directions == [
         pair
     ]

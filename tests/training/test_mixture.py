@@ -22,7 +22,9 @@ from creole_mt.utils.languages import Pair
 
 HAT, ACF = Pair("hat", "eng"), Pair("acf", "eng")
 ROWS = list(zip(*word_for_word(400), strict=True))
-VOCABULARY = Vocabulary.own(train_vocabulary(count_words(map(" ".join, ROWS)), 310), ["hat", "eng", "acf"])
+VOCABULARY = Vocabulary.from_sentencepiece(
+    train_vocabulary(count_words(map(" ".join, ROWS)), 310), ["hat", "eng", "acf"]
+)
 
 
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=30), st.integers(0, 99))

@@ -20,7 +20,7 @@ from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 SRC, TGT = word_for_word(60)
-VOCABULARY = Vocabulary.own(train_vocabulary(count_words(SRC + TGT), 310), ["hat", "eng"])
+VOCABULARY = Vocabulary.from_sentencepiece(train_vocabulary(count_words(SRC + TGT), 310), ["hat", "eng"])
 
 
 @given(st.integers(40, 600), st.integers(0, 99))

@@ -69,7 +69,7 @@ def test_a_word_that_comes_twice_stays():
 
 
 def test_each_direction_swaps_by_its_own_words():
-    vocabulary = Vocabulary.own(train_vocabulary(count_words(sum(ROWS, ())), 400), PAIR)
+    vocabulary = Vocabulary.from_sentencepiece(train_vocabulary(count_words(sum(ROWS, ())), 400), PAIR)
     examples, _ = make_examples(encode({PAIR: ROWS}, vocabulary), [PAIR, PAIR.reverse], vocabulary, 99)
     assert examples.sample_text(1, 10**9) == [row[::-1] for row in ROWS]
     assert 0 < len(examples.sample_text(0, 10_000)) < 200

@@ -18,7 +18,7 @@ from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
 ROW = "Lè sa a, Pòl al Jerizalèm ak 12 zanmi Pòl.", "Then Paul went to Jerusalem with 12 of Paul’s friends."
-VOCABULARY = Vocabulary.own(train_vocabulary(count_words(ROW), 340), PAIR)
+VOCABULARY = Vocabulary.from_sentencepiece(train_vocabulary(count_words(ROW), 340), PAIR)
 SIDES = tuple(VOCABULARY.encode(ROW))
 
 

@@ -96,7 +96,7 @@ class Examples:
         """For each direction, the tokens before and after a source, and before a target."""
         cut, frames = len(self.vocabulary.layout.before_source), []
         for pair in self.directions:
-            around = self.vocabulary.as_source([], pair)
+            around = self.vocabulary.source_ids([], pair)
             frames.append((around[:cut], around[cut:], self.vocabulary.target_prefix(pair)))
         return frames
 

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from creole_mt.tokenization.layouts import FRAME
+from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import PAD
 from creole_mt.training.data.dataset import Examples
 from creole_mt.training.distributed import ProcessGroup
@@ -115,8 +115,10 @@ class BatchStream:
         """As many examples as fit the token budget on both sides, and at least one."""
         taken, tokens = np.empty(0, np.int64), np.zeros(2, np.int64)
         while len(taken) < most:
-            coming = self._rest_of_epoch()[: min(most - len(taken), self._batch_tokens // FRAME + 1)]
-            totals = tokens + (self._examples.lengths[coming] + FRAME).cumsum(axis=0)
+            coming = self._rest_of_epoch()[
+                : min(most - len(taken), self._batch_tokens // MAX_SPECIAL_TOKENS + 1)
+            ]
+            totals = tokens + (self._examples.lengths[coming] + MAX_SPECIAL_TOKENS).cumsum(axis=0)
             count = max(int((totals.max(axis=1) <= self._batch_tokens).sum()), int(not len(taken)))
             taken, tokens = np.append(taken, coming[:count]), totals[-1]
             self.position += count

@@ -3,21 +3,53 @@
 The names in `__all__` are the public API. Every submodule is internal and may change.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from creole_mt.errors import CreoleMTError
 
 if TYPE_CHECKING:
+    from creole_mt.api.evaluate import EvaluateResult, SystemScore, evaluate
+    from creole_mt.api.export import ExportResult, export
+    from creole_mt.api.prepare import PairSummary, PrepareResult, prepare
+    from creole_mt.api.score import ScoreResult, StapleScoreResult, score
     from creole_mt.translator import Translation, Translator
 
 __version__ = "0.1.0"
-__all__ = ["CreoleMTError", "Translation", "Translator"]
+__all__ = [
+    "CreoleMTError",
+    "EvaluateResult",
+    "ExportResult",
+    "PairSummary",
+    "PrepareResult",
+    "ScoreResult",
+    "StapleScoreResult",
+    "SystemScore",
+    "Translation",
+    "Translator",
+    "evaluate",
+    "export",
+    "prepare",
+    "score",
+]
+
+# Each module is imported on first use, so that scoring and the command's help do not wait for torch.
+_MODULES = {
+    "api.evaluate": ("EvaluateResult", "SystemScore", "evaluate"),
+    "api.export": ("ExportResult", "export"),
+    "api.prepare": ("PairSummary", "PrepareResult", "prepare"),
+    "api.score": ("ScoreResult", "StapleScoreResult", "score"),
+    "translator": ("Translation", "Translator"),
+}
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that scoring and --help do not wait for torch.
-    if name in ("Translation", "Translator"):
-        from creole_mt import translator
-
-        return getattr(translator, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -22,21 +22,9 @@ def vocab(
     \b
     creole-mt vocab --data data/bibles --size 64000 --out data/shared.model
     """
-    from creole_mt.data.corpus import Corpus
-    from creole_mt.tokenization.build import balance, train_vocabulary, training_words
-    from creole_mt.tokenization.vocabulary import Vocabulary
-    from creole_mt.utils.storage import replacing
+    from creole_mt.api.vocab import build_vocabulary
 
-    if out.is_dir():
-        raise CreoleMTError(f"{out} is a folder; --out needs a file name, such as {out / 'shared.model'}.")
-    words, lines = training_words([Corpus(folder, encoding) for folder in data])
-    serialized = train_vocabulary(balance(words), size)
-    if out.exists() and out.read_bytes() != serialized:
-        raise CreoleMTError(f"{out} exists and is not this vocabulary. Choose another --out, or delete it.")
-    with replacing(out) as partial:
-        partial.write_bytes(serialized)
-    pieces = len(Vocabulary.from_sentencepiece(serialized))
-    print(f"{out}: {pieces:,} pieces from {lines:,} lines of {', '.join(sorted(words))}")
+    print(build_vocabulary(data=data, out=out, size=size, encoding=encoding))
 
 
 def download(

@@ -5,17 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 from creole_mt.cli.options import Layout, ModelPath, Source, Tags, Target, option
-from creole_mt.errors import CreoleMTError
-from creole_mt.utils.languages import Pair, parse_tags
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.storage import require_new_folder
 
 log = logging.getLogger(__name__)
-
-_TOOLKITS = ("transformers", "ctranslate2", "fairseq")
-
-
-def _require_new(out: Path) -> None:
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise CreoleMTError(f"{out} exists already. Choose another --out, or delete it.")
 
 
 def export(
@@ -34,20 +27,9 @@ def export(
     \b
     creole-mt export --model runs/hat-eng --to transformers --out hat-eng-transformers
     """
-    if to.lower() not in _TOOLKITS:
-        raise CreoleMTError(f"Unknown --to {to!r}. Choose from {', '.join(_TOOLKITS)}.")
-    _require_new(out)
-    tags = parse_tags(tag or [])
+    from creole_mt.api.export import export
 
-    from creole_mt.interop import export as exporting
-    from creole_mt.interop.opening import open_model
-    from creole_mt.model.locate import default_model
-
-    name = model or default_model()
-    opened = open_model(name, layout, tags)
-    scores = exporting.recipe_scores(Path(name).expanduser())
-    exporting.export(opened, opened.direction(src, tgt), to.lower(), out, scores)
-    log.info("Wrote %s. Its README.md says how to run it.", out)
+    log.info("%s", export(to=to, out=out, model=model, src=src, tgt=tgt, layout=layout, tag=tag))
 
 
 def import_fairseq(
@@ -65,7 +47,7 @@ def import_fairseq(
     creole-mt import --checkpoint checkpoint_best.pt --src-dict bin/dict.hat.txt \\
         --tgt-dict bin/dict.eng.txt --spm spm.model --out runs/imported
     """
-    _require_new(out)
+    require_new_folder(out)
     languages = Pair.parse(pair) if pair else None
 
     from creole_mt.interop.from_fairseq import load_fairseq

@@ -30,6 +30,14 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+def arguments_of(context: typer.Context, *but: str) -> dict[str, Any]:
+    """A command's options, as the keyword arguments of its function in `creole_mt.api`.
+
+    Paths are still strings here. A repeatable option that was not given is left out.
+    """
+    return {name: value for name, value in context.params.items() if name not in but and value != ()}
+
+
 def refuse_options(context: typer.Context, names: Iterable[str], reason: str) -> None:
     """An option that would have no effect is refused, never ignored."""
     for parameter in context.command.params:

@@ -1,18 +1,12 @@
 """`overlap`."""
 
 import json
-from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from creole_mt.cli.options import Encoding, Json, option, refuse_options
-from creole_mt.errors import CreoleMTError
-from creole_mt.utils.languages import Pair
-from creole_mt.utils.text import read_aligned
-
-_EXAMPLES = 5
+from creole_mt.cli.options import Encoding, Json, arguments_of, option
 
 
 def overlap(
@@ -35,39 +29,7 @@ def overlap(
     creole-mt overlap --data data/hat --test test.hat
     creole-mt overlap --data data/hat --suite mit-haiti
     """
-    from creole_mt.data.corpus import Corpus
-    from creole_mt.evaluation.leakage import Overlap, TrainingText, find_twins
-    from creole_mt.evaluation.suites import Request
+    from creole_mt.api.overlap import find_overlap
 
-    corpus = Corpus(data, encoding)
-    sets = {str(path): read_aligned([path], encoding) for path in test or []}
-    if empty := [name for name, (lines,) in sets.items() if not any(lines)]:
-        raise CreoleMTError(f"{empty[0]} has no text.")
-    if test and not suite:
-        refuse_options(
-            context, ("pair", "split"), "is not for --test, whose lines are sought in every language"
-        )
-    else:
-        request = Request.choose(suite or [], split, None if suite else data, encoding)
-        pairs = list(dict.fromkeys(map(Pair.parse, pair or []))) or corpus.pairs
-        sets |= {str(found): [found.sources, found.references] for found in request.sets(pairs)}
-    lines = (line for sides in sets.values() for side in sides for line in side)
-    twins = find_twins(lines, [TrainingText.all_of(corpus)])
-    overlaps = {name: Overlap.of(sides, twins) for name, sides in sets.items()}
-    results = [
-        {"test": name, "lines": found.lines, **found.counts(), "matches": found.matches()}
-        for name, found in overlaps.items()
-    ]
-    print(json.dumps({"results": results}, ensure_ascii=False) if as_json else "\n".join(_describe(results)))
-
-
-def _describe(results: Sequence[dict[str, Any]]) -> Iterator[str]:
-    for result in results:
-        yield "{test}: {lines:,} lines: {exact:,} exact, {near:,} near, {clean:,} clean".format(**result)
-        # Near ones first: they are the ones that a reader has to judge.
-        for match in sorted(result["matches"], key=lambda match: match["exact"])[:_EXAMPLES]:
-            likeness = "exact" if match["exact"] else f"{int(100 * match['similarity'])}% alike"
-            yield "  line {line} and {pair} training line {training_line}, ".format(**match) + likeness
-            yield from (f"    {match[key]}" for key in ("text", "training_text"))
-        if (more := len(result["matches"]) - _EXAMPLES) > 0:
-            yield f"  and {more:,} more; --json lists them all"
+    result = find_overlap(**arguments_of(context, "as_json"))
+    print(json.dumps(result.to_dict(), ensure_ascii=False) if as_json else result)

@@ -1,20 +1,12 @@
 """`score`."""
 
 import json
-import logging
 from pathlib import Path
-from statistics import fmean
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from creole_mt.cli.options import Encoding, Json, option, refuse_options
-from creole_mt.cli.output import refuse_overwriting
-from creole_mt.errors import CreoleMTError
-from creole_mt.utils.storage import text_output
-from creole_mt.utils.text import read_aligned
-
-log = logging.getLogger(__name__)
+from creole_mt.cli.options import Encoding, Json, arguments_of, option
 
 
 def score(
@@ -39,62 +31,12 @@ def score(
     creole-mt score --hyp out.txt --ref ref.txt
     creole-mt score --gold dev.en_pt.gold.txt --pred submission.zip
     """
-    if hyp and ref and not (gold or pred):
-        refuse_options(context, ("track", "per_prompt", "oracle"), "is for --gold and --pred")
-        _score_lines(hyp, ref, as_json, encoding)
-    elif gold and pred and not (hyp or ref):
-        refuse_overwriting(per_prompt, "--per-prompt", [gold, pred])
-        _score_sets(gold, pred, track, per_prompt, oracle, as_json, encoding)
-    else:
-        raise CreoleMTError("Give --hyp and --ref to score lines, or --gold and --pred to score sets.")
+    from creole_mt.api.score import score
 
-
-def _score_lines(hyp: Path, ref: list[Path], as_json: bool, encoding: str) -> None:
-    from creole_mt.metrics import bleu_chrf
-
-    hypotheses, *references = read_aligned([hyp, *ref], encoding)
-    if tokenised := bleu_chrf.count_tokenised(hypotheses):
-        log.warning("%d line(s) of %s contain ▁ or @@ and look tokenised. Score plain text.", tokenised, hyp)
-    referenced = [any(row) for row in zip(*references, strict=True)]
-    if blank := sum(wanted and not line for line, wanted in zip(hypotheses, referenced, strict=True)):
-        log.warning("%d line(s) of %s are blank; they are scored as missed.", blank, hyp)
-    if unreferenced := referenced.count(False):
-        log.warning("%d line(s) have only a blank reference.", unreferenced)
-    scores = bleu_chrf.score(hypotheses, references)
-    if as_json:
-        print(json.dumps(scores))
-        return
-    for name, label in bleu_chrf.LABELS.items():
-        print(f"{label:7}{scores[name]:6.2f}  {scores['signatures'][name]}")
-
-
-def _score_sets(
-    gold: Path,
-    pred: Path,
-    track: str | None,
-    per_prompt: Path | None,
-    oracle: bool,
-    as_json: bool,
-    encoding: str,
-) -> None:
-    from creole_mt.data.staple_files import read_gold
-    from creole_mt.metrics.weighted_f1 import LABELS, match_files, summarise
-    from creole_mt.tasks.staple.submission import read_predictions
-
-    results = match_files(read_gold(gold, encoding), read_predictions(pred, gold, track, encoding))
-    scores = summarise([match for _, match in results])
-    if oracle:
-        scores["oracle_f1"] = 100 * fmean(match.oracle_f1 for _, match in results)
-    if per_prompt:
-        with text_output(None if per_prompt == Path("-") else per_prompt) as sink:
-            for prompt, match in results:
-                counts = {name: getattr(match, name) for name in ("accepted", "predicted", "matched")}
-                names = ("precision", "recall", "weighted_recall", "weighted_f1", "oracle_f1")
-                figures = {name: 100 * getattr(match, name) for name in names}
-                record = {"id": prompt.id, "prompt": prompt.text, **counts, **figures}
-                print(json.dumps(record, ensure_ascii=False), file=sink)
-    if as_json:
-        print(json.dumps(scores))
-        return
-    for name, figure in scores.items():
-        print(f"{LABELS.get(name, 'oracle F1'):18}{figure:6.2f}")
+    to_stdout = per_prompt == Path("-") and bool(gold)
+    # A string that names no file would get advice that is meant for Python, so the files go as paths.
+    files: dict[str, Any] = {"hyp": hyp, "ref": ref or None, "per_prompt": None if to_stdout else per_prompt}
+    result = score(**arguments_of(context, "as_json") | files)
+    if to_stdout:
+        print(*(prompt.to_json() for prompt in result.prompts), sep="\n")
+    print(json.dumps(result.to_dict()) if as_json else result)

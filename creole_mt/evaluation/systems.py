@@ -71,8 +71,5 @@ def _read_translations(path: Path, test: EvaluationSet, encoding: str) -> list[s
             if found and wanted and found != wanted:
                 raise CreoleMTError(f"Line {line} has id {found} in {path} but id {wanted} in {test}.")
     lines = lines[:count]
-    if tokenised := bleu_chrf.count_tokenised(lines):
-        log.warning("%d line(s) of %s contain ▁ or @@ and look tokenised. Score plain text.", tokenised, path)
-    if blank := sum(bool(wanted) and not line for line, wanted in zip(lines, test.references, strict=True)):
-        log.warning("%d line(s) of %s are blank; they are scored as missed.", blank, path)
+    bleu_chrf.warn_of_faults(lines, [bool(line) for line in test.references], str(path))
     return lines

@@ -1,5 +1,6 @@
 """BLEU, chrF and chrF++: sacreBLEU, behind the checks that its API leaves out."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from creole_mt.errors import CreoleMTError
+
+log = logging.getLogger(__name__)
 
 LABELS = {"bleu": "BLEU", "chrf": "chrF", "chrf++": "chrF++"}
 _VARIOUS = -1  # to sacreBLEU, lines differ in their number of references
@@ -64,9 +67,12 @@ def _count(metric: Any, hypotheses: Sequence[str], streams: list[Any]) -> list[l
     return counts
 
 
-def count_tokenised(lines: Sequence[str]) -> int:
-    """How many lines still carry SentencePiece or subword-nmt marks."""
-    return sum("▁" in line or "@@ " in line for line in lines)
+def warn_of_faults(hypotheses: Sequence[str], has_reference: Sequence[bool], name: str) -> None:
+    """Warn of lines that are blank, or that still carry SentencePiece or subword-nmt marks."""
+    if tokenised := sum("▁" in line or "@@ " in line for line in hypotheses):
+        log.warning("%d line(s) of %s contain ▁ or @@ and look tokenised. Score plain text.", tokenised, name)
+    if blank := sum(wanted and not line for line, wanted in zip(hypotheses, has_reference, strict=True)):
+        log.warning("%d line(s) of %s are blank; they are scored as missed.", blank, name)
 
 
 def _reference_streams(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> list[Any]:

@@ -67,6 +67,31 @@ def as_list(value: _Item | Iterable[_Item] | None) -> list[_Item]:
     return list(typing.cast(Any, value if several else [value]))
 
 
+def as_path(value: PathLike) -> Path:
+    """Python has no shell to expand `~`. Path.expanduser would fail on a file named like `~$book.xlsx`."""
+    return Path(os.path.expanduser(value))  # noqa: PTH111
+
+
+def as_paths(value: PathLike | Iterable[PathLike] | None) -> list[Path]:
+    paths: list[PathLike] = as_list(value)
+    return [as_path(path) for path in paths]
+
+
+def as_entries(value: Mapping[str, Any] | str | Iterable[str] | None) -> list[str]:
+    """An option that is `NAME=VALUE` on the command line may be a dictionary in Python."""
+    if isinstance(value, Mapping):
+        return [f"{name}={item}" for name, item in value.items()]
+    return as_list(value)
+
+
+def refuse_unused(reason: str, **values: Any) -> None:
+    """Refuse the first of these arguments that was given, since it would have no effect."""
+    for name, value in values.items():
+        is_empty = isinstance(value, list | tuple | dict) and not value
+        if not (value is None or value is False or is_empty):
+            raise CreoleMTError(f"{argument(name)} {reason}.")
+
+
 def check_type(label: str, value: Any, annotation: Any) -> None:
     """`label` names the value in the message."""
     if not _has_type(value, annotation):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument, as_list
 
 # The two-letter codes of Creoles, and those in mBART-50's and M2M-100's tags.
 _CODES = """
@@ -62,7 +63,8 @@ def parse_tags(entries: Iterable[str]) -> dict[str, str]:
         code, _, tag = entry.partition("=")
         if not tag.strip():
             raise CreoleMTError(
-                f"--tag takes a language and one of the model's tags, like hat=fr_XX, not {entry}."
+                f"{argument('tag')} takes a language and one of the model's tags, "
+                f"like hat=fr_XX, not {entry}."
             )
         tags[language(code)] = tag.strip()
     return tags
@@ -85,3 +87,8 @@ class Pair(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.src}-{self.tgt}"
+
+
+def parse_pairs(names: str | Iterable[str] | None) -> list[Pair]:
+    """The pairs of a repeatable option, each once."""
+    return list(dict.fromkeys(map(Pair.parse, as_list(names))))

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 
 _WAITS = 40
 
@@ -43,6 +44,17 @@ def _rename(partial: Path, path: Path) -> None:
             return
         time.sleep(0.25)
     partial.replace(path)
+
+
+def require_new_folder(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise CreoleMTError(f"{out} exists already. Choose another {argument('out')}, or delete it.")
+
+
+def refuse_overwriting(output: Path | None, label: str, inputs: Iterable[Path | None]) -> None:
+    """`label` names the output in the message."""
+    if output and output.is_file() and any(path and output.samefile(path) for path in inputs):
+        raise CreoleMTError(f"{label} {output} would overwrite its own input.")
 
 
 def write_folder(folder: Path, fill: Callable[[Path], None]) -> bool:

@@ -53,7 +53,7 @@ class Translator:
         options = SearchOptions.choose(
             1, beam, 1, None, length_penalty, min_length, max_length, no_repeat_ngram, mbr
         )
-        options = replace(options, by_sentence=split_sentences)
+        options = replace(options, split_sentences=split_sentences)
         return self._engine.best(lines, self._engine.direction(src, tgt), options)
 
     def nbest(

@@ -18,7 +18,7 @@ from creole_mt.data.corpus import Corpus
 from creole_mt.data.monolingual import read_open
 from creole_mt.data.overlap import HeldOut
 from creole_mt.data.splits import stable_order
-from creole_mt.inference.repetition import loops
+from creole_mt.inference.repetition import is_repetitive
 from creole_mt.utils.languages import Pair
 
 PAIR = Pair("hat", "eng")
@@ -63,7 +63,9 @@ def main() -> None:
     for model in arguments.models:
         translator = Translator.load(model)
         plain, guarded = (translator.translate(lines, *PAIR, no_repeat_ngram=size) for size in (0, None))
-        looping = (f"{sum(map(loops, lines, outputs)) / len(lines):.1%}" for outputs in (plain, guarded))
+        looping = (
+            f"{sum(map(is_repetitive, lines, outputs)) / len(lines):.1%}" for outputs in (plain, guarded)
+        )
         cells = (model, *(_copied(wanted, guarded) for wanted in unseen), *looping)
         print(f"| {' | '.join(cells)} |", flush=True)
 

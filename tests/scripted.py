@@ -6,11 +6,11 @@ import random
 import torch
 from hypothesis import strategies as st
 
-END = 0
+EOS = 0
 SEEDS = st.integers(0, 10**6)
 
 
-def spell(tokens):
+def detokenize(tokens):
     return "".join(" abcdefgh"[token] for token in tokens)
 
 
@@ -39,8 +39,8 @@ class Scripted:
 
 def random_model(seed, size):
     def probabilities(prefix):
-        chance = random.Random(f"{seed} {prefix}")
-        weights = [chance.random() ** 3 + 1e-3 for _ in range(size)]
+        rng = random.Random(f"{seed} {prefix}")
+        weights = [rng.random() ** 3 + 1e-3 for _ in range(size)]
         return [weight / sum(weights) for weight in weights]
 
     return probabilities

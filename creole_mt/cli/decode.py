@@ -123,7 +123,9 @@ def decode(
         length_penalty, min_length, max_length, no_repeat_ngram, mbr,
     )  # fmt: skip
     with_steps, tags = format.lower() == "fairseq", parse_tags(tag or [])
-    searches = [replace(search, with_steps=with_steps, by_sentence=split_sentences) for search in searches]
+    searches = [
+        replace(search, token_scores=with_steps, split_sentences=split_sentences) for search in searches
+    ]
 
     def load() -> "Engine":
         from creole_mt.inference.pipeline import Engine

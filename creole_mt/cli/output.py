@@ -87,7 +87,9 @@ def _fairseq_rows(index: int, line: str, found: Sequence["Hypothesis"]) -> list[
     rows = [f"S-{index}\t{clean(line)}\n"]
     for one in found:
         rows += [f"{kind}-{index}\t{one.score / math.log(2)}\t{one.text}\n" for kind in "HD"]
-        rows.append(f"P-{index}\t{' '.join(f'{step / math.log(2):.4f}' for step in one.steps or [0])}\n")
+        rows.append(
+            f"P-{index}\t{' '.join(f'{step / math.log(2):.4f}' for step in one.token_logprobs or [0])}\n"
+        )
     return rows
 
 

@@ -1,4 +1,4 @@
-"""The model's probability of translations that it did not search for."""
+"""TargetScores decoding: the model's log-probability of given translations, as fairseq's SequenceScorer."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,51 +20,55 @@ _TOKENS_PER_BATCH = {"cpu": 1_500, "cuda": 8_000}
 _LOGITS_PER_BATCH = 1 << 27
 
 
-class Forced(NamedTuple):
+class TargetScores(NamedTuple):
     logprobs: NDArray[np.float64]
-    lengths: NDArray[np.int64]  # in pieces, the end mark counted
+    lengths: NDArray[np.int64]  # in tokens, with EOS
 
     @property
-    def per_piece(self) -> NDArray[np.float64]:
+    def per_token(self) -> NDArray[np.float64]:
         return self.logprobs / self.lengths
 
 
-def force(model: Model, pair: Pair, sources: Sequence[str], targets: Sequence[str]) -> Forced:
+def score_targets(model: Model, pair: Pair, sources: Sequence[str], targets: Sequence[str]) -> TargetScores:
     """Each target's log-probability given its source. Text past the model's last position is not read."""
     encode = model.vocabulary.encode
-    steps = force_ids(model, pair, encode(list(map(clean, sources))), encode(list(map(clean, targets)), True))
-    return Forced(np.array(list(map(sum, steps)), np.float64), np.array(list(map(len, steps)), np.int64))
+    scores = token_logprobs(
+        model, pair, encode(list(map(clean, sources))), encode(list(map(clean, targets)), True)
+    )
+    return TargetScores(
+        np.array(list(map(sum, scores)), np.float64), np.array(list(map(len, scores)), np.int64)
+    )
 
 
 @torch.inference_mode()
-def force_ids(
+def token_logprobs(
     model: Model, pair: Pair, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]
 ) -> list[list[float]]:
-    """The log-probability of each piece of each target, and of its end mark."""
+    """The log-probability of each token of each target, and of its EOS."""
     networks, vocabulary = networks_of(model), model.vocabulary
-    device, room = model.network.embedding.weight.device, most_positions(model) - MAX_SPECIAL_TOKENS
+    device, max_length = model.network.embedding.weight.device, most_positions(model) - MAX_SPECIAL_TOKENS
     prefix = vocabulary.target_prefix(pair)
-    src = [vocabulary.source_ids(ids[:room], pair) for ids in sources]
-    tgt = [[*prefix, *ids[:room], EOS] for ids in targets]
+    src = [vocabulary.source_ids(ids[:max_length], pair) for ids in sources]
+    tgt = [[*prefix, *ids[:max_length], EOS] for ids in targets]
     sizes = [max(len(a), len(b)) for a, b in zip(src, tgt, strict=True)]
     order = sorted(range(len(sizes)), key=lambda index: -sizes[index])
-    budget = min(_TOKENS_PER_BATCH[device.type], _LOGITS_PER_BATCH // len(vocabulary))
-    steps: list[list[float]] = [[] for _ in order]
+    max_tokens = min(_TOKENS_PER_BATCH[device.type], _LOGITS_PER_BATCH // len(vocabulary))
+    scores: list[list[float]] = [[] for _ in order]
     start = 0
     while start < len(order):
-        batch = order[start : start + max(budget // sizes[order[start]], 1)]
+        batch = order[start : start + max(max_tokens // sizes[order[start]], 1)]
         start += len(batch)
         source = Rows.padded([src[index] for index in batch]).to(device)
         target = Rows.padded([tgt[index] for index in batch]).to(device)
         logprobs = log_mean(_logprobs(network, source, target, len(prefix)) for network in networks)
         for index, row in zip(batch, logprobs.tolist(), strict=True):
-            steps[index] = row[: len(tgt[index]) - len(prefix)]
-    return steps
+            scores[index] = row[: len(tgt[index]) - len(prefix)]
+    return scores
 
 
-def _logprobs(network: Transformer, source: Rows, target: Rows, given: int) -> torch.Tensor:
-    """[B, T - given] of each target token after the first `given`."""
-    states = network(source, Rows(*(part[:, :-1] for part in target)))[:, given - 1 :]
-    labels = target.tokens[:, given:]
+def _logprobs(network: Transformer, source: Rows, target: Rows, prefix_length: int) -> torch.Tensor:
+    """[B, T - prefix_length] of each target token after the prefix."""
+    states = network(source, Rows(*(part[:, :-1] for part in target)))[:, prefix_length - 1 :]
+    labels = target.tokens[:, prefix_length:]
     losses = F.cross_entropy(network.logits(states).flatten(0, 1).float(), labels.flatten(), reduction="none")
     return losses.neg().view_as(labels)

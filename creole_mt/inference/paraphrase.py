@@ -7,15 +7,15 @@ import numpy as np
 
 from creole_mt.data.splits import text_key
 from creole_mt.errors import CreoleMTError
-from creole_mt.inference.forced_decoding import force
-from creole_mt.inference.pipeline import Engine, Translation
+from creole_mt.inference.forced_decoding import score_targets
+from creole_mt.inference.pipeline import Engine, Translation, clean_lines
 from creole_mt.search.options import SearchOptions
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair, language
-from creole_mt.utils.text import clean
 
-_SPARE = 3  # the input, and near twins of others, take some places in each list
+_EXTRA_CANDIDATES = 3  # The input, and near duplicates, take some places in each list.
 
-_Pivot = tuple[Pair, str, float]  # the way back, the text, and its share of the pivots' probability
+_Pivot = tuple[Pair, str, float]  # the direction back, the text, and its weight among the line's pivots
 
 
 class Paraphraser:
@@ -23,35 +23,41 @@ class Paraphraser:
         directions = engine.model.directions
         if not directions:
             if not (lang and via):
-                raise CreoleMTError("This model has no default direction: give --lang and --via.")
+                raise CreoleMTError(
+                    f"This model has no default direction: give {argument('lang')} and {argument('via')}."
+                )
             directions = [engine.direction(lang, via), engine.direction(via, lang)]
-        own = language(lang) if lang else directions[0].src
-        routes = [pair for pair in directions if pair.src == own and pair.reverse in directions]
+        source = language(lang) if lang else directions[0].src
+        routes = [pair for pair in directions if pair.src == source and pair.reverse in directions]
         routes = [pair for pair in routes if not via or pair.tgt == language(via)]
         if not routes:
             raise CreoleMTError(
-                f"This model cannot paraphrase {own}{f' through {via}' if via else ''}: that takes "
-                f"{own}-{own}, or a pair in both directions, and it has {', '.join(map(str, directions))}. "
-                "--model chooses another."
+                f"This model cannot paraphrase {source}{f' through {via}' if via else ''}: that takes "
+                f"{source}-{source}, or a pair in both directions, and it has "
+                f"{', '.join(map(str, directions))}. {argument('path', flag='model')} chooses another."
             )
         self._engine, self._pivot_count = engine, pivots
-        self._direct = Pair(own, own) if Pair(own, own) in routes else None
+        self._direct = Pair(source, source) if Pair(source, source) in routes else None
         self._routes = routes
 
-    def __call__(self, lines: Iterable[str], count: int, first_line: int = 1) -> list[list[Translation]]:
+    def __call__(
+        self, lines: Iterable[str], count: int, first_line: int | None = 1
+    ) -> list[list[Translation]]:
         """For each line, up to `count` paraphrases, best first; none for a blank line."""
-        if isinstance(lines, str):
-            raise CreoleMTError("Pass a list of lines, not one string.")
-        lines = list(map(clean, lines))
+        lines = clean_lines(lines)
         pivots = self._pivots(lines, first_line)
-        pools = self._return(lines, pivots, count + _SPARE)
+        pools = self._translate_back(lines, pivots, count + _EXTRA_CANDIDATES)
         short = [line for line, pool in enumerate(pools) if len(pool) < count and lines[line]]
-        wider = self._return([lines[i] for i in short], [pivots[i] for i in short], 3 * (count + _SPARE))
+        wider = self._translate_back(
+            [lines[i] for i in short], [pivots[i] for i in short], 3 * (count + _EXTRA_CANDIDATES)
+        )
         for line, pool in zip(short, wider, strict=True):
             pools[line] = max(pools[line], pool, key=len)
-        return [self._rank(pool, own)[:count] for pool, own in zip(pools, pivots, strict=True)]
+        return [
+            self._rank(pool, line_pivots)[:count] for pool, line_pivots in zip(pools, pivots, strict=True)
+        ]
 
-    def _pivots(self, lines: Sequence[str], first_line: int) -> list[list[_Pivot]]:
+    def _pivots(self, lines: Sequence[str], first_line: int | None) -> list[list[_Pivot]]:
         """What stands for each line's meaning: its best translations or, for a direct model, itself."""
         if self._direct:
             return [[(self._direct, line, 1.0)] if line else [] for line in lines]
@@ -59,22 +65,31 @@ class Paraphraser:
         # One group for each pivot, or they would differ only in their last words.
         options = SearchOptions.choose(self._pivot_count, 2 * self._pivot_count, self._pivot_count)
         for pair in self._routes:
-            for own, found in zip(pivots, self._engine.nbest(lines, pair, options, first_line), strict=True):
-                shares = np.exp([one.score for one in found])
-                shares /= shares.sum() * len(self._routes)
-                own += [
-                    (pair.reverse, t.text, share) for t, share in zip(found, shares, strict=True) if t.text
+            for line_pivots, found in zip(
+                pivots, self._engine.nbest(lines, pair, options, first_line), strict=True
+            ):
+                weights = np.exp([one.score for one in found])
+                weights /= weights.sum() * len(self._routes)
+                line_pivots += [
+                    (pair.reverse, t.text, weight) for t, weight in zip(found, weights, strict=True) if t.text
                 ]
         return pivots
 
-    def _return(self, lines: Sequence[str], pivots: Sequence[list[_Pivot]], count: int) -> list[list[str]]:
+    def _translate_back(
+        self, lines: Sequence[str], pivots: Sequence[list[_Pivot]], count: int
+    ) -> list[list[str]]:
         """Translations of the pivots that differ, from the line and each other, in more than punctuation."""
         pools: list[dict[str, str]] = [{text_key(line): line, "": ""} for line in lines]
         options = SearchOptions.choose(count)
-        for pair in dict.fromkeys(pair for own in pivots for pair, _, _ in own):
-            asked = [(i, text) for i, own in enumerate(pivots) for way, text, _ in own if way == pair]
-            lists = self._engine.nbest([text for _, text in asked], pair, options, first_line=None)
-            for (line, _), found in zip(asked, lists, strict=True):
+        for pair in dict.fromkeys(pair for line_pivots in pivots for pair, _, _ in line_pivots):
+            requests = [
+                (i, text)
+                for i, line_pivots in enumerate(pivots)
+                for direction, text, _ in line_pivots
+                if direction == pair
+            ]
+            lists = self._engine.nbest([text for _, text in requests], pair, options, first_line=None)
+            for (line, _), found in zip(requests, lists, strict=True):
                 for one in found:
                     pools[line].setdefault(text_key(one.text), one.text)
         return [list(pool.values())[2:] for pool in pools]
@@ -83,12 +98,16 @@ class Paraphraser:
         """A paraphrase keeps the meaning if it is a likely translation of the pivots, and they of it."""
         scores, logprobs = np.zeros(len(pool)), np.full(len(pool), -np.inf)
         for pair in dict.fromkeys(pair for pair, _, _ in pivots) if pool else ():
-            texts, shares = zip(*((text, share) for way, text, share in pivots if way == pair), strict=True)
+            texts, weights = zip(
+                *((text, weight) for direction, text, weight in pivots if direction == pair), strict=True
+            )
             sources, targets = zip(*product(texts, pool), strict=True)
-            there = force(self._engine.model, pair, sources, targets)
-            back = force(self._engine.model, pair.reverse, targets, sources)
-            scores += np.array(shares) @ ((there.per_piece + back.per_piece) / 2).reshape(len(texts), -1)
-            joint = np.log(shares)[:, None] + there.logprobs.reshape(len(texts), -1)
+            forward = score_targets(self._engine.model, pair, sources, targets)
+            backward = score_targets(self._engine.model, pair.reverse, targets, sources)
+            scores += np.array(weights) @ ((forward.per_token + backward.per_token) / 2).reshape(
+                len(texts), -1
+            )
+            joint = np.log(weights)[:, None] + forward.logprobs.reshape(len(texts), -1)
             logprobs = np.logaddexp(logprobs, np.logaddexp.reduce(joint))
         ranked = map(Translation, pool, scores.tolist(), logprobs.tolist())
         return sorted(ranked, key=lambda one: -one.score)

@@ -1,72 +1,102 @@
-"""Search over lines of text: encoding, batching and putting results back in order."""
+"""The decoding pipeline, from lines of text to n-best lists.
+
+`Engine.hypotheses` runs the stages, and they follow it in this file in the same order: clean, split,
+encode, batch, search, fill short lists, choose by MBR, redo lines that loop, score tokens, join.
+
+A *line* is what the caller gave. A *source* is the token ids of what the model translates at once: a line,
+one of its sentences, or a part of one that is too long.
+"""
 
 import logging
 import math
 import os
+import reprlib
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import torch
 
 from creole_mt.backends.device import is_out_of_memory, without_cudnn_attention
 from creole_mt.errors import CreoleMTError
-from creole_mt.inference.batching import Budget, in_lanes
-from creole_mt.inference.forced_decoding import force_ids
-from creole_mt.inference.passes import search_in_passes
+from creole_mt.inference.batching import BatchLimits, worker_pool
+from creole_mt.inference.forced_decoding import token_logprobs
+from creole_mt.inference.repetition import is_repetitive
 from creole_mt.inference.sentence_splitting import join_parts, split_long, split_sentences
 from creole_mt.interop.opening import open_model
 from creole_mt.model.decoding import Placement, start_decoder
 from creole_mt.model.ensemble import most_positions, networks_of, with_member
 from creole_mt.model.io import Model
-from creole_mt.search.averaging import AveragingDecoder
-from creole_mt.search.beam import Alphabet, Hypothesis, beam_search
-from creole_mt.search.options import SearchOptions
+from creole_mt.search.beam import Decoder, Hypothesis, NBestList, beam_search
+from creole_mt.search.constraints import TargetVocabulary
+from creole_mt.search.ensemble import EnsembleDecoder
+from creole_mt.search.mbr import mbr_select
+from creole_mt.search.options import SearchOptions, check_range
 from creole_mt.search.sampling import sample
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import EOS
+from creole_mt.utils.arguments import PathLike, argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean
 
 log = logging.getLogger(__name__)
 
-LENGTH_SLACK = 10  # pieces of output allowed beyond the model's length ratio
+LENGTH_SLACK = 10  # tokens of output allowed beyond the model's length ratio
+# Blocking 4-grams spares most names, but still lets one token come four times over.
+_NGRAMS_BLOCKED_IN_LOOPS = (4, 2)
+
+Sources = Sequence[list[int]]
+NBestLists = list[list[Hypothesis]]
 
 
-class Translation(NamedTuple):
+class _TranslationFields(NamedTuple):
     text: str
     score: float  # logprob / length ** length_penalty, which orders the list
     logprob: float  # natural log of the model's probability, with no penalty of any kind
 
 
+class Translation(_TranslationFields):
+    """A named tuple of `text`, `score` and `logprob`. Further details are attributes outside the tuple."""
+
+    token_logprobs: tuple[float, ...] = ()  # of each token and of EOS, if they were asked for
+
+    @classmethod
+    def from_hypothesis(cls, hypothesis: Hypothesis) -> "Translation":
+        translation = cls(hypothesis.text, hypothesis.score, hypothesis.logprob)
+        if hypothesis.token_logprobs:
+            translation.token_logprobs = tuple(hypothesis.token_logprobs)
+        return translation
+
+
 class Engine:
-    """What decoding, evaluation and validation during training all run."""
+    """The inference engine: a model, ready to decode. `Translator`, evaluation and validation all run it."""
 
     def __init__(self, model: Model, batch_size: int | None = None) -> None:
         self.model = model
-        self._alphabet = Alphabet(EOS, model.vocabulary.suppressed_ids(), model.vocabulary.decode)
-        shapes = [network.config for network in networks_of(model)]
-        self._budget = Budget(shapes, model.network.embedding.weight.device, batch_size)
-        self._longest_output = most_positions(model) - MAX_SPECIAL_TOKENS
+        self.networks = networks_of(model)
+        self.device = model.network.embedding.weight.device
+        self.target_vocabulary = TargetVocabulary(
+            EOS, model.vocabulary.suppressed_ids(), model.vocabulary.decode
+        )
+        self.limits = BatchLimits.for_models([one.config for one in self.networks], self.device, batch_size)
+        self.max_output_length = most_positions(model) - MAX_SPECIAL_TOKENS
 
     @classmethod
     def load(
         cls,
-        path: str | os.PathLike[str] | None,
+        path: PathLike | None,
         device: str | None = None,
         precision: str | None = None,
         batch_size: int | None = None,
         layout: str | None = None,
         tags: Mapping[str, str] | None = None,
-        ensemble: Sequence[str | os.PathLike[str]] = (),
+        ensemble: Sequence[PathLike] = (),
     ) -> "Engine":
-        if isinstance(ensemble, (str, os.PathLike)):
-            raise CreoleMTError("Pass a list of models as the ensemble, not one path.")
-        if batch_size is not None and batch_size < 1:
-            raise CreoleMTError(f"--batch-size must be at least 1, not {batch_size}.")
+        check_range("batch_size", batch_size, 1, math.inf)
         placement = Placement.choose(device, precision)
         model = open_model(path, layout, tags)
         placement.apply(model.network)
@@ -78,57 +108,25 @@ class Engine:
     def direction(self, src: str | None, tgt: str | None) -> Pair:
         return self.model.direction(src, tgt)
 
+    def start_decoder(self, sources: Sources, pair: Pair) -> Decoder:
+        """Run the encoder over a batch of sources that have their language tags."""
+        prefix = self.model.vocabulary.target_prefix(pair)
+        members = [start_decoder(network, sources, prefix) for network in self.networks]
+        return EnsembleDecoder(members) if len(members) > 1 else members[0]
+
     def best(self, lines: Iterable[str], pair: Pair, options: SearchOptions) -> list[str]:
-        return [translations[0].text for translations in self.nbest(lines, pair, options)]
+        return [nbest[0].text for nbest in self.hypotheses(lines, pair, options)]
 
     def nbest(
         self, lines: Iterable[str], pair: Pair, options: SearchOptions, first_line: int | None = 1
     ) -> list[list[Translation]]:
         lists = self.hypotheses(lines, pair, options, first_line)
-        return [[Translation(*one[:3]) for one in found] for found in lists]
-
-    def hypotheses(
-        self, lines: Iterable[str], pair: Pair, options: SearchOptions, first_line: int | None = 1
-    ) -> list[list[Hypothesis]]:
-        """A list for each line; a blank line's has one blank entry.
-
-        Warnings number the lines from `first_line`, and None silences them.
-        """
-        if isinstance(lines, str):
-            raise CreoleMTError("Pass a list of lines, not one string.")
-        vocabulary, defaults = self.model.vocabulary, self.model.decoding
-        penalty = defaults.length_penalty if options.length_penalty is None else options.length_penalty
-        options = replace(options, length_penalty=penalty)
-        if options.min_length > self._longest_output:
-            raise CreoleMTError(
-                f"--min-length is above the {self._longest_output} pieces that this model can write."
-            )
-
-        texts = [
-            split_sentences(line, pair.src) if options.by_sentence else [line] for line in map(clean, lines)
-        ]
-        encoded, parts_of_lines = iter(vocabulary.encode(list(chain(*texts)))), []
-        for number, sentences in enumerate(texts, first_line or 1):
-            whole, parts = [ids for _ in sentences if (ids := next(encoded))], []
-            for ids in whole:
-                too_long = len(ids) > defaults.longest_source
-                parts += split_long(ids, defaults.longest_source, vocabulary) if too_long else [ids]
-            if first_line and len(parts) > len(whole):
-                log.warning(
-                    "Line %d is longer than the model knows: translated in %d parts.", number, len(parts)
-                )
-            parts_of_lines.append(parts)
-
-        found = iter(self._search([part for parts in parts_of_lines for part in parts], pair, options))
-        joined = (
-            join_parts([next(found) for _ in parts], options.nbest, penalty) for parts in parts_of_lines
-        )
-        return [line or [Hypothesis("", 0.0, 0.0, 0)] for line in joined]
+        return [list(map(Translation.from_hypothesis, nbest)) for nbest in lists]
 
     def pooled(
         self, lines: Sequence[str], pair: Pair, searches: Sequence[SearchOptions], first_line: int | None = 1
-    ) -> list[list[Hypothesis]]:
-        """For each line, all that any of the searches finds, best first."""
+    ) -> NBestLists:
+        """For each line, the distinct hypotheses of all the searches, best first."""
         lists = [
             self.hypotheses(lines, pair, one, None if n else first_line) for n, one in enumerate(searches)
         ]
@@ -140,60 +138,222 @@ class Engine:
             pools.append(list(distinct.values()))
         return pools
 
-    def _search(
-        self, sources: Sequence[list[int]], pair: Pair, options: SearchOptions
-    ) -> list[list[Hypothesis]]:
-        results = search_in_passes(partial(self._in_batches, pair), sources, options, self._alphabet.spell)
-        if options.with_steps:
-            asked = [(ids, one.tokens) for ids, found in zip(sources, results, strict=True) for one in found]
-            steps = iter(force_ids(self.model, pair, [ids for ids, _ in asked], [ids for _, ids in asked]))
-            return [[one._replace(steps=next(steps)) for one in found] for found in results]
-        return results
+    def hypotheses(
+        self, lines: Iterable[str], pair: Pair, options: SearchOptions, first_line: int | None = 1
+    ) -> NBestLists:
+        """Run the pipeline. Each line gets an n-best list, and a blank line's has one blank entry.
 
-    def _in_batches(
-        self, pair: Pair, sources: Sequence[list[int]], options: SearchOptions
-    ) -> list[list[Hypothesis]]:
-        """Sources of like length go together, longest first, so that a lack of memory shows at once."""
-        order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
-        results: dict[int, list[Hypothesis]] = {}
+        Warnings number the lines from `first_line`, and None silences them.
+        """
+        options = self._with_model_defaults(options)
+        # From text to token ids.
+        lines = clean_lines(lines)
+        sentences = split_lines(lines, pair.src, options)
+        sources, sources_per_line = encode(self.model, sentences, first_line)
+        # From token ids to an n-best list for each source.
+        results = search(self, sources, pair, options)
+        results = fill_short_lists(self, sources, pair, options, results)
+        results = choose_by_mbr(options, results)
+        results = redo_loops(self, sources, pair, options, results)
+        results = score_tokens(self.model, sources, pair, options, results)
+        # Back to an n-best list for each line.
+        return join(results, sources_per_line, options)
 
-        def attempt(batch: list[int]) -> list[list[Hypothesis]] | None:
-            try:
-                return self._search_batch([sources[index] for index in batch], pair, options)
-            except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
-                    raise
-                return None
+    def _with_model_defaults(self, options: SearchOptions) -> SearchOptions:
+        if options.min_length > self.max_output_length:
+            raise CreoleMTError(
+                f"{argument('min_length')} is above the {self.max_output_length} pieces that this model "
+                "can write."
+            )
+        if options.length_penalty is None:
+            return replace(options, length_penalty=self.model.decoding.length_penalty)
+        return options
 
-        lengths = [max(len(ids), options.min_length) for ids in sources]
-        while len(results) < len(order):
-            batches = self._budget.cut(order[len(results) :], lengths, options.beam)
-            with without_cudnn_attention(), in_lanes(min(self._budget.lanes, len(batches))) as each:
-                for batch, found in zip(batches, each(attempt, batches), strict=True):
-                    if found is None:
-                        self._budget.ran_out(len(batch), lengths[batch[0]], options.beam)
-                        break
-                    results.update(zip(batch, found, strict=True))
-        return [results[index] for index in range(len(sources))]
 
-    @torch.inference_mode()
-    def _search_batch(
-        self, sources: Sequence[list[int]], pair: Pair, options: SearchOptions
-    ) -> list[list[Hypothesis]]:
-        vocabulary = self.model.vocabulary
-        tagged = [vocabulary.source_ids(ids, pair) for ids in sources]
-        limits = [self._output_limit(len(ids), options) for ids in sources]
-        prefix = vocabulary.target_prefix(pair)
-        members = [start_decoder(network, tagged, prefix) for network in networks_of(self.model)]
-        decoder = AveragingDecoder(members) if len(members) > 1 else members[0]
+def clean_lines(lines: Iterable[str]) -> list[str]:
+    """Compose accents and collapse white space, as training did. Anything but text is refused."""
+    if isinstance(lines, str | bytes | Mapping) or not isinstance(lines, Iterable):
+        given = "one string" if isinstance(lines, str) else reprlib.repr(lines)
+        raise CreoleMTError(f"Pass a list of lines, not {given}.")
+    cleaned = []
+    for index, line in enumerate(lines):
+        if not isinstance(line, str):
+            raise CreoleMTError(f"`lines[{index}]` must be a string, not {reprlib.repr(line)}.")
+        try:
+            line.encode()
+        except UnicodeEncodeError:
+            raise CreoleMTError(
+                f"`lines[{index}]` has a lone surrogate, which is not text. Read it with its right encoding."
+            ) from None
+        cleaned.append(clean(line))
+    return cleaned
+
+
+def split_lines(lines: Sequence[str], language: str, options: SearchOptions) -> list[list[str]]:
+    """Sentence splitting, if it was asked for. Otherwise each line is one sentence."""
+    return [split_sentences(line, language) if options.split_sentences else [line] for line in lines]
+
+
+def encode(
+    model: Model, sentences: Sequence[Sequence[str]], first_line: int | None
+) -> tuple[list[list[int]], list[int]]:
+    """Tokenize each line's sentences. It gives all the sources, and how many each line has.
+
+    A blank sentence makes no source, and one longer than any in training makes several.
+    """
+    vocabulary, limit = model.vocabulary, model.decoding.longest_source
+    encoded = iter(vocabulary.encode(list(chain(*sentences))))
+    sources, sources_per_line = [], []
+    for number, line in enumerate(sentences, first_line or 1):
+        whole, parts = [ids for ids in islice(encoded, len(line)) if ids], []
+        for ids in whole:
+            parts += split_long(ids, limit, vocabulary) if len(ids) > limit else [ids]
+        if first_line and len(parts) > len(whole):
+            log.warning("Line %d is longer than the model knows: translated in %d parts.", number, len(parts))
+        sources += parts
+        sources_per_line.append(len(parts))
+    return sources, sources_per_line
+
+
+def make_batches(order: list[int], lengths: Sequence[int], beam: int, limits: BatchLimits) -> list[list[int]]:
+    """Cut `order`, the indices of sources from longest to shortest, into batches within the limits."""
+    batches, start = [], 0
+    while start < len(order):
+        beams = min(limits.max_beams, limits.max_tokens // lengths[order[start]])
+        size = limits.batch_size or max(beams // beam, 1)
+        batches.append(order[start : start + size])
+        start += size
+    return batches
+
+
+def search(engine: Engine, sources: Sources, pair: Pair, options: SearchOptions) -> NBestLists:
+    """Search the sources in batches. After a batch runs out of memory, the rest go in smaller ones."""
+    # The longest go first, so that a lack of memory shows at once.
+    order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
+    lengths = [max(len(ids), options.min_length) for ids in sources]
+    results: dict[int, list[Hypothesis]] = {}
+    while len(results) < len(order):
+        batches = make_batches(order[len(results) :], lengths, options.beam, engine.limits)
+        workers = min(engine.limits.max_workers, len(batches)) if torch.get_num_threads() % 2 == 0 else 1
+        with ExitStack() as stack:
+            if engine.device.type == "cuda":
+                stack.enter_context(without_cudnn_attention())
+            run = partial(_search_batch, engine, pair=pair, options=options)
+            inputs = ([sources[index] for index in batch] for batch in batches)
+            outputs = (
+                stack.enter_context(worker_pool(workers)).map(run, inputs)
+                if workers > 1
+                else map(run, inputs)
+            )
+            for batch, lists in zip(batches, outputs, strict=True):
+                if lists is None:
+                    engine.limits.shrink(len(batch), lengths[batch[0]], options.beam, workers)
+                    break
+                results.update(zip(batch, lists, strict=True))
+    return [results[index] for index in range(len(sources))]
+
+
+@torch.inference_mode()
+def _search_batch(engine: Engine, sources: Sources, pair: Pair, options: SearchOptions) -> NBestLists | None:
+    """Beam search or sampling over one batch. None means that memory ran out."""
+    tagged = [engine.model.vocabulary.source_ids(ids, pair) for ids in sources]
+    max_lengths = [_max_length(engine, len(ids), options) for ids in sources]
+    try:
+        decoder = engine.start_decoder(tagged, pair)
         if not options.temperature:
-            return beam_search(decoder, limits, self._alphabet, options)
-        # Seeded by its own text, a line's draws do not depend on the lines around it.
+            return beam_search(decoder, max_lengths, engine.target_vocabulary, options)
+        # Each source is seeded by its own tokens, so its samples do not depend on the lines around it.
         seeds = [zlib.crc32(repr((options.seed, ids)).encode()) for ids in tagged]
-        return sample(decoder, limits, self._alphabet, options, seeds)
+        return sample(decoder, max_lengths, engine.target_vocabulary, options, seeds)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        return None
 
-    def _output_limit(self, source_length: int, options: SearchOptions) -> int:
-        natural = math.ceil(self.model.decoding.length_ratio * source_length) + LENGTH_SLACK
-        return min(
-            options.max_length or max(natural, options.min_length + LENGTH_SLACK), self._longest_output
-        )
+
+def _max_length(engine: Engine, source_length: int, options: SearchOptions) -> int:
+    by_source = math.ceil(engine.model.decoding.length_ratio * source_length)
+    wanted = options.max_length or max(by_source, options.min_length) + LENGTH_SLACK
+    return min(wanted, engine.max_output_length)
+
+
+def fill_short_lists(
+    engine: Engine, sources: Sources, pair: Pair, options: SearchOptions, results: NBestLists
+) -> NBestLists:
+    """Search with a plain beam of twice the size wherever a list is short.
+
+    A list ends up short when groups converge, or when several tokenizations give the same text.
+    """
+    short = [index for index, nbest in enumerate(results) if len(nbest) < options.list_size]
+    if not short or options.beam == 1:
+        return results
+    wider = replace(options, beam=2 * options.beam, groups=1)
+    results = list(results)
+    for index, extra in zip(short, search(engine, [sources[i] for i in short], pair, wider), strict=True):
+        merged = NBestList(options.list_size)
+        for hypothesis in results[index] + extra:
+            merged.add(hypothesis)
+        results[index] = merged.hypotheses
+    return results
+
+
+def choose_by_mbr(options: SearchOptions, results: NBestLists) -> NBestLists:
+    """Minimum-Bayes-risk decoding, if it was asked for, keeps one hypothesis of each list."""
+    return [[mbr_select(nbest)] if nbest else [] for nbest in results] if options.mbr else results
+
+
+def redo_loops(
+    engine: Engine, sources: Sources, pair: Pair, options: SearchOptions, results: NBestLists
+) -> NBestLists:
+    """Search again, with n-gram blocking, each source whose best hypothesis is a repetition loop.
+
+    Greedy search, sampling, a minimum length and the user's own blocking give their output as it comes.
+    """
+    if (
+        options.beam == 1
+        or options.temperature
+        or options.min_length > 1
+        or options.no_repeat_ngram is not None
+    ):
+        return results
+    results = list(results)
+    looping: Sequence[int] = range(len(sources))
+    for size in _NGRAMS_BLOCKED_IN_LOOPS:
+        looping = [index for index in looping if _best_loops(engine, sources[index], results[index])]
+        if not looping:
+            break
+        again, blocking = [sources[index] for index in looping], replace(options, no_repeat_ngram=size)
+        lists = search(engine, again, pair, blocking)
+        lists = fill_short_lists(engine, again, pair, blocking, lists)
+        for index, nbest in zip(looping, choose_by_mbr(blocking, lists), strict=True):
+            results[index] = nbest or results[index]
+    return results
+
+
+def _best_loops(engine: Engine, source: list[int], nbest: Sequence[Hypothesis]) -> bool:
+    # Few outputs repeat anything, so few sources need to be detokenized.
+    if not nbest or not is_repetitive("", nbest[0].text):
+        return False
+    return is_repetitive(engine.target_vocabulary.detokenize(source), nbest[0].text)
+
+
+def score_tokens(
+    model: Model, sources: Sources, pair: Pair, options: SearchOptions, results: NBestLists
+) -> NBestLists:
+    """Add each token's log-probability, if it was asked for, by forced decoding. Search keeps only sums."""
+    if not options.token_scores:
+        return results
+    repeated = [ids for ids, nbest in zip(sources, results, strict=True) for _ in nbest]
+    scores = iter(token_logprobs(model, pair, repeated, [one.tokens for one in chain(*results)]))
+    return [[one._replace(token_logprobs=next(scores)) for one in nbest] for nbest in results]
+
+
+def join(results: NBestLists, sources_per_line: Sequence[int], options: SearchOptions) -> NBestLists:
+    """Make each line's n-best list from those of its sources."""
+    assert options.length_penalty is not None
+    remaining, lists = iter(results), []
+    for count in sources_per_line:
+        parts = list(islice(remaining, count))
+        nbest = parts[0] if count == 1 else join_parts(parts, options.nbest, options.length_penalty)
+        lists.append(nbest or [Hypothesis("", 0.0, 0.0, 0)])
+    return lists

@@ -1,11 +1,11 @@
-"""Cutting a line into sentences, or parts short enough for the model, and joining its parts' translations."""
+"""Sentence splitting, cutting over-long sentences into parts, and joining the parts' n-best lists."""
 
 import heapq
 import re
 from collections.abc import Sequence
 from itertools import islice
 
-from creole_mt.search.beam import BestList, Hypothesis
+from creole_mt.search.beam import Hypothesis, NBestList
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.utils.languages import relatives, two_letter
 
@@ -31,9 +31,9 @@ def split_long(ids: Sequence[int], limit: int, vocabulary: Vocabulary) -> list[l
     """Parts of about half the limit or less, cut after a sentence if possible, else a clause or a word."""
     pieces = [vocabulary.piece(index) for index in ids]
 
-    def cut_quality(place: int) -> int:
-        mark = "".join(pieces[max(place - 3, 0) : place]).rstrip(_CLOSERS)[-1:]
-        if not pieces[place].startswith(_WORD_STARTS):
+    def cut_quality(position: int) -> int:
+        mark = "".join(pieces[max(position - 3, 0) : position]).rstrip(_CLOSERS)[-1:]
+        if not pieces[position].startswith(_WORD_STARTS):
             return 0
         return 3 if mark in tuple(".!?…") else 2 if mark in tuple(",;:") else 1
 
@@ -41,7 +41,7 @@ def split_long(ids: Sequence[int], limit: int, vocabulary: Vocabulary) -> list[l
     size = max(limit // 2, 1)
     parts, start = [], 0
     while len(ids) - start > size:
-        end = max(range(start + 1, start + size + 1), key=lambda place: (cut_quality(place), place))
+        end = max(range(start + 1, start + size + 1), key=lambda position: (cut_quality(position), position))
         parts.append(list(ids[start:end]))
         start = end
     return [*parts, list(ids[start:])]
@@ -59,10 +59,17 @@ def join_parts(parts: Sequence[Sequence[Hypothesis]], size: int, length_penalty:
     def score(pair: tuple[Hypothesis, Hypothesis]) -> float:
         return sum(half.logprob for half in pair) / sum(half.length for half in pair) ** length_penalty
 
-    # Ranks i and j are beaten by the i * j pairs above them, so only small products can place.
+    # Ranks i and j are beaten by the i * j pairs above them, so only small products can enter the list.
     pairs = ((a, b) for rank, a in enumerate(left, 1) for b in islice(right, 2 * size // rank))
-    best = BestList(size)
+    best = NBestList(size)
     for a, b in heapq.nlargest(2 * size, pairs, key=score):
-        sums = a.logprob + b.logprob, a.length + b.length, [*a.tokens, *b.tokens], [*a.steps, *b.steps]
-        best.add(Hypothesis(f"{a.text} {b.text}", score((a, b)), *sums))
+        joined = Hypothesis(
+            f"{a.text} {b.text}",
+            score((a, b)),
+            a.logprob + b.logprob,
+            a.length + b.length,
+            [*a.tokens, *b.tokens],
+            [*a.token_logprobs, *b.token_logprobs],
+        )
+        best.add(joined)
     return best.hypotheses

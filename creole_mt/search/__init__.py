@@ -1,1 +1,1 @@
-"""Search over token ids, and over lines of text."""
+"""Search over token ids: beam search, sampling, their constraints, and minimum-Bayes-risk selection."""

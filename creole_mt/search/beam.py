@@ -1,24 +1,29 @@
-"""Diverse beam search (Vijayakumar et al. 2016). Plain beam search is the case of one group.
+"""Beam search, with the groups of diverse beam search (Vijayakumar et al. 2016).
 
-Shapes: B sentences still being searched, K beams, T tokens so far, V tokens.
+Plain beam search is the case of one group, and greedy search that of one beam.
+
+Shapes: B sentences still being searched, K beams, k = K / groups, T tokens so far, V tokens in the
+vocabulary.
 """
 
 import bisect
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from creole_mt.model.paged_kv_cache import SharedLogits
-from creole_mt.search.beam_step import Beams, Choice, choose
+from creole_mt.backends.cpu import Kernels, kernels_for
+from creole_mt.model.paged_kv_cache import SharedLogits, spread
+from creole_mt.search.constraints import Constraints, TargetVocabulary
 from creole_mt.search.options import SearchOptions
+
+_TOP_K_BLOCK = 64
 
 
 class Decoder(Protocol):
-    """A model that has read a batch of sentences."""
+    """An incremental decoder over a batch of encoded sentences. It is all that search sees of a model."""
 
     def start(self) -> Tensor:
         """Logits [B, 1, V] of each sentence's first token."""
@@ -30,26 +35,19 @@ class Decoder(Protocol):
         """Logits [B, K, V] of what follows once the beams take `tokens` [B, K]."""
 
 
-@dataclass(frozen=True)
-class Alphabet:
-    """What search needs to know of the tokens."""
-
-    end: int
-    banned: Sequence[int]
-    spell: Callable[[list[int]], str]
-
-
 class Hypothesis(NamedTuple):
+    """A finished hypothesis."""
+
     text: str
-    score: float
+    score: float  # logprob / length ** length_penalty
     logprob: float
-    length: int  # the end mark counted
-    tokens: Sequence[int] = ()
-    steps: Sequence[float] = ()  # the log-probability of each token and of the end mark, if asked for
+    length: int  # in tokens, with EOS
+    tokens: Sequence[int] = ()  # without EOS
+    token_logprobs: Sequence[float] = ()  # of each token and of EOS, if they were asked for
 
 
-class BestList:
-    """The n best hypotheses with distinct text, best first."""
+class NBestList:
+    """The n best finished hypotheses with distinct text, best first."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -58,10 +56,10 @@ class BestList:
         self.score_to_beat = -math.inf
 
     def add(self, hypothesis: Hypothesis) -> None:
-        if twin := self._by_text.get(hypothesis.text):
-            if twin.score >= hypothesis.score:
+        if duplicate := self._by_text.get(hypothesis.text):
+            if duplicate.score >= hypothesis.score:
                 return
-            self.hypotheses.remove(twin)
+            self.hypotheses.remove(duplicate)
         self._by_text[hypothesis.text] = hypothesis
         bisect.insort(self.hypotheses, hypothesis, key=lambda kept: -kept.score)
         if len(self.hypotheses) > self.size:
@@ -70,70 +68,195 @@ class BestList:
             self.score_to_beat = self.hypotheses[-1].score
 
 
+class Beams(NamedTuple):
+    """The state of the search before a beam step."""
+
+    prefixes: Tensor  # [B, K, T]
+    logprobs: Tensor  # [B, K] of each prefix; -inf marks an empty beam
+    at_max_length: Tensor  # [B] on the CPU: whether the sentence must end at this step
+
+
+class BeamStep(NamedTuple):
+    """The result of a beam step: the new beams, and the old ones that finish."""
+
+    parents: Tensor  # [B, K] the old beam that each new beam continues
+    tokens: Tensor  # [B, K]
+    logprobs: Tensor  # [B, K] of the whole new prefix, without any diversity penalty
+    eos_logprobs: Tensor  # [B, K] of each old beam followed by EOS; valid where it finishes
+    finishes: Tensor  # [B, K] the old beams that become finished hypotheses
+    pruned: Tensor  # [B] whether any continuation was left out
+
+
 def beam_search(
-    decoder: Decoder, max_lengths: Sequence[int], alphabet: Alphabet, options: SearchOptions
+    decoder: Decoder, max_lengths: Sequence[int], vocabulary: TargetVocabulary, options: SearchOptions
 ) -> list[list[Hypothesis]]:
-    """For each sentence, up to `options.nbest` hypotheses, best first."""
+    """For each sentence, up to `options.list_size` finished hypotheses, best first."""
     assert options.length_penalty is not None
-    first = decoder.start()
-    logits: Tensor | SharedLogits = first
-    device, count = first.device, len(max_lengths)
-    results = [BestList(options.nbest) for _ in range(count)]
-    active = results
-    allowed = torch.ones(first.shape[2], dtype=torch.bool, device=device)
-    allowed[[alphabet.end, *alphabet.banned]] = False
+    first_logits = decoder.start()
+    logits: Tensor | SharedLogits = first_logits
+    device, batch_size = first_logits.device, len(max_lengths)
+    constraints = Constraints(vocabulary, options, first_logits.shape[2], device)
+    results = [NBestList(options.list_size) for _ in range(batch_size)]
+    finished = results  # the lists of the sentences that are still in the batch
     limits = torch.tensor(max_lengths, device=device)
-    # Every group starts from the one empty prefix; its other beams are impossible until filled.
-    logprobs = torch.full((count, options.beam), -math.inf, device=device)
+    # Every group starts from the one empty prefix. Its other beams are empty until a step fills them.
+    logprobs = torch.full((batch_size, options.beam), -math.inf, device=device)
     logprobs[:, :: options.beam // options.groups] = 0
-    prefixes = torch.empty((count, options.beam, 0), dtype=torch.long, device=device)
-    pruned = torch.zeros(count, dtype=torch.bool, device=device)
-    own_places = torch.arange(options.beam, device=device)
+    prefixes = torch.empty((batch_size, options.beam, 0), dtype=torch.long, device=device)
+    pruned = torch.zeros(batch_size, dtype=torch.bool, device=device)
+    beam_indices = torch.arange(options.beam, device=device)
 
     for length in range(max(max_lengths) + 1):
-        choice = choose(logits, Beams(prefixes, logprobs, limits == length), allowed, alphabet.end, options)
-        _collect(active, prefixes, choice, alphabet, options.length_penalty)
-        pruned |= choice.pruned
-        hope = _best_reachable(choice.logprobs, length, limits, pruned, options.length_penalty)
-        to_beat = [math.inf if options.beam == 1 and one.hypotheses else one.score_to_beat for one in active]
-        alive = hope > torch.tensor(to_beat, device=device)[:, None]
-        going = [row for row, any_alive in enumerate(alive.any(dim=1).tolist()) if any_alive]
-        if not going:
+        at_max_length = torch.tensor([limit == length for limit in max_lengths])
+        step = beam_step(logits, Beams(prefixes, logprobs, at_max_length), constraints, options)
+        _add_finished(finished, prefixes, step, vocabulary, options.length_penalty)
+
+        # A beam lives while it could still enter its sentence's list. Greedy search ends at its first EOS.
+        pruned |= step.pruned
+        upper_bound = _score_upper_bound(step.logprobs, length, limits, pruned, options.length_penalty)
+        to_beat = [
+            math.inf if options.beam == 1 and one.hypotheses else one.score_to_beat for one in finished
+        ]
+        alive = upper_bound > torch.tensor(to_beat, device=device)[:, None]
+        active = [row for row, any_alive in enumerate(alive.any(dim=1).tolist()) if any_alive]
+        if not active:
             break
 
-        rows = torch.tensor(going, device=device)
-        logprobs = choice.logprobs.masked_fill(~alive, -math.inf)[rows]
-        # A beam with no hope copies its sentence's best, and a decoder may then skip it.
-        copied = torch.where(alive[rows], own_places, logprobs.argmax(dim=1, keepdim=True))
-        parents, tokens = choice.parents[rows[:, None], copied], choice.tokens[rows[:, None], copied]
-        active, limits, pruned = [active[row] for row in going], limits[rows], pruned[rows]
+        # Sentences with no live beam leave the batch.
+        rows = torch.tensor(active, device=device)
+        finished, max_lengths = [finished[row] for row in active], [max_lengths[row] for row in active]
+        limits, pruned = limits[rows], pruned[rows]
+        logprobs = step.logprobs.masked_fill(~alive, -math.inf)[rows]
+        # A dead beam copies its sentence's best, because a decoder may compute equal beams only once.
+        copied = torch.where(alive[rows], beam_indices, logprobs.argmax(dim=1, keepdim=True))
+        parents, tokens = step.parents[rows[:, None], copied], step.tokens[rows[:, None], copied]
         prefixes = torch.cat([prefixes[rows[:, None], parents], tokens[:, :, None]], dim=2)
         decoder.reorder(rows, parents if length else torch.zeros_like(parents))
         logits = decoder.step(tokens)
-    return [best.hypotheses for best in results]
+    return [nbest.hypotheses for nbest in results]
 
 
-def _collect(
-    lists: Sequence[BestList], prefixes: Tensor, choice: Choice, alphabet: Alphabet, penalty: float
+def _add_finished(
+    finished: Sequence[NBestList],
+    prefixes: Tensor,
+    step: BeamStep,
+    vocabulary: TargetVocabulary,
+    length_penalty: float,
 ) -> None:
-    rows, beams = choice.ends.nonzero(as_tuple=True)
+    """Offer each beam that took EOS to its sentence's list. Hypotheses with no text are left out."""
+    rows, beams = step.finishes.nonzero(as_tuple=True)
     if not len(rows):
         return
     length = prefixes.shape[2] + 1
-    finished = (part.tolist() for part in (rows, choice.ending[rows, beams], prefixes[rows, beams]))
-    for row, logprob, tokens in zip(*finished, strict=True):
-        score = logprob / length**penalty
-        if score > lists[row].score_to_beat and (text := alphabet.spell(tokens)):
-            lists[row].add(Hypothesis(text, score, logprob, length, tokens))
+    columns = (part.tolist() for part in (rows, step.eos_logprobs[rows, beams], prefixes[rows, beams]))
+    for row, logprob, tokens in zip(*columns, strict=True):
+        score = logprob / length**length_penalty
+        if score > finished[row].score_to_beat and (text := vocabulary.detokenize(tokens)):
+            finished[row].add(Hypothesis(text, score, logprob, length, tokens))
 
 
-def _best_reachable(logprobs: Tensor, length: int, limits: Tensor, pruned: Tensor, penalty: float) -> Tensor:
-    """[B, K] the best score to expect from each beam.
+def _score_upper_bound(
+    logprobs: Tensor, length: int, limits: Tensor, pruned: Tensor, length_penalty: float
+) -> Tensor:
+    """An upper bound [B, K] on the score with which each beam can finish.
 
-    While the beam has held every prefix, search is exact, and so is this bound: a prefix may
-    run to the length limit at no cost. After that search is approximate anyway, and the bound
-    would keep most sentences going to the limit, so it is the score of ending at the next step.
+    Until a continuation is pruned, search is exact, and so is this bound: a prefix may run to the
+    maximum length at no cost. After that search is approximate anyway, and the exact bound would keep
+    most sentences going to the maximum length, so it becomes the score of ending at the next step.
     """
     soonest = torch.full_like(limits, length + 2)
-    final_length = torch.where(pruned, soonest, limits + 1) if penalty > 0 else soonest
-    return logprobs / final_length[:, None].float() ** penalty
+    final_length = torch.where(pruned, soonest, limits + 1) if length_penalty > 0 else soonest
+    return logprobs / final_length[:, None].float() ** length_penalty
+
+
+def beam_step(
+    logits: Tensor | SharedLogits, beams: Beams, constraints: Constraints, options: SearchOptions
+) -> BeamStep:
+    """One beam step: each group keeps its k best continuations, and some beams finish.
+
+    A token costs a group `options.diversity` for each earlier group that took it at this step.
+    `logits` is [B, K, V], or [B, 1, V] at the first step.
+    """
+    if kernels := kernels_for(beams.logprobs.device):
+        return _compiled_beam_step(kernels, logits, beams, constraints, options)
+    logprobs, so_far = spread(logits).log_softmax(dim=2, dtype=torch.float32), beams.logprobs[:, :, None]
+    totals = logprobs.add_(so_far) if logprobs.shape[1] == options.beam else logprobs + so_far  # [B, K, V]
+    constraints.apply(totals, beams.prefixes, beams.at_max_length)
+    # A finished hypothesis takes no place in the beam.
+    eos_logprobs = totals[:, :, constraints.eos].clone()
+    totals[:, :, constraints.eos] = -math.inf
+
+    batch_size, _, vocab_size = totals.shape
+    group_size = options.beam // options.groups
+    penalties = totals.new_zeros((batch_size, vocab_size + 1))  # Empty beams count in the extra column.
+    chosen, finishes, pruned = [], [], []
+    for first in range(0, options.beam, group_size):
+        group = totals[:, first : first + group_size]
+        if first:
+            group = group - penalties[:, None, :-1]
+        # One more than stay, [B, k + 1], tells whether any is pruned.
+        ranked, indices = top_k(group.flatten(1), min(group_size + 1, group_size * vocab_size))
+        overflows = ranked[:, -1] > -math.inf
+        # A beam finishes if that is as good as a continuation that stays, or if there is room for all.
+        cutoff = ranked[:, group_size - 1]
+        if options.beam > 1:
+            cutoff = cutoff.masked_fill(~overflows, -math.inf)
+        finishes.append(eos_logprobs[:, first : first + group_size] >= cutoff[:, None])
+        pruned.append(overflows)
+        chosen.append(indices[:, :group_size] + first * vocab_size)
+        if first + group_size < options.beam:
+            taken = (chosen[-1] % vocab_size).masked_fill(ranked[:, :group_size] == -math.inf, vocab_size)
+            penalties.scatter_(1, taken, penalties.gather(1, taken) + options.diversity)
+    indices = torch.cat(chosen, dim=1)  # [B, K] into K * V
+    return BeamStep(
+        parents=indices // vocab_size,
+        tokens=indices % vocab_size,
+        logprobs=totals.flatten(1).gather(1, indices),
+        eos_logprobs=eos_logprobs,
+        finishes=torch.cat(finishes, dim=1) & (eos_logprobs > -math.inf),
+        pruned=torch.stack(pruned).any(dim=0),
+    )
+
+
+def _compiled_beam_step(
+    kernels: Kernels,
+    logits: Tensor | SharedLogits,
+    beams: Beams,
+    constraints: Constraints,
+    options: SearchOptions,
+) -> BeamStep:
+    """The same step in C, which never builds the [B, K, V] log-probabilities."""
+    if isinstance(logits, Tensor):
+        rows = torch.arange(logits.shape[:2].numel()).view(logits.shape[:2])
+        logits = SharedLogits(logits.flatten(0, 1), rows.expand(-1, options.beam))
+    (count, _, length), vocab_size = beams.prefixes.shape, len(constraints.may_continue)
+    kinds = (torch.long, torch.long, torch.float32, torch.float32, torch.bool)
+    step = BeamStep._make(
+        [
+            *(torch.empty(count, options.beam, dtype=kind) for kind in kinds),
+            torch.empty_like(beams.at_max_length),
+        ]
+    )
+    kernels.call(
+        "choose", logits.distinct.float().contiguous(), logits.rows.contiguous(), count, options.beam,
+        vocab_size, beams.logprobs.float().contiguous(), beams.prefixes.contiguous(), length,
+        constraints.may_continue, beams.at_max_length, constraints.eos, length >= constraints.min_length,
+        min(constraints.no_repeat_ngram, length + 1), options.beam // options.groups,
+        float(options.diversity), step.logprobs.new_zeros(count, vocab_size) if options.groups > 1 else None,
+        *step,
+    )  # fmt: skip
+    return step
+
+
+def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """A faster `topk` for the rows of [B, N]: the k largest lie in the k blocks with the largest maxima."""
+    size, block = values.shape[1], _TOP_K_BLOCK
+    if size < 4 * k * block:
+        return values.topk(k)
+    whole = size - size % block
+    blocks = values[:, :whole].unflatten(1, (-1, block)).amax(dim=2).topk(k, sorted=False).indices
+    inside = (blocks[:, :, None] * block + torch.arange(block, device=values.device)).flatten(1)
+    leftover = torch.arange(whole, size, device=values.device).expand(len(values), -1)
+    candidates = torch.cat([inside, leftover], dim=1)
+    ranked, chosen = values.gather(1, candidates).topk(k)
+    return ranked, candidates.gather(1, chosen)

@@ -15,15 +15,10 @@ _ORDERS = 6
 _BETA = 2
 
 
-def consensus(candidates: Sequence[Hypothesis]) -> Hypothesis:
-    """Each candidate stands in turn for the reference. Of equals, the first wins."""
-    expected = pairwise_chrf([one.text for one in candidates]) @ weights(candidates)
+def mbr_select(candidates: Sequence[Hypothesis]) -> Hypothesis:
+    """The candidate with the best mean chrF, each one being the reference in turn. Ties go to the first."""
+    expected = pairwise_chrf([one.text for one in candidates]) @ np.full(len(candidates), 1 / len(candidates))
     return candidates[int(expected.round(9).argmax())]  # rounded, or the order of a sum would break ties
-
-
-def weights(candidates: Sequence[Hypothesis]) -> NDArray[np.float64]:
-    """[N] each candidate's chance of being the reference."""
-    return np.full(len(candidates), 1 / len(candidates))
 
 
 def pairwise_chrf(texts: Sequence[str]) -> NDArray[np.float64]:
@@ -35,24 +30,24 @@ def pairwise_chrf(texts: Sequence[str]) -> NDArray[np.float64]:
         orders += np.outer(totals, totals) > 0  # an order counts only if both texts are that long
     precision /= np.maximum(orders, 1)
     recall = precision.T
-    blend = _BETA**2 * precision + recall
-    return 100 * (1 + _BETA**2) * precision * recall / np.where(blend > 0, blend, 1)
+    denominator = _BETA**2 * precision + recall
+    return 100 * (1 + _BETA**2) * precision * recall / np.where(denominator > 0, denominator, 1)
 
 
 def _ngram_counts(texts: Sequence[str]) -> Iterator[NDArray[np.intp]]:
     """[N, G] for each order, with white space left out."""
-    bare = ["".join(text.split()) for text in texts]
-    lengths = [len(text) for text in bare]
-    characters = np.frombuffer("".join(bare).encode("utf-32-le", "surrogatepass"), "<u4")  # [C]
-    owners, ends = np.repeat(np.arange(len(bare)), lengths), np.cumsum(lengths)
-    lasts, ngrams = np.arange(len(characters)), np.zeros(len(characters), np.int64)
+    unspaced = ["".join(text.split()) for text in texts]
+    lengths = [len(text) for text in unspaced]
+    characters = np.frombuffer("".join(unspaced).encode("utf-32-le", "surrogatepass"), "<u4")  # [C]
+    text_ids, ends = np.repeat(np.arange(len(unspaced)), lengths), np.cumsum(lengths)
+    last_chars, ngrams = np.arange(len(characters)), np.zeros(len(characters), np.int64)
     for _ in range(_ORDERS):
         # An n-gram is known by the number of its first n - 1 characters, and the 21 bits of its last.
-        distinct, ngrams = np.unique(ngrams << 21 | characters[lasts], return_inverse=True)
-        cells = np.bincount(owners * len(distinct) + ngrams, minlength=len(bare) * len(distinct))
-        yield cells.reshape(len(bare), len(distinct))
-        can_grow = lasts + 1 < ends[owners]
-        lasts, owners, ngrams = lasts[can_grow] + 1, owners[can_grow], ngrams[can_grow]
+        distinct, ngrams = np.unique(ngrams << 21 | characters[last_chars], return_inverse=True)
+        cells = np.bincount(text_ids * len(distinct) + ngrams, minlength=len(unspaced) * len(distinct))
+        yield cells.reshape(len(unspaced), len(distinct))
+        can_grow = last_chars + 1 < ends[text_ids]
+        last_chars, text_ids, ngrams = last_chars[can_grow] + 1, text_ids[can_grow], ngrams[can_grow]
 
 
 def _matches(counts: NDArray[np.intp]) -> NDArray[np.float32]:
@@ -63,5 +58,5 @@ def _matches(counts: NDArray[np.intp]) -> NDArray[np.float32]:
     most = counts.max(axis=0)
     ngrams = np.repeat(np.arange(len(most)), most)
     occurrences = np.arange(len(ngrams)) - (most.cumsum() - most)[ngrams]
-    held = (counts[:, ngrams] > occurrences).astype(np.float32)
-    return held @ held.T
+    present = (counts[:, ngrams] > occurrences).astype(np.float32)
+    return present @ present.T

@@ -1,11 +1,13 @@
-"""What to search for, checked before any model loads."""
+"""Search options: their defaults and their checks. It needs no torch, so it runs before a model loads."""
 
 import logging
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument, as_list
 
 log = logging.getLogger(__name__)
 
@@ -15,26 +17,34 @@ DEFAULT_DIVERSITY = 0.5
 DEFAULT_TEMPERATURE = 0.8
 DEFAULT_PIVOTS = 4
 METHODS = ("beam", "diverse", "sample")
-_MOST_PIVOTS = 50
-_MOST_CANDIDATES = 500  # MBR compares every pair
-_DIVERSE_FROM = 10
+_MAX_PIVOTS = 50
+_MAX_MBR_CANDIDATES = 500  # MBR compares every pair.
+_MIN_NBEST_FOR_DIVERSE = 10
+_STORED_NAMES = {"token_scores": "with_steps", "split_sentences": "by_sentence"}  # in a selector's folder
 
 
 @dataclass(frozen=True)
 class SearchOptions:
+    """The settings of one search. `choose` fills in the defaults and checks them."""
+
     nbest: int
     beam: int
     groups: int
     diversity: float
-    length_penalty: float | None  # None: the model's own
-    min_length: int  # in pieces, the end mark not counted
-    max_length: int | None  # None: in proportion to the source
-    no_repeat_ngram: int | None  # None: only in a line that would loop; 0: never
-    temperature: float | None = None  # given, it asks for sampling
+    length_penalty: float | None  # None is the model's own.
+    min_length: int  # in tokens, without EOS
+    max_length: int | None  # None is in proportion to the source.
+    no_repeat_ngram: int | None  # None blocks only in lines that loop, and 0 never blocks.
+    temperature: float | None = None  # A temperature asks for sampling.
     seed: int = 1
-    with_steps: bool = False  # also give each token's log-probability
-    by_sentence: bool = False  # translate each sentence of a line alone
-    mbr: int | None = None  # given, the one result is chosen from this many candidates
+    token_scores: bool = False  # Also give each token's log-probability.
+    split_sentences: bool = False  # Translate each sentence of a line alone.
+    mbr: int | None = None  # Choose the one result from this many candidates.
+
+    @property
+    def list_size(self) -> int:
+        """How many finished hypotheses search keeps for a sentence."""
+        return self.mbr or self.nbest
 
     @classmethod
     def choose(
@@ -50,48 +60,72 @@ class SearchOptions:
         mbr: int | None = None,
     ) -> "SearchOptions":
         """Fill in what the user left out, and refuse what cannot work."""
-        for name, value in {"nbest": nbest, "beam": beam, "groups": groups}.items():
-            check_range(name, value, 1, MAX_BEAM)
+        check_range("n", nbest, 1, MAX_BEAM, flag="nbest")
+        check_range("beam", beam, 1, MAX_BEAM)
+        check_range("groups", groups, 1, MAX_BEAM)
         check_range("diversity", diversity, 0, 1e30)
-        check_range("length-penalty", length_penalty, -10, 10)
-        check_range("min-length", min_length, 0, math.inf)
-        check_range("max-length", max_length, 1, math.inf)
-        check_range("no-repeat-ngram", no_repeat_ngram, 0, math.inf)
-        check_range("mbr", mbr, 2, _MOST_CANDIDATES)
+        check_range("length_penalty", length_penalty, -10, 10)
+        check_range("min_length", min_length, 0, math.inf)
+        check_range("max_length", max_length, 1, math.inf)
+        check_range("no_repeat_ngram", no_repeat_ngram, 0, math.inf)
+        check_range("mbr", mbr, 2, _MAX_MBR_CANDIDATES)
         if mbr and nbest > 1:
-            raise CreoleMTError(f"--mbr chooses one translation, so it cannot go with --nbest {nbest}.")
+            raise CreoleMTError(
+                f"{argument('mbr')} chooses one translation, "
+                f"so it cannot go with {argument('n', nbest, flag='nbest')}."
+            )
         if max_length is not None and min_length > max_length:
-            raise CreoleMTError(f"--min-length {min_length} is above --max-length {max_length}.")
+            raise CreoleMTError(
+                f"{argument('min_length', min_length)} is above {argument('max_length', max_length)}."
+            )
         if groups is None:
-            groups = _default_groups(beam) if nbest >= _DIVERSE_FROM else 1
+            groups = _default_groups(beam) if nbest >= _MIN_NBEST_FOR_DIVERSE else 1
             if groups == 1 and diversity:
-                log.warning("--diversity has no effect on plain beam search; give --groups as well.")
-        flag, listed = ("--mbr", mbr) if mbr else ("--nbest", nbest)
+                log.warning(
+                    "%s has no effect on plain beam search; give %s as well.",
+                    argument("diversity"),
+                    argument("groups"),
+                )
+        list_size = mbr or nbest
         if beam is None:
-            beam = math.ceil(max(listed, DEFAULT_BEAM) / groups) * groups
-        if listed > beam:
-            raise CreoleMTError(f"{flag} {listed} is above --beam {beam}. Raise --beam or leave it out.")
+            beam = math.ceil(max(list_size, DEFAULT_BEAM) / groups) * groups
+        if list_size > beam:
+            asked = argument("mbr", mbr) if mbr else argument("n", nbest, flag="nbest")
+            raise CreoleMTError(
+                f"{asked} is above {argument('beam', beam)}. Raise {argument('beam')} or leave it out."
+            )
         if beam % groups:
-            raise CreoleMTError(f"--beam {beam} must be a multiple of --groups {groups}.")
+            raise CreoleMTError(
+                f"{argument('beam', beam)} must be a multiple of {argument('groups', groups)}."
+            )
         if groups > 1 and diversity == 0:
             raise CreoleMTError(
-                f"--groups {groups} with --diversity 0 would repeat one search {groups} times. "
-                "Raise --diversity, or give --groups 1 for plain beam search."
+                f"{argument('groups', groups)} with {argument('diversity', 0)} would repeat one search "
+                f"{groups} times. Raise {argument('diversity')}, or give {argument('groups', 1)} for plain "
+                "beam search."
             )
         diversity = DEFAULT_DIVERSITY if diversity is None else diversity
         return cls(
             nbest, beam, groups, diversity, length_penalty, min_length, max_length, no_repeat_ngram, mbr=mbr
         )
 
+    def to_record(self) -> dict[str, Any]:
+        return {_STORED_NAMES.get(name, name): value for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "SearchOptions":
+        names = {stored: name for name, stored in _STORED_NAMES.items()}
+        return cls(**{names.get(key, key): value for key, value in dict(record).items()})
+
 
 def plan_searches(
-    methods: Sequence[str],
-    nbest: int,
-    beam: int | None,
-    groups: int | None,
-    diversity: float | None,
-    temperature: float | None,
-    seed: int,
+    method: str | Iterable[str] | None = None,
+    nbest: int = 1,
+    beam: int | None = None,
+    groups: int | None = None,
+    diversity: float | None = None,
+    temperature: float | None = None,
+    seed: int = 1,
     length_penalty: float | None = None,
     min_length: int = 1,
     max_length: int | None = None,
@@ -99,33 +133,59 @@ def plan_searches(
     mbr: int | None = None,
 ) -> list[SearchOptions]:
     """One search for each method named; with none, the one that `nbest` and `groups` imply."""
-    names = list(dict.fromkeys(name.strip().lower() for given in methods for name in given.split(",")))
-    if unknown := [name for name in names if name not in METHODS]:
-        raise CreoleMTError(f"Unknown --method {unknown[0]!r}. Choose from {', '.join(METHODS)}.")
+    methods = parse_methods(method)
     check_range("temperature", temperature, 0.01, 100)
-    if temperature is not None and "sample" not in names:
-        raise CreoleMTError("--temperature needs --method sample.")
-    if names and "diverse" not in names and (groups not in (None, 1) or diversity):
-        raise CreoleMTError("--groups and --diversity need --method diverse.")
-    if mbr and len(names) > 1:
-        raise CreoleMTError("--mbr takes its candidates from one search: give one --method.")
+    if temperature is not None and "sample" not in methods:
+        raise CreoleMTError(f"{argument('temperature')} needs {argument('method', 'sample')}.")
+    if methods and "diverse" not in methods and (groups not in (None, 1) or diversity):
+        raise CreoleMTError(
+            f"{argument('groups')} and {argument('diversity')} need {argument('method', 'diverse')}."
+        )
+    if mbr and len(methods) > 1:
+        raise CreoleMTError(
+            f"{argument('mbr')} takes its candidates from one search: give one {argument('method')}."
+        )
     shared = length_penalty, min_length, max_length, no_repeat_ngram, mbr
-    if not names:
+    if not methods:
         return [SearchOptions.choose(nbest, beam, groups, diversity, *shared)]
     plain = SearchOptions.choose(nbest, beam, 1, None, *shared)
     searches = {
         "beam": plain,
-        "sample": replace(plain, temperature=temperature or DEFAULT_TEMPERATURE, seed=seed),
+        # A sentence's seed is made from this one's repr, which differs for a NumPy integer.
+        "sample": replace(plain, temperature=temperature or DEFAULT_TEMPERATURE, seed=int(seed)),
     }
-    if "diverse" in names:
+    if "diverse" in methods:
         groups = _default_groups(beam) if groups is None else groups
         searches["diverse"] = SearchOptions.choose(nbest, beam, groups, diversity, *shared)
-    return [searches[name] for name in names]
+    return [searches[name] for name in methods]
 
 
-def check_paraphrase_options(count: int, pivots: int) -> None:
-    check_range("nbest", count, 1, MAX_BEAM // 4)
-    check_range("pivots", pivots, 1, _MOST_PIVOTS)
+def parse_methods(method: str | Iterable[str] | None) -> list[str]:
+    """The distinct methods in one name, a list of names, or names separated by commas."""
+    given: list[str] = as_list(method)
+    names = list(dict.fromkeys(name.strip().lower() for one in given for name in str(one).split(",")))
+    if unknown := [name for name in names if name not in METHODS]:
+        raise CreoleMTError(f"Unknown {argument('method')} {unknown[0]!r}. Choose from {', '.join(METHODS)}.")
+    return names
+
+
+def check_threshold(threshold: float | None, mbr: int | None) -> None:
+    if mbr and threshold is not None:
+        raise CreoleMTError(
+            f"{argument('threshold')} cannot go with {argument('mbr')}, which chooses one translation."
+        )
+    check_range("threshold", threshold, 0, 1e30)
+
+
+def check_paraphrase_options(nbest: int, pivots: int) -> None:
+    check_range("n", nbest, 1, MAX_BEAM // 4, flag="nbest")
+    check_range("pivots", pivots, 1, _MAX_PIVOTS)
+
+
+def check_range(name: str, value: float | None, low: float, high: float, flag: str | None = None) -> None:
+    if value is not None and not low <= value <= high:
+        bounds = f"at least {low}" if high == math.inf else f"between {low} and {high:g}"
+        raise CreoleMTError(f"{argument(name, flag=flag)} must be {bounds}, not {value}.")
 
 
 def _default_groups(beam: int | None) -> int:
@@ -133,9 +193,3 @@ def _default_groups(beam: int | None) -> int:
     if beam is None:
         return 2
     return next((groups for groups in range(2, beam) if beam % groups == 0), beam)
-
-
-def check_range(name: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not low <= value <= high:
-        bounds = f"at least {low}" if high == math.inf else f"between {low} and {high:g}"
-        raise CreoleMTError(f"--{name} must be {bounds}, not {value}.")

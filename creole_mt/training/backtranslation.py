@@ -12,7 +12,7 @@ from creole_mt.data.monolingual import Monolingual
 from creole_mt.data.splits import keep, text_key
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.pipeline import Engine
-from creole_mt.inference.repetition import loops
+from creole_mt.inference.repetition import is_repetitive
 from creole_mt.search.options import SearchOptions
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import in_blocks
@@ -48,7 +48,7 @@ def back_translate(
         for block in in_blocks(lines, _BLOCK_LINES):
             lists = engine.nbest([one.src for one in block], direction, options, first_line=None)
             for one, (best, *_) in zip(block, lists, strict=True):
-                if best.text and not loops(one.src, best.text):
+                if best.text and not is_repetitive(one.src, best.text):
                     sides = {direction.src: one.src, direction.tgt: best.text}
                     yield Example(
                         one.id, sides[made.pair.src], sides[made.pair.tgt], 1, source.name, direction.tgt

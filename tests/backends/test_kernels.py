@@ -19,8 +19,6 @@ from creole_mt.model.paged_kv_cache import spread
 from creole_mt.model.quantization import Int8Linear, PackedInt8Linear, weight_steps
 from creole_mt.model.spans import Spans
 from creole_mt.model.transformer import Rows, Transformer
-from creole_mt.search.beam_step import Beams, choose
-from creole_mt.search.options import SearchOptions
 
 SEEDS = st.integers(0, 9_999)
 
@@ -95,26 +93,6 @@ def test_int8_products_are_off_by_rounding_alone(kernels, seed, rows, depth, col
     slack = (high - low) / 255 * weight.abs().max() * 2 + 1e-5 * depth * x.abs().amax(1, True) + 1e-5
     assert ((layer(x) - expected).abs() <= slack).all()
     assert torch.equal(layer(x)[-1:], layer(x[-1:]))
-
-
-@given(SEEDS, st.integers(1, 6), st.integers(1, 4), st.integers(3, 70), st.integers(0, 5), st.integers(0, 3))
-def test_choosing_beams(compiled, monkeypatch, seed, width, groups, tokens, length, no_repeat):
-    torch.manual_seed(seed)
-    beam = width * groups
-    options = SearchOptions.choose(1, beam, groups, 0.7, min_length=2, no_repeat_ngram=no_repeat)
-    logits, allowed = 3 * torch.randn(3, beam, tokens), torch.rand(tokens) < 0.8
-    allowed[0] = False
-    so_far = (-5 * torch.rand(3, beam)).masked_fill(torch.rand(3, beam) < 0.2, -math.inf)
-    beams = Beams(torch.randint(1, 3, (3, beam, length)), so_far, torch.tensor([False, False, True]))
-
-    def meaningful(build):
-        monkeypatch.setenv("CREOLE_MT_KERNELS", build)
-        choice = choose(logits, beams, allowed, 0, options)
-        live = choice.logprobs > -math.inf
-        ending = choice.ending[choice.ends]
-        return choice.logprobs, choice.parents[live], choice.tokens[live], choice.ends, ending, choice.pruned
-
-    torch.testing.assert_close(meaningful("none"), meaningful(compiled.name))
 
 
 @pytest.mark.parametrize("pre_norm", [True, False])

@@ -9,27 +9,27 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import END, SEEDS, Scripted, logprob, random_model, spell
+from scripted import EOS, SEEDS, Scripted, detokenize, logprob, random_model
 
 from creole_mt import CreoleMTError
 from creole_mt.inference.sentence_splitting import join_parts
-from creole_mt.search.beam import Alphabet, Hypothesis, beam_search
-from creole_mt.search.beam_step import top_k
+from creole_mt.search.beam import Hypothesis, beam_search, top_k
+from creole_mt.search.constraints import TargetVocabulary
 from creole_mt.search.options import SearchOptions
 
 
-def search(models, limits, spell=spell, banned=(), length_penalty=1.0, **options):
+def search(models, limits, detokenize=detokenize, banned=(), length_penalty=1.0, **options):
     options = SearchOptions.choose(length_penalty=length_penalty, **options)
-    return beam_search(Scripted(models), limits, Alphabet(END, banned, spell), options)
+    return beam_search(Scripted(models), limits, TargetVocabulary(EOS, banned, detokenize), options)
 
 
-def brute_force(model, letters, lengths, penalty, spell=spell, no_repeat=0):
+def brute_force(model, letters, lengths, penalty, detokenize=detokenize, no_repeat=0):
     best = {}
     for tokens in (tokens for length in lengths for tokens in product(letters, repeat=length)):
         ngrams = [tokens[n : n + no_repeat] for n in range(len(tokens) - no_repeat + 1)]
         if not no_repeat or len(set(ngrams)) == len(ngrams):
-            score = logprob(model, [*tokens, END]) / (len(tokens) + 1) ** penalty
-            best[spell(tokens)] = max(score, best.get(spell(tokens), -math.inf))
+            score = logprob(model, [*tokens, EOS]) / (len(tokens) + 1) ** penalty
+            best[detokenize(tokens)] = max(score, best.get(detokenize(tokens), -math.inf))
     return sorted(best.items(), key=lambda item: -item[1])
 
 
@@ -66,7 +66,7 @@ def test_two_segmentations_of_one_text_are_listed_once(seed):
         return "".join(["", "a", "aa", "b"][token] for token in tokens)
 
     model = random_model(seed, 4)
-    (found,) = search([model], [3], spell=ambiguous, nbest=20, beam=27, groups=1)
+    (found,) = search([model], [3], detokenize=ambiguous, nbest=20, beam=27, groups=1)
     assert_same(found, brute_force(model, [1, 2, 3], range(1, 4), 1.0, ambiguous)[:20])
 
 
@@ -75,10 +75,10 @@ def test_beam_one_is_greedy(seed):
     model, tokens = random_model(seed, 5), []
     while len(tokens) < 8:
         token = max(range(0 if tokens else 1, 5), key=model(tuple(tokens)).__getitem__)
-        if token == END:
+        if token == EOS:
             break
         tokens.append(token)
-    assert search([model], [8], beam=1)[0][0].text == spell(tokens)
+    assert search([model], [8], beam=1)[0][0].text == detokenize(tokens)
 
 
 @given(SEEDS, st.integers(1, 4), st.integers(1, 3), st.sampled_from([0.3, 1.0, 5.0]))
@@ -90,7 +90,7 @@ def test_groups_pay_once_for_each_earlier_group_and_report_true_logprobs(seed, g
             candidates = [(*prefix, token) for prefix in group for token in range(1, 6)]
             group[:] = sorted(candidates, key=lambda c: strength * taken[c[-1]] - logprob(model, c))[:width]
             taken.update({tokens[-1] for tokens in group})
-    expected = {spell(tokens): logprob(model, [*tokens, END]) for group in beams for tokens in group}
+    expected = {detokenize(tokens): logprob(model, [*tokens, EOS]) for group in beams for tokens in group}
     size = groups * width
     (found,) = search([model], [4], nbest=size, beam=size, groups=groups, diversity=strength, min_length=4)
     assert {one.text: one.logprob for one in found} == pytest.approx(expected, abs=1e-4)
@@ -112,7 +112,7 @@ def test_sentences_do_not_affect_each_other(seed, groups):
         assert_same(found, [(one.text, one.score) for one in expected])
 
 
-def test_a_beam_with_no_hope_is_dropped_while_a_better_one_goes_on():
+def test_a_beam_that_cannot_enter_the_list_is_dropped_while_a_better_one_goes_on():
     asked = []
 
     def model(prefix):
@@ -131,17 +131,19 @@ def test_a_beam_with_no_hope_is_dropped_while_a_better_one_goes_on():
 
 def test_finished_sentences_leave_the_batch():
     decoder = Scripted([random_model(0, 4), lambda prefix: [0.0, 1.0, 0.0, 0.0]])
-    beam_search(decoder, [1, 5], Alphabet(END, [], spell), SearchOptions.choose(length_penalty=1))
+    beam_search(
+        decoder, [1, 5], TargetVocabulary(EOS, [], detokenize), SearchOptions.choose(length_penalty=1)
+    )
     assert decoder.batch_sizes == [2, 2, 1, 1, 1, 1]
 
 
 @given(SEEDS, st.integers(2, 4))
 def test_joined_parts_are_the_best_combinations(seed, count):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     parts = [
         [
             Hypothesis(f"{part}{n}", cost / 3, cost, 3)
-            for n, cost in enumerate(sorted((-chance.random() for _ in range(5)), reverse=True))
+            for n, cost in enumerate(sorted((-rng.random() for _ in range(5)), reverse=True))
         ]
         for part in "abcd"[:count]
     ]
@@ -173,16 +175,16 @@ def test_default_beam_and_groups(asked, beam, groups):
     "asked", [{"nbest": 0}, {"nbest": 10**9}, {"diversity": math.nan}, {"max_length": 0}]
 )
 def test_values_out_of_range_are_refused(asked):
-    with pytest.raises(CreoleMTError, match=next(iter(asked)).replace("_", "-")):
+    with pytest.raises(CreoleMTError, match=f"`{next(iter(asked)).replace('nbest', 'n')}` must be"):
         SearchOptions.choose(**asked)
 
 
 @given(SEEDS, st.integers(1, 9), st.integers(9, 5_000), st.sampled_from([0, 0.5, 0.999]))
 def test_top_k_is_the_head_of_a_sort(seed, k, size, impossible):
-    chance = torch.Generator().manual_seed(seed)
-    values = torch.randn(3, size, generator=chance).round(decimals=2)
+    rng = torch.Generator().manual_seed(seed)
+    values = torch.randn(3, size, generator=rng).round(decimals=2)
     values[0] = values[0].sort().values  # the best stand together, past the last whole block
-    values[torch.rand(3, size, generator=chance) < impossible] = -math.inf
+    values[torch.rand(3, size, generator=rng) < impossible] = -math.inf
     ranked, places = top_k(values, k)
     assert ranked.tolist() == [sorted(row, reverse=True)[:k] for row in values.tolist()]
     assert values.gather(1, places).equal(ranked) and all(len(set(row)) == k for row in places.tolist())

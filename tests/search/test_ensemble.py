@@ -9,19 +9,20 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import END, SEEDS, Scripted, logprob, random_model, spell
+from scripted import EOS, SEEDS, Scripted, detokenize, logprob, random_model
 from toys import TINY, bare_corpus, word_for_word
 
 from creole_mt import CreoleMTError, Translator
-from creole_mt.inference.batching import Budget
-from creole_mt.inference.forced_decoding import force_ids
-from creole_mt.inference.pipeline import Engine
+from creole_mt.inference.batching import BatchLimits
+from creole_mt.inference.forced_decoding import token_logprobs
+from creole_mt.inference.pipeline import Engine, make_batches
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.io import Provenance, load_model, save_model
 from creole_mt.model.paged_kv_cache import SharedLogits, spread
 from creole_mt.model.transformer import Transformer
-from creole_mt.search.averaging import AveragingDecoder
-from creole_mt.search.beam import Alphabet, beam_search
+from creole_mt.search.beam import beam_search
+from creole_mt.search.constraints import TargetVocabulary
+from creole_mt.search.ensemble import EnsembleDecoder
 from creole_mt.search.options import SearchOptions, plan_searches
 from creole_mt.utils.languages import Pair
 
@@ -53,15 +54,17 @@ class Unnormalised(Scripted):
 @given(SEEDS, st.integers(1, 2))
 def test_search_equals_brute_force_over_the_mean(seed, others):
     members = [[random_model(f"{seed} {n} {row}", 3) for row in range(2)] for n in range(1 + others)]
-    decoder = AveragingDecoder([Unnormalised(members[0]), *map(Scripted, members[1:])])
+    decoder = EnsembleDecoder([Unnormalised(members[0]), *map(Scripted, members[1:])])
     options, limits = SearchOptions.choose(5, beam=8, length_penalty=0), [2, 3]
-    for row, found in enumerate(beam_search(decoder, limits, Alphabet(END, [], spell), options)):
+    for row, found in enumerate(beam_search(decoder, limits, TargetVocabulary(EOS, [], detokenize), options)):
 
         def mean(prefix, row=row):
             return np.mean([member[row](prefix) for member in members], axis=0)
 
         strings = [tokens for size in range(1, limits[row] + 1) for tokens in product((1, 2), repeat=size)]
-        expected = sorted(((logprob(mean, [*one, END]), spell(one)) for one in strings), reverse=True)[:5]
+        expected = sorted(((logprob(mean, [*one, EOS]), detokenize(one)) for one in strings), reverse=True)[
+            :5
+        ]
         assert [one.text for one in found] == [text for _, text in expected]
         assert [one.logprob for one in found] == pytest.approx([value for value, _ in expected], abs=1e-4)
 
@@ -77,7 +80,7 @@ def test_members_need_not_merge_their_beams_alike(rows):
     second = SharedLogits(torch.randn(2, 5), torch.tensor(rows)) if rows else torch.randn(1, 3, 5)
     expected = (spread(first).softmax(2) + spread(second).softmax(2)) / 2
     torch.testing.assert_close(
-        spread(AveragingDecoder([Fixed(first), Fixed(second)]).step(None)).exp(), expected
+        spread(EnsembleDecoder([Fixed(first), Fixed(second)]).step(None)).exp(), expected
     )
 
 
@@ -95,15 +98,15 @@ def test_members_of_two_shapes_report_their_mean_probabilities(trained, variant,
     members = [Engine.load(name, precision="fp32").model for name in names]
     engine = Engine.load(trained, precision="fp32", ensemble=names[1:])
     (options,) = plan_searches([method], 4, None, None, None, None, 1)
-    lists = engine.hypotheses(SRC, PAIR, replace(options, with_steps=True))
+    lists = engine.hypotheses(SRC, PAIR, replace(options, token_scores=True))
     for ids, found in zip(engine.model.vocabulary.encode(SRC), lists, strict=True):
         assert len(found) == 4
         for one in found:
-            mean = np.exp([force_ids(member, PAIR, [ids], [one.tokens])[0] for member in members]).mean(
+            mean = np.exp([token_logprobs(member, PAIR, [ids], [one.tokens])[0] for member in members]).mean(
                 axis=0
             )
-            assert one.steps == pytest.approx(np.log(mean).tolist(), abs=1e-3)
-            assert one.logprob == pytest.approx(math.fsum(one.steps), abs=1e-3)
+            assert one.token_logprobs == pytest.approx(np.log(mean).tolist(), abs=1e-3)
+            assert one.logprob == pytest.approx(math.fsum(one.token_logprobs), abs=1e-3)
 
 
 def test_limits_directions_and_provenance_are_those_of_all_members(cli, trained, variant):
@@ -136,9 +139,8 @@ def test_misuse_is_refused(cli, trained):
 
 
 @pytest.mark.parametrize(("tokens", "length"), [(1_000, 100), (250_000, 5)], ids=["cache", "logits"])
-def test_the_batch_budget_counts_every_member(tokens, length):
+def test_the_batch_limits_count_every_member(tokens, length):
     shape, lines = ModelConfig(tokens, 12, 12, 1024, 16, 4096, "gelu", 200), list(range(100))
-    alone, paired = (
-        len(Budget([shape] * n, torch.device("cpu"), None).cut(lines, [length] * 100, 4)[0]) for n in (1, 2)
-    )
+    limits = (BatchLimits.for_models([shape] * n, torch.device("cpu"), None) for n in (1, 2))
+    alone, paired = (len(make_batches(lines, [length] * 100, 4, one)[0]) for one in limits)
     assert paired == alone // 2 > 0

@@ -10,7 +10,7 @@ from toys import word_for_word
 
 from creole_mt import Translator
 from creole_mt.search.beam import Hypothesis
-from creole_mt.search.mbr import consensus, pairwise_chrf
+from creole_mt.search.mbr import mbr_select, pairwise_chrf
 from creole_mt.search.options import SearchOptions
 
 SRC, _ = word_for_word(5, seed=5)
@@ -37,7 +37,7 @@ def test_pairwise_chrf_is_sacrebleus(texts):
 def test_the_consensus_beats_a_likelier_outlier_and_ties_go_to_the_likelier():
     texts = ["fire", "the big dog ran", "the big do gran", "a big dog ran", "the big dog"]
     candidates = [Hypothesis(text, -rank, -rank, 1) for rank, text in enumerate(texts)]
-    assert consensus(candidates) == candidates[1] and consensus(candidates[:1]) == candidates[0]
+    assert mbr_select(candidates) == candidates[1] and mbr_select(candidates[:1]) == candidates[0]
 
 
 @pytest.mark.parametrize("search", [["--groups", 1], ["--method", "diverse"], ["--method", "sample"]])

@@ -5,7 +5,7 @@ from toys import TINY, accepted_sets, blocks, read_blocks, word_for_word, write
 
 from creole_mt import CreoleMTError, Translator
 from creole_mt.data.splits import text_key
-from creole_mt.inference.forced_decoding import force
+from creole_mt.inference.forced_decoding import score_targets
 from creole_mt.inference.pipeline import Engine
 from creole_mt.search.options import SearchOptions
 from creole_mt.utils.languages import Pair
@@ -16,9 +16,9 @@ SRC, TGT = word_for_word(12, seed=5)
 def test_forced_probabilities_are_those_that_search_reports(trained):
     engine, pair = Engine.load(trained, precision="fp32"), Pair("hat", "eng")
     best = [found[0] for found in engine.nbest(SRC, pair, SearchOptions.choose())]
-    forced = force(engine.model, pair, SRC, [one.text for one in best])
+    forced = score_targets(engine.model, pair, SRC, [one.text for one in best])
     assert list(forced.logprobs) == pytest.approx([one.logprob for one in best], abs=1e-3)
-    assert list(forced.per_piece) == pytest.approx([one.score for one in best], abs=1e-3)
+    assert list(forced.per_token) == pytest.approx([one.score for one in best], abs=1e-3)
 
 
 def test_round_trips_are_distinct_never_the_input_and_ranked_by_meaning(trained):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from creole_mt.inference.forced_decoding import force
+from creole_mt.inference.forced_decoding import score_targets
 from creole_mt.metrics.weighted_f1 import normalise
 from creole_mt.model.io import Model
 from creole_mt.tasks.staple.estimator import Floats
@@ -45,14 +45,14 @@ class Judge:
     def features(self, prompt: str, texts: Sequence[str], origins: Sequence[int]) -> Floats:
         """The first is the log-probability a piece."""
         prompts = [prompt] * len(texts)
-        opinions = [force(self.model, self.pair, prompts, texts)]
+        opinions = [score_targets(self.model, self.pair, prompts, texts)]
         if self.backwards:
-            opinions.append(force(self.model, self.pair.reverse, texts, prompts))
+            opinions.append(score_targets(self.model, self.pair.reverse, texts, prompts))
         columns = []
         for opinion in opinions:
             logprobs = opinion.logprobs
-            columns += [opinion.per_piece, logprobs, logprobs - np.logaddexp.reduce(logprobs)]
-            columns += [opinion.per_piece[origins], logprobs - logprobs[origins]]
+            columns += [opinion.per_token, logprobs, logprobs - np.logaddexp.reduce(logprobs)]
+            columns += [opinion.per_token[origins], logprobs - logprobs[origins]]
         both = sum(opinion.logprobs for opinion in opinions)
         return np.column_stack([*columns, both - np.logaddexp.reduce(both)])
 

@@ -25,7 +25,8 @@ def save_selector(selector: Selector, report: dict[str, float], folder: Path) ->
     if rewriter := proposer.rewriter:
         estimators |= {"edit_acceptance": rewriter.acceptance, "edit_preference": rewriter.preference}
     record = {
-        "model_use": proposer.model_use and asdict(proposer.model_use),
+        "model_use": (use := proposer.model_use)
+        and asdict(use) | {"searches": [one.to_record() for one in use.searches]},
         "rewrites": rewriter is not None,
         "baselines": asdict(selector.baselines),
         "held_out_f1": report,
@@ -59,7 +60,9 @@ def load_selector(folder: Path) -> Selector:
             rewriter = Rewriter(knowledge, estimator("edit_acceptance"), estimator("edit_preference"))
         if use := record["model_use"]:
             use = ModelUse(
-                Pair(*use["pair"]), [SearchOptions(**one) for one in use["searches"]], use["backwards"]
+                Pair(*use["pair"]),
+                [SearchOptions.from_record(one) for one in use["searches"]],
+                use["backwards"],
             )
         baselines = Baselines(**record["baselines"])
         return Selector(

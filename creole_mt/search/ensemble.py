@@ -1,4 +1,4 @@
-"""An ensemble's decoder.
+"""Ensemble decoding: several models behind the one decoder interface.
 
 Shapes: B sentences, K beams each, R distinct beams in all, V tokens.
 """
@@ -13,7 +13,7 @@ from creole_mt.model.paged_kv_cache import SharedLogits, spread
 from creole_mt.search.beam import Decoder
 
 
-class AveragingDecoder:
+class EnsembleDecoder:
     """Its logits are the log of its members' mean probability."""
 
     def __init__(self, members: Sequence[Decoder]) -> None:
@@ -27,12 +27,12 @@ class AveragingDecoder:
             member.reorder(sentences, parents)
 
     def step(self, tokens: Tensor) -> Tensor | SharedLogits:
-        answers = [member.step(tokens) for member in self._members]
-        shared = [one for one in answers if isinstance(one, SharedLogits)]
+        outputs = [member.step(tokens) for member in self._members]
+        shared = [one for one in outputs if isinstance(one, SharedLogits)]
         # Members that merged the same beams are averaged over [R, V], not [B, K, V].
-        if len(shared) == len(answers) and all(one.rows.equal(shared[0].rows) for one in shared[1:]):
+        if len(shared) == len(outputs) and all(one.rows.equal(shared[0].rows) for one in shared[1:]):
             return SharedLogits(_average(one.distinct for one in shared), shared[0].rows)
-        return _average(map(spread, answers))
+        return _average(map(spread, outputs))
 
 
 def _average(logits: Iterable[Tensor]) -> Tensor:

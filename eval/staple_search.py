@@ -17,8 +17,8 @@ from creole_mt.data.staple_files import Prompt, read_gold
 from creole_mt.inference.pipeline import Engine
 from creole_mt.metrics.weighted_f1 import Match, accepted_weights
 from creole_mt.search.options import plan_searches
-from creole_mt.tasks.staple.knowledge import Knowledge
-from creole_mt.tasks.staple.selector import ModelUse, Proposer, Selector
+from creole_mt.tasks.staple.selector import CandidateGenerator, ModelSettings, Selector
+from creole_mt.tasks.staple.training_sets import TrainingSets
 
 DATA, RUNS = Path("data/staple-pt"), Path("runs/staple-pt")
 RULES = ("all", "top-k", "expected-f1")
@@ -46,23 +46,25 @@ SEARCHES = [
 
 
 @cache
-def open_fold(fold: str) -> tuple[Engine, Knowledge, list[Prompt], list[Prompt]]:
+def open_fold(fold: str) -> tuple[Engine, TrainingSets, list[Prompt], list[Prompt]]:
     torch.set_num_threads(1)
     unseen, seen, scored = (
         read_gold(DATA / fold / f"{name}.gold.txt") for name in ("unseen", "seen", "scored")
     )
-    knowledge = Knowledge([*unseen, *seen, *read_gold(DATA / "singles.gold.txt")], {})
-    return Engine.load(RUNS / fold / "model"), knowledge, unseen, scored
+    training_sets = TrainingSets([*unseen, *seen, *read_gold(DATA / "singles.gold.txt")], {})
+    return Engine.load(RUNS / fold / "model"), training_sets, unseen, scored
 
 
 def measure(task: tuple[Search, str]) -> list[float]:
     """F1 by each rule and the oracle's on the scored fold; then F1 on the selector's own prompts."""
     search, fold = task
-    engine, knowledge, unseen, scored = open_fold(fold)
+    engine, training_sets, unseen, scored = open_fold(fold)
     searches = plan_searches([search.method], search.nbest, None, search.groups, search.diversity, None, 1)
-    proposer = Proposer(knowledge, None, ModelUse(engine.direction(None, None), searches, backwards=True))
-    selector, report = Selector.fit(proposer, unseen, engine)
-    cases = list(zip(map(accepted_weights, scored), proposer.pools(scored, {}, engine), strict=True))
+    generator = CandidateGenerator(
+        training_sets, None, ModelSettings(engine.direction(None, None), searches, backwards=True)
+    )
+    selector, report = Selector.fit(generator, unseen, engine)
+    cases = list(zip(map(accepted_weights, scored), generator.pools(scored, {}, engine), strict=True))
     figures = [
         fmean(Match.of(gold, selector.keep(pool, rule)).weighted_f1 for gold, pool in cases) for rule in RULES
     ]

@@ -92,18 +92,18 @@ def fit_selector(
 
     from creole_mt.inference.pipeline import Engine
     from creole_mt.tasks.staple.folder import save_selector
-    from creole_mt.tasks.staple.knowledge import Knowledge
     from creole_mt.tasks.staple.rewriter import Rewriter
-    from creole_mt.tasks.staple.selector import ModelUse, Proposer, Selector
+    from creole_mt.tasks.staple.selector import CandidateGenerator, ModelSettings, Selector
+    from creole_mt.tasks.staple.training_sets import TrainingSets
 
     engine = use = None
     if model is not None:
         engine = Engine.load(model, device, precision, batch_size)
         pair = engine.direction(src, tgt)
-        use = ModelUse(pair, searches, pair.reverse in engine.model.directions)
-    knowledge = Knowledge(prompts, given)
-    proposer = Proposer(knowledge, Rewriter.fit(knowledge) if rewrites else None, use)
-    selector, report = Selector.fit(proposer, held_out, engine)
+        use = ModelSettings(pair, searches, pair.reverse in engine.model.directions)
+    training_sets = TrainingSets(prompts, given)
+    generator = CandidateGenerator(training_sets, Rewriter.fit(training_sets) if rewrites else None, use)
+    selector, report = Selector.fit(generator, held_out, engine)
     save_selector(selector, report, out)
     if as_json:
         print(json.dumps(report))
@@ -139,11 +139,11 @@ def select_sets(
     anchors = read_anchors(anchor_files, prompts, encoding)
     prompts = channel.shard.cut(prompts)
     selector = load_selector(folder)
-    proposer, engine = selector.proposer, None
-    if bool(anchor_files) != bool(proposer.knowledge.anchors):
+    generator, engine = selector.generator, None
+    if bool(anchor_files) != bool(generator.training_sets.anchors):
         advice = "without --anchors; leave them out" if anchor_files else "with --anchors; give some here too"
         raise CreoleMTError(f"{folder} was fitted {advice}.")
-    if use := proposer.model_use:
+    if use := generator.model_settings:
         engine = load_engine()
         for pair in (use.pair, use.pair.reverse)[: 1 + use.backwards]:
             engine.direction(*pair)
@@ -151,5 +151,5 @@ def select_sets(
             raise CreoleMTError(f"{folder} was fitted for {use.pair}.")
     else:
         refuse_options(context, ("model",), f"cannot go with {folder}, which was fitted without one")
-    for prompt, pool in zip(prompts, proposer.pools(prompts, anchors, engine), strict=True):
+    for prompt, pool in zip(prompts, generator.pools(prompts, anchors, engine), strict=True):
         channel.write_set(prompt, selector.keep(pool, rule))

@@ -78,20 +78,20 @@ def project(
     name, kept, total = account.origin, sum(counts.values()), sum(map(len, labels.values()))
     print(f"{name}: {kept:,} of {total:,} verses: {', '.join(f'{n} {split}' for split, n in counts.items())}")
     for key, fate in _FATES.items():
-        which = found.troubles[key]
+        which = found.problems[key]
         print(f"  {len(which):,} {fate}" + (f", such as {', '.join(which[:3])}" if which else ""))
     for reason, count in (+account.dropped).items():
         print(f"  dropped {count:,} of the whole Bible: {reason}")
     for note in account.notes:
         log.warning("%s", note)
-    if kept < projection.FEWEST_VERSES or not all(counts.values()):
+    if kept < projection.MIN_VERSES or not all(counts.values()):
         raise CreoleMTError(
             f"{name} has {kept:,} of the {total:,} labelled verses, and Taxi1500 leaves out a language with "
-            f"fewer than {projection.FEWEST_VERSES}, or with an empty split.\n"
+            f"fewer than {projection.MIN_VERSES}, or with an empty split.\n"
             "They run from John to Revelation. Nothing was written."
         )
     sources = [asdict(source) for source in (*account.sources, catalogue.TAXI1500.source)]
-    facts = {"sources": sources, "counts": counts, **found.troubles}
+    facts = {"sources": sources, "counts": counts, **found.problems}
     log.info("Wrote %s." if write_benchmark(out, found.benchmark, facts) else "%s already holds this.", out)
 
 
@@ -147,7 +147,7 @@ def run(
 
     if not find_spec("sklearn"):
         raise CreoleMTError("The classifiers need another library: pip install scikit-learn")
-    from creole_mt.tasks.taxi1500.choosing import choose_classifier
+    from creole_mt.tasks.taxi1500.classifiers import choose_classifier
     from creole_mt.tasks.taxi1500.experiment import Experiment
 
     experiment = Experiment(training, tests, split, shots, seeds)
@@ -156,7 +156,7 @@ def run(
 
         choose_device(device)
     if model and training:
-        from creole_mt.tasks.taxi1500.translating import translate_tests
+        from creole_mt.tasks.taxi1500.translate_test import translate_tests
 
         experiment = replace(experiment, tests=translate_tests(model, tests, split, training, device))
     given = {name: context.params[name] for name in _FOR_ENCODERS if context.params[name] is not None}

@@ -22,7 +22,7 @@ def main() -> None:
     prompts = parse_any(read_raw_lines(arguments.input), str(arguments.input))
     selector = load_selector(arguments.selector)
     engine = Engine.load(arguments.model) if arguments.model else None
-    pools = list(selector.proposer.pools(prompts, read_anchors(arguments.anchors, prompts, "utf-8"), engine))
+    pools = list(selector.generator.pools(prompts, read_anchors(arguments.anchors, prompts, "utf-8"), engine))
     for rule in ("top-k", "threshold", "all"):
         blocks = map(prediction_lines, prompts, (selector.keep(pool, rule) for pool in pools))
         with replacing(Path(f"{arguments.prefix}.{rule}.txt")) as partial:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from creole_mt.data.staple_files import Prompt, is_plain, parse_any, refuse_repeats
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.text import read_raw_lines
 
 log = logging.getLogger(__name__)
@@ -24,12 +25,14 @@ def read_anchors(paths: Sequence[Path], prompts: Sequence[Prompt], encoding: str
             found = {prompt.key: block.text for prompt, block in zip(prompts, blocks, strict=True)}
         else:
             found = {block.key: block.best for block in blocks if block.translations}
-        if twice := next((key for key in found if anchors.get(key, found[key]) != found[key]), None):
-            raise CreoleMTError(f"{path}: {twice} has another anchor in an earlier file.")
+        if conflict := next((key for key in found if anchors.get(key, found[key]) != found[key]), None):
+            raise CreoleMTError(f"{path}: {conflict} has another anchor in an earlier file.")
         anchors |= found
     missing = [prompt for prompt in prompts if prompt.key not in anchors]
     if paths and prompts and len(missing) == len(prompts):
-        raise CreoleMTError(f"--anchors has a translation for none of the prompts, such as {missing[0].id}.")
+        raise CreoleMTError(
+            f"{argument('anchors')} has a translation for none of the prompts, such as {missing[0].id}."
+        )
     if paths and missing:
         log.warning("%d prompt(s) have no anchor, such as %s.", len(missing), missing[0].id)
     return anchors

@@ -1,4 +1,4 @@
-"""Small networks that estimate a fraction from a row of features. They are stored as plain tensors."""
+"""An ensemble of small MLPs that estimates a probability from features. It is stored as plain tensors."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,14 +11,14 @@ from torch import Tensor
 
 Floats = NDArray[np.float64]
 
-MEMBERS = 4
+ENSEMBLE_SIZE = 4
 _LAYERS = ("input", "input_bias", "output", "direct", "bias")
-_HIDDEN, _BATCH = 48, 512
-_STEPS_PER_CHECK, _MOST_CHECKS, _PATIENCE = 40, 40, 4
+_HIDDEN_SIZE, _BATCH_SIZE = 48, 512
+_VALIDATE_EVERY, _MAX_VALIDATIONS, _PATIENCE = 40, 40, 4
 
 
 class Estimator:
-    """The mean of several networks, each of which left out a share of the prompts and stopped on those."""
+    """A k-fold ensemble: each MLP holds out one fold of the prompts, and stops early on it."""
 
     PARTS = ("centre", "scale", *_LAYERS)
 
@@ -29,17 +29,17 @@ class Estimator:
     def fit(cls, features: Sequence[Floats], targets: Sequence[Floats]) -> "Estimator":
         """One array of rows, and one of targets from 0 to 1, for each prompt."""
         x, y = (torch.from_numpy(np.concatenate(parts)).float() for parts in (features, targets))
-        share = torch.from_numpy(np.repeat(np.arange(len(targets)) % MEMBERS, list(map(len, targets))))
-        spread = x.std(dim=0, correction=0)
-        scaling = {"centre": x.mean(dim=0), "scale": torch.where(spread > 1e-5, 1 / spread, 0.0)}
+        fold = torch.from_numpy(np.repeat(np.arange(len(targets)) % ENSEMBLE_SIZE, list(map(len, targets))))
+        std = x.std(dim=0, correction=0)
+        scaling = {"centre": x.mean(dim=0), "scale": torch.where(std > 1e-5, 1 / std, 0.0)}
         x = _standardise(scaling, x)
-        members = [_fit_member(x, y, share == member, member) for member in range(MEMBERS)]
+        members = [_fit_member(x, y, fold == member, member) for member in range(ENSEMBLE_SIZE)]
         return cls(scaling | {name: torch.stack([one[name] for one in members]) for name in _LAYERS})
 
     def logits(self, features: Floats, prompt: int | None = None) -> Floats:
-        """Given the place of one of `fit`'s prompts, only the network that left it out answers."""
+        """Given the index of one of `fit`'s prompts, the out-of-fold estimate: that of one member alone."""
         x = _standardise(self.tensors, torch.from_numpy(features).float())
-        members = range(MEMBERS) if prompt is None else [prompt % MEMBERS]
+        members = range(ENSEMBLE_SIZE) if prompt is None else [prompt % ENSEMBLE_SIZE]
         outputs = [_forward({name: self.tensors[name][one] for name in _LAYERS}, x) for one in members]
         return torch.stack(outputs).mean(dim=0).double().numpy()
 
@@ -57,33 +57,33 @@ def _forward(weights: Mapping[str, Tensor], x: Tensor) -> Tensor:
 
 
 @torch.enable_grad()
-def _fit_member(x: Tensor, y: Tensor, left_out: Tensor, seed: int) -> dict[str, Tensor]:
-    chance, width = torch.Generator().manual_seed(seed), x.shape[1]
-    rows = (~left_out).nonzero()[:, 0]
+def _fit_member(x: Tensor, y: Tensor, held_out: Tensor, seed: int) -> dict[str, Tensor]:
+    rng, width = torch.Generator().manual_seed(seed), x.shape[1]
+    rows = (~held_out).nonzero()[:, 0]
     weights = {
-        "input": torch.randn(width, _HIDDEN, generator=chance) / math.sqrt(width),
-        "input_bias": torch.zeros(_HIDDEN),
-        "output": torch.zeros(_HIDDEN),
+        "input": torch.randn(width, _HIDDEN_SIZE, generator=rng) / math.sqrt(width),
+        "input_bias": torch.zeros(_HIDDEN_SIZE),
+        "output": torch.zeros(_HIDDEN_SIZE),
         "direct": torch.zeros(width),
         "bias": ((y[rows].sum() + 0.01) / (len(rows) + 0.02)).logit(1e-6),
     }
     best = {name: tensor.clone() for name, tensor in weights.items()}
-    if not len(rows) or not left_out.any():
+    if not len(rows) or not held_out.any():
         return best
     optimizer = torch.optim.AdamW(
         [w.requires_grad_() for w in weights.values()], 5e-3, weight_decay=0.1, fused=True
     )
-    check_x, check_y, best_loss, misses = x[left_out], y[left_out], math.inf, 0
-    for _ in range(_MOST_CHECKS):
-        for batch in rows[torch.randint(len(rows), (_STEPS_PER_CHECK, _BATCH), generator=chance)]:
+    valid_x, valid_y, best_loss, bad_validations = x[held_out], y[held_out], math.inf, 0
+    for _ in range(_MAX_VALIDATIONS):
+        for batch in rows[torch.randint(len(rows), (_VALIDATE_EVERY, _BATCH_SIZE), generator=rng)]:
             optimizer.zero_grad()
             F.binary_cross_entropy_with_logits(_forward(weights, x[batch]), y[batch]).backward()
             optimizer.step()
         current = {name: tensor.detach().clone() for name, tensor in weights.items()}
-        loss = float(F.binary_cross_entropy_with_logits(_forward(current, check_x), check_y))
+        loss = float(F.binary_cross_entropy_with_logits(_forward(current, valid_x), valid_y))
         if loss < best_loss:
             best, best_loss = current, loss
-        elif (misses := misses + 1) == _PATIENCE:
+        elif (bad_validations := bad_validations + 1) == _PATIENCE:
             break
         else:
             optimizer.param_groups[0]["lr"] /= 2

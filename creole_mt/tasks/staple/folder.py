@@ -8,10 +8,10 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.model.io import read_tensors, write_tensors
 from creole_mt.search.options import SearchOptions
 from creole_mt.tasks.staple.estimator import Estimator
-from creole_mt.tasks.staple.knowledge import Knowledge
 from creole_mt.tasks.staple.rewriter import Rewriter
 from creole_mt.tasks.staple.selection import Baselines
-from creole_mt.tasks.staple.selector import ModelUse, Proposer, Selector
+from creole_mt.tasks.staple.selector import CandidateGenerator, ModelSettings, Selector
+from creole_mt.tasks.staple.training_sets import TrainingSets
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.storage import interpreting, read_record, replacing, write_record
 
@@ -21,19 +21,20 @@ _RECORD, _SETS, _TENSORS = "selector.json", "sets.json", "estimators.safetensors
 
 def save_selector(selector: Selector, report: dict[str, float], folder: Path) -> None:
     """Write a new selector folder."""
-    proposer, estimators = selector.proposer, {"acceptance": selector.acceptance, "weight": selector.weight}
-    if rewriter := proposer.rewriter:
+    generator, estimators = selector.generator, {"acceptance": selector.acceptance, "weight": selector.weight}
+    if rewriter := generator.rewriter:
         estimators |= {"edit_acceptance": rewriter.acceptance, "edit_preference": rewriter.preference}
+    settings = generator.model_settings
     record = {
-        "model_use": (use := proposer.model_use)
-        and asdict(use) | {"searches": [one.to_record() for one in use.searches]},
+        "model_use": settings
+        and asdict(settings) | {"searches": [one.to_record() for one in settings.searches]},
         "rewrites": rewriter is not None,
         "baselines": asdict(selector.baselines),
         "held_out_f1": report,
     }
     sets = {
-        "prompts": [[p.id, p.text, p.translations] for p in proposer.knowledge.prompts],
-        "anchors": proposer.knowledge.anchors,
+        "prompts": [[p.id, p.text, p.translations] for p in generator.training_sets.prompts],
+        "anchors": generator.training_sets.anchors,
     }
     with replacing(folder.resolve()) as partial:
         partial.mkdir()
@@ -55,16 +56,19 @@ def load_selector(folder: Path) -> Selector:
 
     with interpreting(folder):
         prompts = [Prompt(id, text, list(map(tuple, entries))) for id, text, entries in sets["prompts"]]
-        knowledge, rewriter = Knowledge(prompts, sets["anchors"]), None
+        training_sets, rewriter = TrainingSets(prompts, sets["anchors"]), None
         if record["rewrites"]:
-            rewriter = Rewriter(knowledge, estimator("edit_acceptance"), estimator("edit_preference"))
-        if use := record["model_use"]:
-            use = ModelUse(
-                Pair(*use["pair"]),
-                [SearchOptions.from_record(one) for one in use["searches"]],
-                use["backwards"],
+            rewriter = Rewriter(training_sets, estimator("edit_acceptance"), estimator("edit_preference"))
+        if settings := record["model_use"]:
+            settings = ModelSettings(
+                Pair(*settings["pair"]),
+                [SearchOptions.from_record(one) for one in settings["searches"]],
+                settings["backwards"],
             )
         baselines = Baselines(**record["baselines"])
         return Selector(
-            Proposer(knowledge, rewriter, use), estimator("acceptance"), estimator("weight"), baselines
+            CandidateGenerator(training_sets, rewriter, settings),
+            estimator("acceptance"),
+            estimator("weight"),
+            baselines,
         )

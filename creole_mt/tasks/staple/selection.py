@@ -1,4 +1,4 @@
-"""Choosing which of a pool to keep: by expected F1, or by the baselines' rank and score."""
+"""Subset selection: maximising expected F1, and the top-k and threshold baselines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,23 +14,23 @@ RULES = ("expected-f1", "top-k", "threshold", "all")
 _TRADE_OFFS = np.concatenate([[0], np.geomspace(1e-4, 10, 21)])
 
 
-def _prefix_f1(right: Floats, weight: Floats) -> Floats:
+def _prefix_f1(correct: Floats, weight: Floats) -> Floats:
     """The weighted F1 of keeping the first 1, 2, 3, ... along the last axis."""
-    precision = right.cumsum(axis=-1) / np.arange(1, right.shape[-1] + 1)
+    precision = correct.cumsum(axis=-1) / np.arange(1, correct.shape[-1] + 1)
     recall = np.minimum(weight.cumsum(axis=-1), 1)
     return 2 * precision * recall / np.maximum(precision + recall, 1e-12)
 
 
-def by_expected_f1(chances: Floats, weights: Floats) -> Indices:
+def by_expected_f1(probabilities: Floats, weights: Floats) -> Indices:
     """The set whose expected precision and expected recall have the highest F1, heaviest first.
 
     `weights` are each candidate's share of the prompt's weight if it is accepted. Both expectations
     are sums over the set, so the best sets of each size lead some ranking by a mix of the two.
     Averaging F1 over independent outcomes would be further off: a pool mostly stands or falls together.
     """
-    expected = chances * weights
-    orders = np.argsort(-(expected + _TRADE_OFFS[:, None] * chances), axis=1, kind="stable")
-    f1s = _prefix_f1(chances[orders], expected[orders])
+    expected = probabilities * weights
+    orders = np.argsort(-(expected + _TRADE_OFFS[:, None] * probabilities), axis=1, kind="stable")
+    f1s = _prefix_f1(probabilities[orders], expected[orders])
     order, last = np.unravel_index(f1s.argmax(), f1s.shape)
     kept = orders[order, : last + 1]
     return kept[np.argsort(-expected[kept], kind="stable")]
@@ -42,16 +42,20 @@ class Baselines:
     threshold: float  # how far below a pool's best a score may be
 
     @classmethod
-    def fit(cls, scores: Sequence[Floats], right: Sequence[Floats], weights: Sequence[Floats]) -> "Baselines":
+    def fit(
+        cls, scores: Sequence[Floats], correct: Sequence[Floats], weights: Sequence[Floats]
+    ) -> "Baselines":
         """The values with the best mean F1 over pools whose answers are known."""
         sizes = np.arange(1, max(map(len, scores)) + 1)
         thresholds = np.concatenate([[0], np.geomspace(0.01, 20, 100)])
         by_size, by_threshold = np.zeros(len(sizes)), np.zeros(len(thresholds))
-        for own, hits, shares in zip(scores, right, weights, strict=True):
-            order = np.argsort(-own, kind="stable")
+        for pool_scores, hits, shares in zip(scores, correct, weights, strict=True):
+            order = np.argsort(-pool_scores, kind="stable")
             f1s = _prefix_f1(hits[order], shares[order])
-            by_size += f1s[np.minimum(sizes, len(own)) - 1]
-            by_threshold += f1s[np.searchsorted(own.max() - own[order], thresholds, side="right") - 1]
+            by_size += f1s[np.minimum(sizes, len(pool_scores)) - 1]
+            by_threshold += f1s[
+                np.searchsorted(pool_scores.max() - pool_scores[order], thresholds, side="right") - 1
+            ]
         return cls(int(sizes[by_size.argmax()]), float(thresholds[by_threshold.argmax()]))
 
     def keep(self, scores: Floats, rule: str) -> Indices:

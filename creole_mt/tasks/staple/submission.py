@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from creole_mt.data.staple_files import Prompt, parse
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.compressed import check_zip
 from creole_mt.utils.text import read_raw_lines, stream_lines
 
@@ -45,26 +46,28 @@ def read_predictions(path: Path, gold: Path, track: str | None, encoding: str) -
     )
 
 
-def _choose(names: Sequence[str], place: Path, gold: Path, track: str | None) -> str:
+def _choose(names: Sequence[str], container: Path, gold: Path, track: str | None) -> str:
     """The file whose name has the track, as CodaLab picks it; of several, the one of the gold's split."""
     names = sorted(name for name in names if not re.search(r"(^|/)(\.[^/]|__MACOSX/)", name))
-    own = {name: PurePosixPath(name).name.lower() for name in names}
+    base_names = {name: PurePosixPath(name).name.lower() for name in names}
     wanted = track.lower() if track else next(iter(_TRACK.findall(gold.name.lower())), None)
-    fitting = [name for name in names if wanted is None or wanted in own[name]]
-    if not fitting and not track and len(names) == 1 and not _TRACK.search(own[names[0]]):
-        fitting = names
-    if len(fitting) > 1:
+    matching = [name for name in names if wanted is None or wanted in base_names[name]]
+    if not matching and not track and len(names) == 1 and not _TRACK.search(base_names[names[0]]):
+        matching = names
+    if len(matching) > 1:
         split = gold.name.lower().partition(".")[0]
-        fitting = [name for name in fitting if own[name].partition(".")[0] == split] or fitting
-    if len(fitting) > 1:
+        matching = [name for name in matching if base_names[name].partition(".")[0] == split] or matching
+    if len(matching) > 1:
+        or_track = "" if wanted else f", or give {argument('track')}"
         raise CreoleMTError(
-            f"{place} has {len(fitting)} files that could be meant: {', '.join(fitting[:8])}. "
-            f"Name the file itself{'' if wanted else ', or give --track'}."
+            f"{container} has {len(matching)} files that could be meant: "
+            f"{', '.join(matching[:8])}. Name the file itself{or_track}."
         )
-    if not fitting:
+    if not matching:
         raise CreoleMTError(
-            f"{place} has no files{f' with {wanted} in their name' if wanted else ''}: "
-            f"it holds {', '.join(names[:8]) or 'nothing'}. Name the file itself, or give --track."
+            f"{container} has no files{f' with {wanted} in their name' if wanted else ''}: "
+            f"it holds {', '.join(names[:8]) or 'nothing'}. "
+            f"Name the file itself, or give {argument('track')}."
         )
-    log.info("Scoring %s in %s.", fitting[0], place)
-    return fitting[0]
+    log.info("Scoring %s in %s.", matching[0], container)
+    return matching[0]

@@ -51,7 +51,7 @@ class Sentence:
 
     def __init__(self, text: str) -> None:
         self.text = text = clean(text)
-        self._written, self._gaps = [""], [""]  # each word as written, and what stands before it
+        self._cased, self._gaps = [""], [""]  # each word as written, and what stands before it
         position = 0
         for token in _TOKEN.finditer(text):
             start, end = token.span()
@@ -60,51 +60,51 @@ class Sentence:
             while start < end and is_punctuation(text[end - 1]):
                 end -= 1
             if start < end:
-                self._written.append(text[start:end])
+                self._cased.append(text[start:end])
                 self._gaps.append(text[position:start])
                 position = end
-        self.words: Words = (START, *(word.lower() for word in self._written[1:]), END)
+        self.words: Words = (START, *(word.lower() for word in self._cased[1:]), END)
         self._gaps.append(text[position:])
 
-    def edited(self, edits: Iterable[Edit], usual: Mapping[str, str]) -> str:
+    def edited(self, edits: Iterable[Edit], truecase: Mapping[str, str]) -> str:
         """The text after edits that do not overlap. Punctuation inside an edit goes.
 
-        `usual` has the case of words that are new, or no longer first.
+        `truecase` has the case of words that are new, or no longer first.
         """
         gaps = ["", "", *self._gaps[2:-1], ""]
-        row: list[tuple[str, int | None, str]] = []  # a word, its place if it had one, and its gap
+        row: list[tuple[str, int | None, str]] = []  # a word, its index if it had one, and its gap
         position, last, gap = 1, len(self.words) - 1, ""
         for edit in [*sorted(edits), Edit(last, last, ())]:
-            for place in range(position, edit.start):
-                row.append((self.words[place], place, max(gap, gaps[place], key=len)))
+            for index in range(position, edit.start):
+                row.append((self.words[index], index, max(gap, gaps[index], key=len)))
                 gap = ""
             gap, gaps[edit.start] = max(gap, gaps[edit.start], key=len), ""
             for word in edit.words:
                 row.append((word, None, gap))
                 gap = ""
             position = edit.end
-        return self._write(row, usual)
+        return self._detokenize(row, truecase)
 
     @cached_property
-    def inner_spellings(self) -> dict[str, str]:
+    def inner_casing(self) -> dict[str, str]:
         """How its words are written, but for the first, whose capital says nothing."""
-        return dict(zip(self.words[2:], self._written[2:], strict=False))
+        return dict(zip(self.words[2:], self._cased[2:], strict=False))
 
-    def _write(self, row: Sequence[tuple[str, int | None, str]], usual: Mapping[str, str]) -> str:
+    def _detokenize(self, row: Sequence[tuple[str, int | None, str]], truecase: Mapping[str, str]) -> str:
         parts: list[str] = []
-        for number, (word, place, gap) in enumerate(row):
-            as_it_was = place and (place > 1 or not number)
-            written = (
-                self._written[place or 0]
-                if as_it_was
-                else self.inner_spellings.get(word) or usual.get(word, word)
+        for number, (word, index, gap) in enumerate(row):
+            keeps_case = index and (index > 1 or not number)
+            cased = (
+                self._cased[index or 0]
+                if keeps_case
+                else self.inner_casing.get(word) or truecase.get(word, word)
             )
             if not number:
                 gap = self._gaps[1]
                 # Some letters, such as ß, do not come back from upper case.
-                if "".join(self._written)[:1].isupper() and word.capitalize().lower() == word:
-                    written = written[0].upper() + written[1:]
-            elif not (place and row[number - 1][1] == place - 1) and " " not in gap:
+                if "".join(self._cased)[:1].isupper() and word.capitalize().lower() == word:
+                    cased = cased[0].upper() + cased[1:]
+            elif not (index and row[number - 1][1] == index - 1) and " " not in gap:
                 gap += "" if is_unspaced(row[number - 1][0]) or is_unspaced(word) else " "
-            parts += [gap, written]
+            parts += [gap, cased]
         return "".join(parts) + self._gaps[-1]

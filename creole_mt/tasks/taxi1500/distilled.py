@@ -21,7 +21,8 @@ from creole_mt.data.bible import RANGE
 from creole_mt.data.corpus import SPLITS
 from creole_mt.errors import CreoleMTError
 from creole_mt.tasks.taxi1500.folder import Benchmark, Verse
-from creole_mt.tasks.taxi1500.ngrams import Matrix, Ngrams, ngram_features, ridge_scores
+from creole_mt.tasks.taxi1500.ngrams import Matrix, NgramClassifier, ngram_features, ridge_scores
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.storage import replacing
 from creole_mt.utils.text import read_lines
 
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 
 TEACHER = "intfloat/e5-small-v2"
 _EDITION = "ebible/engbsb"  # its plainer English tells topics better than the World English Bible's
-_MAP_PENALTY, _SHARPNESS, _PENALTY, _NGRAM_WEIGHT = 0.7, 1.5, 1.0, 0.5
+_DISTILLATION_ALPHA, _RBF_GAMMA, _RIDGE_ALPHA, _NGRAM_WEIGHT = 0.7, 1.5, 1.0, 0.5
 
 
 def english_vectors(device: str | None) -> dict[str, Matrix]:
@@ -46,10 +47,10 @@ def english_vectors(device: str | None) -> dict[str, Matrix]:
     key = hashlib.sha256(repr((TEACHER, texts)).encode()).hexdigest()[:16]
     path = download.cache_folder() / "taxi1500" / f"english-{key}.npy"
     if not path.exists():
-        from creole_mt.tasks.taxi1500.pretrained import Pretrained
+        from creole_mt.tasks.taxi1500.pretrained import PretrainedEncoder
 
         log.info("Encoding %d English verses with %s. This takes a few minutes, once.", len(texts), TEACHER)
-        encoded = Pretrained(TEACHER, device).sentence_vectors(list(texts.values()))
+        encoded = PretrainedEncoder(TEACHER, device).sentence_vectors(list(texts.values()))
         with replacing(path) as partial, partial.open("wb") as file:
             np.save(file, encoded.numpy())
     try:
@@ -59,30 +60,36 @@ def english_vectors(device: str | None) -> dict[str, Matrix]:
         raise CreoleMTError(f"{path} is damaged. Delete it.") from None
 
 
-class Distilled(Ngrams):
-    reads_test_bible = True
+class DistilledClassifier(NgramClassifier):
+    pretrains_on_test_bible = True
 
     def __init__(self, english: Mapping[str, Matrix]) -> None:
         self._english = english
 
-    def read(self, training: Benchmark, testing: Benchmark) -> None:
-        self._known = self._asked = self._distil(training.unlabelled, training.splits["train"])
+    def pretrain(self, training: Benchmark, testing: Benchmark) -> None:
+        self._train_encoder = self._test_encoder = self._distil(training.unlabelled, training.splits["train"])
         if testing.unlabelled != training.unlabelled:
             # With its training verses, their English labels would reach the language: no longer zero-shot.
-            self._asked = self._distil(testing.unlabelled, [])
+            self._test_encoder = self._distil(testing.unlabelled, [])
 
     def _distil(self, unlabelled: Mapping[str, str], train: Sequence[Verse]) -> Any:
         if self._english.keys().isdisjoint(unlabelled):
-            raise CreoleMTError("This Bible has no unlabelled verse to learn from. Use --classifier ngrams.")
-        own = {**unlabelled, **{verse.id: verse.text for verse in train}}
-        shared = [verse for verse in own if verse in self._english]
-        texts, vectors = ([side[verse] for verse in shared] for side in (own, self._english))
-        return make_pipeline(ngram_features(), KernelRidge(_MAP_PENALTY)).fit(texts, np.stack(vectors))
+            raise CreoleMTError(
+                f"This Bible has no unlabelled verse to learn from. Use {argument('classifier', 'ngrams')}."
+            )
+        own_texts = {**unlabelled, **{verse.id: verse.text for verse in train}}
+        shared = [verse for verse in own_texts if verse in self._english]
+        texts, vectors = ([side[verse] for verse in shared] for side in (own_texts, self._english))
+        return make_pipeline(ngram_features(), KernelRidge(_DISTILLATION_ALPHA)).fit(texts, np.stack(vectors))
 
-    def scores(self, known: Sequence[str], labels: NDArray[np.intp], asked: Sequence[str]) -> Matrix:
-        vectors = np.concatenate([self._known.predict(known), self._asked.predict(asked)])
-        likeness = np.exp(_SHARPNESS * (cosine_similarity(vectors, vectors[: len(known)]) - 1))
-        by_meaning = ridge_scores(likeness, labels, _PENALTY)
-        if self._asked is not self._known:  # two languages share no n-grams
-            return by_meaning
-        return by_meaning + _NGRAM_WEIGHT * super().scores(known, labels, asked)
+    def scores(
+        self, train_texts: Sequence[str], labels: NDArray[np.intp], test_texts: Sequence[str]
+    ) -> Matrix:
+        vectors = np.concatenate(
+            [self._train_encoder.predict(train_texts), self._test_encoder.predict(test_texts)]
+        )
+        kernel = np.exp(_RBF_GAMMA * (cosine_similarity(vectors, vectors[: len(train_texts)]) - 1))
+        vector_scores = ridge_scores(kernel, labels, _RIDGE_ALPHA)
+        if self._test_encoder is not self._train_encoder:  # two languages share no n-grams
+            return vector_scores
+        return vector_scores + _NGRAM_WEIGHT * super().scores(train_texts, labels, test_texts)

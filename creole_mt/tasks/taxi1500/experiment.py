@@ -14,17 +14,18 @@ from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_su
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.tasks.taxi1500.folder import Benchmark, Verse
+from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
 
-_MOST_SHOTS = 860
+_PAPER_MAX_SHOTS = 860
 
 
 class Classifier(Protocol):
-    reads_test_bible: bool  # then each test needs a training of its own
+    pretrains_on_test_bible: bool  # then each test needs a training of its own
 
-    def read(self, training: Benchmark, testing: Benchmark) -> None:
-        """Learn from their text, without labels, in place of any that it read before."""
+    def pretrain(self, training: Benchmark, testing: Benchmark) -> None:
+        """Learn from their text, without labels, in place of any that it was given before."""
 
     def predict(
         self, train: Sequence[Verse], dev: Sequence[Verse], texts: Sequence[str], seed: int
@@ -43,15 +44,17 @@ class Experiment:
     def __post_init__(self) -> None:
         for name, test in self.tests.items():
             train = (self.training or test).splits["train"]
-            known = {verse.id for verse in train}
-            if both := known.intersection(verse.id for verse in test.splits[self.split]):
-                raise CreoleMTError(f"--train trains on {name}'s {self.split} verse {min(both)}.")
+            train_ids = {verse.id for verse in train}
+            if both := train_ids.intersection(verse.id for verse in test.splits[self.split]):
+                raise CreoleMTError(f"{argument('train')} trains on {name}'s {self.split} verse {min(both)}.")
             # A Bible that lacks a few verses still takes the paper's largest size.
-            if self.shots and self.shots > max(_MOST_SHOTS, len(known)):
-                raise CreoleMTError(f"--shots is {self.shots}, but there are {len(known)} training verses.")
-            if self.shots and self.shots > len(known):
+            if self.shots and self.shots > max(_PAPER_MAX_SHOTS, len(train_ids)):
+                raise CreoleMTError(
+                    f"{argument('shots')} is {self.shots}, but there are {len(train_ids)} training verses."
+                )
+            if self.shots and self.shots > len(train_ids):
                 log.warning(
-                    "%s gets %d training verses, not %d: there are no more.", name, len(known), self.shots
+                    "%s gets %d training verses, not %d: there are no more.", name, len(train_ids), self.shots
                 )
             if unknown := {one.topic for one in test.splits[self.split]} - {one.topic for one in train}:
                 log.warning("%s has topics that no training verse has: %s.", name, ", ".join(sorted(unknown)))
@@ -60,7 +63,7 @@ class Experiment:
         """The mean over the tests, and each one's results."""
         bibles = [test.unlabelled for test in self.tests.values()]
         together = self.training and (
-            not classifier.reads_test_bible or bibles.count(bibles[0]) == len(bibles)
+            not classifier.pretrains_on_test_bible or bibles.count(bibles[0]) == len(bibles)
         )
         groups = [list(self.tests)] if together else [[name] for name in self.tests]
         results = [result for names in groups for result in self._train_for(classifier, names)]
@@ -70,15 +73,15 @@ class Experiment:
     def _train_for(self, classifier: Classifier, names: Sequence[str]) -> Iterator[dict[str, Any]]:
         log.info("Training for %s.", ", ".join(names))
         training = self.training or self.tests[names[0]]
-        classifier.read(training, self.tests[names[0]])
-        asked = {name: self.tests[name].splits[self.split] for name in names}
-        texts, predictions = [verse.text for verses in asked.values() for verse in verses], []
+        classifier.pretrain(training, self.tests[names[0]])
+        test_verses = {name: self.tests[name].splits[self.split] for name in names}
+        texts, predictions = [verse.text for verses in test_verses.values() for verse in verses], []
         for seed in range(1, self.seeds + 1):
             train = draw_shots(training.splits["train"], self.shots, seed)
             predictions.append(iter(classifier.predict(train, training.splits["dev"], texts, seed)))
-        for name, verses in asked.items():
-            guesses = [list(islice(topics, len(verses))) for topics in predictions]
-            yield {"test": name, "shots": len(train), **score([verse.topic for verse in verses], guesses)}
+        for name, verses in test_verses.items():
+            by_seed = [list(islice(topics, len(verses))) for topics in predictions]
+            yield {"test": name, "shots": len(train), **score([verse.topic for verse in verses], by_seed)}
 
 
 def draw_shots(verses: Sequence[Verse], shots: int | None, seed: int) -> Sequence[Verse]:
@@ -90,15 +93,15 @@ def draw_shots(verses: Sequence[Verse], shots: int | None, seed: int) -> Sequenc
     return sorted(verse for _, verse in sorted(ranked)[:shots])
 
 
-def score(gold: Sequence[str], guesses: Sequence[Sequence[str]]) -> dict[str, Any]:
-    """Means over the seeds, whose guesses are a list each."""
-    topics = sorted(set(gold).union(*guesses))
-    tables = [precision_recall_fscore_support(gold, one, labels=topics, zero_division=0) for one in guesses]
+def score(gold: Sequence[str], by_seed: Sequence[Sequence[str]]) -> dict[str, Any]:
+    """Means over the seeds, whose predictions are a list each."""
+    topics = sorted(set(gold).union(*by_seed))
+    tables = [precision_recall_fscore_support(gold, one, labels=topics, zero_division=0) for one in by_seed]
     means = np.mean(tables, axis=0).T.tolist()  # [topics, 4]
     return {
         "verses": len(gold),
-        **over_seeds([float(f1_score(gold, one, average="macro")) for one in guesses]),
-        "accuracy": fmean(accuracy_score(gold, one) for one in guesses),
+        **over_seeds([float(f1_score(gold, one, average="macro")) for one in by_seed]),
+        "accuracy": fmean(accuracy_score(gold, one) for one in by_seed),
         "per_class": {
             topic: {"precision": precision, "recall": recall, "f1": f1, "verses": round(verses)}
             for topic, (precision, recall, f1, verses) in zip(topics, means, strict=True)
@@ -107,5 +110,5 @@ def score(gold: Sequence[str], guesses: Sequence[Sequence[str]]) -> dict[str, An
 
 
 def over_seeds(scores: Sequence[float]) -> dict[str, Any]:
-    spread = stdev(scores) if len(scores) > 1 else None
-    return {"macro_f1": fmean(scores), "macro_f1_sd": spread, "macro_f1_by_seed": list(scores)}
+    std = stdev(scores) if len(scores) > 1 else None
+    return {"macro_f1": fmean(scores), "macro_f1_sd": std, "macro_f1_by_seed": list(scores)}

@@ -14,6 +14,7 @@ from creole_mt.data.corpus import SPLITS
 from creole_mt.data.tables.columns import CELL_ERRORS
 from creole_mt.data.tables.delimited import SEPARATORS, escaped, unescaped
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.storage import interpreting, read_record, write_folder, write_record
 from creole_mt.utils.text import MAX_LINE_CHARACTERS, clean, read_lines, read_raw_lines, write_lines
 
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 TOPICS = ("Description", "Faith", "Grace", "Recommendation", "Sin", "Violence")
 UNLABELLED = "unlabelled.jsonl"
-_MOST_VERSES = 10_000  # in a table: more than a New Testament has
+_MAX_VERSES = 10_000  # in a table: more than a New Testament has
 _RECORD = "taxi.json"
 _QUOTED = re.compile(r'\s*"(?:[^"]|"")*"\s*')
 
@@ -67,9 +68,10 @@ def read_benchmark(folder: Path, encoding: str, language: str | None = None) -> 
     record = read_record(folder / _RECORD, "taxi1500", FORMAT_VERSION) if (folder / _RECORD).exists() else {}
     if record and encoding.lower() not in ("utf-8", "utf8", "utf-8-sig"):
         log.warning(
-            "%s was written as UTF-8, and --encoding is for all three tables. If you saved only some as %s, "
+            "%s was written as UTF-8, and %s is for all three tables. If you saved only some as %s, "
             "the others will be garbled: save those few as UTF-8 instead.",
             folder,
+            argument("encoding"),
             encoding,
         )
     splits = {split: read_verses(folder / f"{split}.tsv", encoding) for split in SPLITS}
@@ -110,8 +112,8 @@ def read_verses(path: Path, encoding: str) -> list[Verse]:
             log.info("%s: line %d is taken for a heading.", path, number)
     if not verses:
         raise CreoleMTError(f"{path} has no lines of the form: verse id TAB topic TAB text.")
-    if len(verses) > _MOST_VERSES:
-        raise CreoleMTError(f"{path} has {len(verses):,} verses, over the limit of {_MOST_VERSES:,}.")
+    if len(verses) > _MAX_VERSES:
+        raise CreoleMTError(f"{path} has {len(verses):,} verses, over the limit of {_MAX_VERSES:,}.")
     if blank:
         log.warning("%s: leaving out %d verse(s) with no text.", path, blank)
     return verses

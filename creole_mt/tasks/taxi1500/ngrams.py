@@ -17,7 +17,7 @@ from creole_mt.tasks.taxi1500.folder import Benchmark, Verse
 Matrix = NDArray[np.floating[Any]]
 
 _WORD = r"\w+(?:['’]\w+)*|[^\w\s]"
-_PENALTY = 1.5
+_RIDGE_ALPHA = 1.5
 
 
 def ngram_features() -> Any:
@@ -33,24 +33,28 @@ def ngram_features() -> Any:
     )
 
 
-def ridge_scores(kernel: Matrix, labels: NDArray[np.intp], penalty: float) -> Matrix:
-    """From every text's likeness to the known ones, [known + asked, known], to [asked, topics]."""
+def ridge_scores(kernel: Matrix, labels: NDArray[np.intp], alpha: float) -> Matrix:
+    """Kernel ridge regression, from a kernel [train + test, train] to scores [test, topics]."""
     # Macro F1 counts a rare topic as much as a common one, so training does too.
     weights = compute_sample_weight("balanced", labels)
-    known, asked = np.split(kernel + 1, [len(labels)])  # the 1 is an intercept
-    ridge = KernelRidge(penalty, kernel="precomputed").fit(known, np.eye(labels.max() + 1)[labels], weights)
-    return ridge.predict(asked)
+    train_kernel, test_kernel = np.split(kernel + 1, [len(labels)])  # the 1 is an intercept
+    ridge = KernelRidge(alpha, kernel="precomputed").fit(
+        train_kernel, np.eye(labels.max() + 1)[labels], weights
+    )
+    return ridge.predict(test_kernel)
 
 
-class Ngrams:
-    reads_test_bible = False
+class NgramClassifier:
+    pretrains_on_test_bible = False
 
-    def read(self, training: Benchmark, testing: Benchmark) -> None:
+    def pretrain(self, training: Benchmark, testing: Benchmark) -> None:
         """It learns from labelled verses alone."""
 
-    def scores(self, known: Sequence[str], labels: NDArray[np.intp], asked: Sequence[str]) -> Matrix:
-        rows = ngram_features().fit(known).transform([*known, *asked])
-        return ridge_scores(linear_kernel(rows, rows[: len(known)]), labels, _PENALTY)
+    def scores(
+        self, train_texts: Sequence[str], labels: NDArray[np.intp], test_texts: Sequence[str]
+    ) -> Matrix:
+        rows = ngram_features().fit(train_texts).transform([*train_texts, *test_texts])
+        return ridge_scores(linear_kernel(rows, rows[: len(train_texts)]), labels, _RIDGE_ALPHA)
 
     def predict(
         self, train: Sequence[Verse], dev: Sequence[Verse], texts: Sequence[str], seed: int

@@ -1,4 +1,4 @@
-"""Carrying Taxi1500's labels to a Bible by verse id."""
+"""Label projection: carrying Taxi1500's labels to a Bible by verse id."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,12 +8,12 @@ from creole_mt.data.splits import text_key
 from creole_mt.data.verses import taxi_reference
 from creole_mt.tasks.taxi1500.folder import Benchmark, Verse
 
-FEWEST_VERSES = 900  # the paper leaves out a language that has fewer
+MIN_VERSES = 900  # the paper leaves out a language that has fewer
 
 
 class Projection(NamedTuple):
     benchmark: Benchmark
-    troubles: dict[str, list[str]]  # references of labelled verses that are missing or merged
+    problems: dict[str, list[str]]  # references of labelled verses that are missing or merged
 
 
 def project(
@@ -51,5 +51,5 @@ def project(
     others = {verse: text for verse, text in unlabelled.items() if text_key(text) not in held_out}
     absent = split_of.keys() - texts.keys() - set(clashing)
     missing = [reference for reference in references if reference in absent]
-    troubles = {"missing": missing, "merged": merged, "merged_with_labelled": clashing}
-    return Projection(Benchmark(language, splits, others), troubles)
+    problems = {"missing": missing, "merged": merged, "merged_with_labelled": clashing}
+    return Projection(Benchmark(language, splits, others), problems)

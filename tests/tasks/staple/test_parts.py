@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from creole_mt.data.staple_files import Prompt
+from creole_mt.tasks.staple.edit_extraction import accepted_sentences, edits_within_set
 from creole_mt.tasks.staple.estimator import Estimator
-from creole_mt.tasks.staple.evidence import accepted_words, within_set
-from creole_mt.tasks.staple.knowledge import Knowledge
 from creole_mt.tasks.staple.selection import Baselines, by_expected_f1
+from creole_mt.tasks.staple.training_sets import TrainingSets
 from creole_mt.tasks.staple.words import Edit, Sentence, difference
 
 SEEDS = st.integers(0, 10**6)
@@ -56,13 +56,13 @@ def test_a_difference_leads_to_the_other_sentence(one, other):
 
 def test_only_edits_that_cannot_be_composed_are_kept():
     texts = [f"{who} {verb}" for who in ("o chefe", "a chefa") for verb in ("disse", "falou")]
-    first = next(within_set(accepted_words(prompt("p", *texts))))
+    first = next(edits_within_set(accepted_sentences(prompt("p", *texts))))
     assert set(first.edits) == {Edit(1, 3, ("a", "chefa")), Edit(3, 4, ("falou",))}
 
 
 def proposals(prompts, text, own=None):
-    knowledge, sentence = Knowledge(prompts, {}), Sentence(text)
-    found = knowledge.tables[0].propose(sentence.words, np.ones(len(prompts)), own)
+    training_sets, sentence = TrainingSets(prompts, {}), Sentence(text)
+    found = training_sets.rule_sets[0].propose(sentence.words, np.ones(len(prompts)), own)
     return {sentence.edited([edit], {}): statistics[0] for edit, _, statistics in found}
 
 
@@ -85,20 +85,25 @@ def test_a_prompt_left_out_counts_as_if_it_were_absent():
     assert proposals(prompts, "um gato", own=0) == pytest.approx(proposals(prompts[1:], "um gato"))
     assert "um bichano" in proposals(prompts, "um gato")
     words = Sentence("um bichano").words
-    left_out, absent = Knowledge(prompts, {}).reader("a cat", 0), Knowledge(prompts[1:], {}).reader("a cat")
-    assert left_out.measure(words) == pytest.approx(absent.measure(words))
+    left_out, absent = (
+        TrainingSets(prompts, {}).lexical_features("a cat", 0),
+        TrainingSets(prompts[1:], {}).lexical_features("a cat"),
+    )
+    assert left_out.compute(words) == pytest.approx(absent.compute(words))
 
 
 @given(SEEDS)
 def test_the_selected_set_is_the_best_of_all_subsets(seed):
-    chance = np.random.default_rng(seed)
-    chances, weights = chance.uniform(0.01, 1, 8), chance.dirichlet(np.full(10, 0.4))[:8]
+    rng = np.random.default_rng(seed)
+    probabilities, weights = rng.uniform(0.01, 1, 8), rng.dirichlet(np.full(10, 0.4))[:8]
 
     def f1(kept):
-        return harmonic_mean([fmean(chances[i] for i in kept), sum(chances[i] * weights[i] for i in kept)])
+        return harmonic_mean(
+            [fmean(probabilities[i] for i in kept), sum(probabilities[i] * weights[i] for i in kept)]
+        )
 
     best = max(f1(kept) for size in range(1, 9) for kept in combinations(range(8), size))
-    assert f1(by_expected_f1(chances, weights)) == pytest.approx(best, rel=0.01)
+    assert f1(by_expected_f1(probabilities, weights)) == pytest.approx(best, rel=0.01)
 
 
 def test_the_baselines_find_their_best_settings():
@@ -110,8 +115,8 @@ def test_the_baselines_find_their_best_settings():
 
 
 def test_the_estimator_recovers_a_known_probability():
-    chance = np.random.default_rng(0)
-    x = chance.normal(size=(80, 100, 3))
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 100, 3))
     truth = 1 / (1 + np.exp(1 - 2 * np.abs(x[..., 0]) - x[..., 1]))
-    estimator = Estimator.fit(list(x), list((chance.random(truth.shape) < truth).astype(float)))
+    estimator = Estimator.fit(list(x), list((rng.random(truth.shape) < truth).astype(float)))
     assert np.abs(estimator.estimate(x[0], prompt=0) - truth[0]).mean() < 0.05

@@ -104,7 +104,7 @@ def test_each_label_is_kept_or_counted_and_held_out_text_stays_out(rows):
         split: {str(43001001 + place): "Sin" for place, row in enumerate(rows) if row[1] == split}
         for split in SPLITS
     }
-    benchmark, troubles = project(bible, references, labels, None)
+    benchmark, problems = project(bible, references, labels, None)
 
     def text_of(place):
         return next((line for line in reversed(bible[: place + 1]) if line != RANGE), "")
@@ -113,7 +113,7 @@ def test_each_label_is_kept_or_counted_and_held_out_text_stays_out(rows):
     assert all(verse.text == text_of(int(verse.id) - 43001001) != "" for verse in kept)
     assert len({verse.text for verse in kept}) == len(kept)
     accounted = (
-        [taxi_reference(one.id) for one in kept] + troubles["missing"] + troubles["merged_with_labelled"]
+        [taxi_reference(one.id) for one in kept] + problems["missing"] + problems["merged_with_labelled"]
     )
     assert sorted(accounted) == sorted(taxi_reference(id) for split in SPLITS for id in labels[split])
     held_out = {text_of(place) for place, row in enumerate(rows) if row[1] in ("dev", "test")}
@@ -124,11 +124,11 @@ def test_a_merged_verse_keeps_its_range_unless_that_has_another_label():
     bible = ["ab", RANGE, "cd", RANGE, "", "Ab!", "gh", RANGE]
     ids = {"train": [3, 5], "test": [2, 4]}
     labels = {split: {str(43001000 + n): "Sin" for n in numbers} for split, numbers in ids.items()}
-    benchmark, troubles = project(bible, [f"JHN 1:{n}" for n in range(1, 9)], labels, "hat")
+    benchmark, problems = project(bible, [f"JHN 1:{n}" for n in range(1, 9)], labels, "hat")
     assert benchmark == Benchmark(
         "hat", {"train": [], "test": [("43001002", "Sin", "ab")]}, {"JHN 1:7+JHN 1:8": "gh"}
     )
-    assert troubles == {
+    assert problems == {
         "missing": ["JHN 1:5"],
         "merged": ["JHN 1:2"],
         "merged_with_labelled": ["JHN 1:3", "JHN 1:4"],

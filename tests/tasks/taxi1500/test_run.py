@@ -15,12 +15,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import LEXICON
 
-from creole_mt.tasks.taxi1500 import choosing, distilled
-from creole_mt.tasks.taxi1500.encoder import Encoder, FineTuning
+from creole_mt.tasks.taxi1500 import classifiers, distilled
+from creole_mt.tasks.taxi1500.encoder import EncoderClassifier, FineTuningConfig
 from creole_mt.tasks.taxi1500.experiment import draw_shots, score
-from creole_mt.tasks.taxi1500.fitting import Updates, mask_pieces, only_rows
 from creole_mt.tasks.taxi1500.folder import TOPICS, Benchmark, Verse, read_benchmark, write_benchmark
-from creole_mt.tasks.taxi1500.pretrained import Pretrained
+from creole_mt.tasks.taxi1500.pretrained import PretrainedEncoder
+from creole_mt.tasks.taxi1500.training_utils import ClippedAdamW, mask_tokens, sliced_embedding
 
 CUES, FILLERS = list(LEXICON)[:6], list(LEXICON)[6:]
 # Only unlabelled verses tell that each of these means what a cue does.
@@ -59,7 +59,7 @@ def run(cli):
 def english(monkeypatch):
     """A verse's vector is its topic."""
     vectors = {f"ACT 1:{n}": np.eye(6)[n % 6] - 1 / 6 for n in range(240)}
-    monkeypatch.setattr(choosing, "english_vectors", lambda device: vectors)
+    monkeypatch.setattr(classifiers, "english_vectors", lambda device: vectors)
 
 
 @pytest.fixture(scope="module", params=["Bert", "XLMRoberta"])
@@ -127,8 +127,8 @@ def test_a_language_s_own_training_verses_are_distilled_only_in_language():
     vectors |= {verse.id: np.eye(6)[TOPICS.index(verse.topic)] - 1 / 6 for verse in train}
 
     def f1(training):
-        learner = distilled.Distilled(vectors)
-        learner.read(training, hat)
+        learner = distilled.DistilledClassifier(vectors)
+        learner.pretrain(training, hat)
         guesses = learner.predict(training.splits["train"], [], [verse.text for verse in test], 1)
         return score([verse.topic for verse in test], [guesses])["macro_f1"]
 
@@ -166,8 +166,8 @@ def test_english_vectors_leave_out_held_out_verses_and_are_cached(mirror, monkey
         calls.append(texts)
         return torch.rand(len(texts), 4)
 
-    monkeypatch.setattr(Pretrained, "__init__", lambda *arguments: None)
-    monkeypatch.setattr(Pretrained, "sentence_vectors", sentence_vectors)
+    monkeypatch.setattr(PretrainedEncoder, "__init__", lambda *arguments: None)
+    monkeypatch.setattr(PretrainedEncoder, "sentence_vectors", sentence_vectors)
     first, second = distilled.english_vectors(None), distilled.english_vectors(None)
     assert len(calls) == 1 and np.array_equal(first["JHN 1:2"], second["JHN 1:2"])
     assert len(first) > 4_700 and "62003016" in first
@@ -176,7 +176,7 @@ def test_english_vectors_leave_out_held_out_verses_and_are_cached(mirror, monkey
 
 def test_sentence_vectors_do_not_depend_on_the_batch(encoder, monkeypatch):
     monkeypatch.setattr("creole_mt.tasks.taxi1500.pretrained.has_native_bf16", lambda device: False)
-    pretrained, texts = Pretrained(str(encoder), "cpu"), ["chen dlo kay pen", "chat", "dife wouj"]
+    pretrained, texts = PretrainedEncoder(str(encoder), "cpu"), ["chen dlo kay pen", "chat", "dife wouj"]
     model = transformers.AutoModel.from_pretrained(encoder)
     alone = [model(torch.tensor([ids]))[0].mean(1) for ids in pretrained.encode(texts)]
     torch.testing.assert_close(pretrained.sentence_vectors(texts), torch.cat(alone), atol=1e-5, rtol=0)
@@ -187,10 +187,10 @@ def test_training_some_rows_is_training_the_whole_encoder(encoder):
     for rows in (ids.tolist(), [range(55)]):
         torch.manual_seed(0)
         model = transformers.AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=6)
-        with only_rows(model, rows):
-            update = Updates(model, 1e-2)
+        with sliced_embedding(model, rows):
+            optimizer = ClippedAdamW(model, 1e-2)
             for _ in range(3):
-                update(model(ids, ids != 1, labels=torch.tensor([1, 4])).loss)
+                optimizer.step(model(ids, ids != 1, labels=torch.tensor([1, 4])).loss)
         models.append(model)
     untrained = transformers.AutoModel.from_pretrained(encoder).get_input_embeddings()(ids)
     torch.testing.assert_close(*(model(ids, ids != 1).logits for model in models))
@@ -219,20 +219,20 @@ def test_an_encoder_learns_and_keeps_its_lowest_dev_loss(cli, encoder):
 def test_masking_takes_15_percent_of_the_ordinary_pieces():
     torch.manual_seed(0)
     ids = torch.randint(5, 1_000, (200, 100))
-    noisy, chosen = mask_pieces(ids, ids % 2 == 0, 4, torch.arange(5, 1_000))
+    noisy, chosen = mask_tokens(ids, ids % 2 == 0, 4, torch.arange(5, 1_000))
     assert not chosen[ids % 2 == 1].any() and torch.equal(noisy[~chosen], ids[~chosen])
     assert chosen.sum() / (ids % 2 == 0).sum() == pytest.approx(0.15, abs=0.01)
     assert (noisy == 4).sum() / chosen.sum() == pytest.approx(0.8, abs=0.03)
-    assert mask_pieces(ids[:1, :1], torch.tensor([[True]]), 4, ids[0])[1].all()
+    assert mask_tokens(ids[:1, :1], torch.tensor([[True]]), 4, ids[0])[1].all()
 
 
 def test_masked_language_training_reads_no_held_out_verse_and_reaches_the_classifier(encoder, monkeypatch):
     benchmark, starts = read_benchmark(Path(make("eng", "eng", ["unused1"] * 6)), "utf-8"), []
-    monkeypatch.setattr(Encoder, "_fit", lambda self, model, *rest: starts.append(model))
-    pretrained = Pretrained(str(encoder), "cpu")
+    monkeypatch.setattr(EncoderClassifier, "_fit", lambda self, model, *rest: starts.append(model))
+    pretrained = PretrainedEncoder(str(encoder), "cpu")
     for steps in (0, 30):
-        learner = Encoder(pretrained, FineTuning(mlm_steps=steps))
-        learner.read(benchmark, benchmark)
+        learner = EncoderClassifier(pretrained, FineTuningConfig(mlm_steps=steps))
+        learner.pretrain(benchmark, benchmark)
         learner.predict(benchmark.splits["train"], benchmark.splits["dev"], ["dog"], 1)
     before, after = (model.get_input_embeddings().weight for model in starts)
     moved = set(pretrained.tokenizer.convert_ids_to_tokens((before != after).any(1).nonzero()[:, 0].tolist()))

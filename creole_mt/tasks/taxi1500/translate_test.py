@@ -18,19 +18,19 @@ def translate_tests(
 ) -> dict[str, Benchmark]:
     """For each test, `training` with the test's verses of the split in place of its own, translated."""
     engine = Engine.load(name, device)
-    learnt = set(engine.model.provenance.verses)
-    asked = {
+    trained_on = set(engine.model.provenance.verses)
+    test_verses = {
         taxi_reference(verse.id)
         for test in tests.values()
         for one in (split, "test")
         for verse in test.splits[one]
     }
-    if seen := sorted(asked & learnt):
+    if seen := sorted(test_verses & trained_on):
         raise CreoleMTError(
             f"{name} was trained on {len(seen)} of the verses to classify, such as {seen[0]}.\n"
             "Train a model on Bibles from `creole-mt prepare`, which holds them out."
         )
-    if not learnt:
+    if not trained_on:
         log.warning(
             "%s has no record of verses. If it trained on a Bible, these scores may be too high.", name
         )

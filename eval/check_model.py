@@ -15,7 +15,7 @@ from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from creole_mt import CreoleMTError
 from creole_mt.inference.pipeline import Engine
-from creole_mt.interop.from_tokenizer import open_tokenizer, their_ids
+from creole_mt.interop.from_tokenizer import open_tokenizer, token_ids
 from creole_mt.interop.hub import find_model
 from creole_mt.model.transformer import Rows
 from creole_mt.search.options import SearchOptions
@@ -28,7 +28,7 @@ TOLERANCE = 1e-3
 
 @torch.inference_mode()
 def compare(engine: Engine, theirs: Any, tokenizer: Any, pair: Pair, lines: list[str], length: int) -> bool:
-    vocabulary, network, known = engine.model.vocabulary, engine.model.network, their_ids(tokenizer)
+    vocabulary, network, known = engine.model.vocabulary, engine.model.network, token_ids(tokenizer)
     rows = {index: known[token] for index, token in enumerate(vocabulary.tokens) if token in known}
     allowed = {rows[index] for index in rows.keys() - set(vocabulary.suppressed_ids())}
     banned = sorted(set(range(theirs.config.vocab_size)) - allowed)

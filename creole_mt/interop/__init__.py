@@ -1,1 +1,1 @@
-"""Models of transformers, CTranslate2 and fairseq, in and out."""
+"""Import and export: transformers, CTranslate2 and fairseq. `families/` describes each architecture."""

@@ -88,9 +88,11 @@ def _start(model: Model, pair: Pair) -> int:
 def _translation(model: Model, pair: Pair, default: Pair, toolkit: str) -> str:
     """Code that leaves the translation of `text` in `translation`."""
     vocabulary, layout = model.vocabulary, model.vocabulary.layout
-    places = [*range(len(layout.before_source)), *range(-len(layout.after_source), 0)]
-    frames = zip(places, vocabulary.source_ids([], pair), vocabulary.source_ids([], default), strict=True)
-    swaps = {place: wanted for place, wanted, given in frames if wanted != given}
+    positions = [*range(len(layout.before_source)), *range(-len(layout.after_source), 0)]
+    specials = zip(
+        positions, vocabulary.source_ids([], pair), vocabulary.source_ids([], default), strict=True
+    )
+    replacements = {position: wanted for position, wanted, given in specials if wanted != given}
     prefix = vocabulary.target_prefix(pair)
     if toolkit == "transformers":
         key = "forced_bos_token_id" if prefix[1:] else "decoder_start_token_id"
@@ -98,8 +100,8 @@ def _translation(model: Model, pair: Pair, default: Pair, toolkit: str) -> str:
         lines = [
             'inputs = tokenizer(text, return_tensors="pt")',
             *(
-                f'inputs["input_ids"][0, {place}] = {index}  # {vocabulary.tokens[index]!r}'
-                for place, index in swaps.items()
+                f'inputs["input_ids"][0, {position}] = {index}  # {vocabulary.tokens[index]!r}'
+                for position, index in replacements.items()
             ),
             f"ids = model.generate(**inputs{target})[0]",
         ]
@@ -107,7 +109,10 @@ def _translation(model: Model, pair: Pair, default: Pair, toolkit: str) -> str:
         target = f", target_prefix=[[{vocabulary.tokens[prefix[1]]!r}]]" if prefix[1:] else ""
         lines = [
             "tokens = tokenizer.convert_ids_to_tokens(tokenizer.encode(text))",
-            *(f"tokens[{place}] = {vocabulary.tokens[index]!r}" for place, index in swaps.items()),
+            *(
+                f"tokens[{position}] = {vocabulary.tokens[index]!r}"
+                for position, index in replacements.items()
+            ),
             f"result = model.translate_batch([tokens]{target}, beam_size=1)[0]",
             "ids = tokenizer.convert_tokens_to_ids(result.hypotheses[0])",
         ]

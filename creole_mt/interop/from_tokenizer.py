@@ -1,6 +1,6 @@
-"""A transformers folder's tokenizer as one of our vocabularies.
+"""Importing a transformers tokenizer as a Vocabulary.
 
-transformers says which id each token has. The text is cut by the model's own SentencePiece file
+transformers says which id each token has. The text is tokenized by the model's own SentencePiece file
 wherever there is one, as transformers reads every such file as unigram.
 """
 
@@ -44,7 +44,7 @@ def open_tokenizer(folder: Path, name: str) -> Any:
     return tokenizer
 
 
-def their_ids(tokenizer: Any) -> dict[str, int]:
+def token_ids(tokenizer: Any) -> dict[str, int]:
     return {**tokenizer.get_vocab(), **getattr(tokenizer, "lang_token_to_id", {})}  # M2M-100 keeps tags apart
 
 
@@ -52,7 +52,7 @@ def read_tokenizer(
     tokenizer: Any, folder: Path, name: str, size: int, layout: str | None
 ) -> tuple[Vocabulary, list[int | None]]:
     """The vocabulary of a model with `size` rows, and the row of each of our tokens in it."""
-    known = their_ids(tokenizer)
+    known = token_ids(tokenizer)
     by_row = {row: token for token, row in known.items()}
     if "</s>" not in known or "<unk>" not in known or sum(row >= size for row in by_row) > 1:  # BART's <mask>
         raise CreoleMTError(f"The tokenizer of {name} does not fit its model, which has {size:,} tokens.")
@@ -71,11 +71,13 @@ def read_tokenizer(
     tokenizers: list[Tokenizer] = [SentencePieceTokenizer(read_vocabulary(file)) for file in files]
     if not files:
         tokenizers = [
-            HuggingFaceTokenizer(tokenizer.backend_tokenizer.to_str().encode()).edited(set(pieces) - not_text)
+            HuggingFaceTokenizer(tokenizer.backend_tokenizer.to_str().encode()).resized(
+                set(pieces) - not_text
+            )
         ]
     languages = _languages(tags)
     vocabulary = Vocabulary(
-        tokenizers, pieces, tags, languages, layout or _usual_layout(tokenizer, languages)
+        tokenizers, pieces, tags, languages, layout or _default_layout(tokenizer, languages)
     )
     return vocabulary, [rows.get(token) for token in vocabulary.tokens]
 
@@ -90,7 +92,7 @@ def _languages(tags: list[str]) -> dict[str, str]:
     return languages
 
 
-def _usual_layout(tokenizer: Any, languages: dict[str, str]) -> str:
+def _default_layout(tokenizer: Any, languages: dict[str, str]) -> str:
     kind = type(tokenizer).__name__
     if kind == "MarianTokenizer":
         return "marian-tagged" if languages else "marian"

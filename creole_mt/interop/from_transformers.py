@@ -1,4 +1,4 @@
-"""A transformers folder as one of our models."""
+"""Importing a model from a transformers folder."""
 
 import logging
 from dataclasses import replace
@@ -10,16 +10,19 @@ from torch import Tensor
 from creole_mt.data.catalogue import Source
 from creole_mt.data.corpus import UNKNOWN_LICENCE
 from creole_mt.errors import CreoleMTError
-from creole_mt.interop import names
+from creole_mt.interop import weights
 from creole_mt.interop.checkpoints import read_weights
+from creole_mt.interop.families import FAMILIES
+from creole_mt.interop.families.family import STACKS, Family
 from creole_mt.interop.from_tokenizer import open_tokenizer, read_tokenizer
-from creole_mt.interop.to_transformers import NORMS, OUR_RECORD
+from creole_mt.interop.to_transformers import OUR_RECORD
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.io import DecodingDefaults, Model, Provenance
 from creole_mt.model.locate import CONFIG
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.layouts import check_layout
 from creole_mt.tokenization.vocabulary import UNK, Vocabulary
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair, as_language, parse_tags
 from creole_mt.utils.storage import interpreting
 
@@ -42,69 +45,78 @@ def load_transformers(folder: Path, name: str, layout: str | None) -> Model:
     from transformers import AutoConfig
 
     try:
-        settings = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        their_config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     except Exception as error:  # its checks of field types raise classes of their own
         raise CreoleMTError(f"Cannot read {folder / CONFIG}: {' '.join(str(error).split())}") from None
-    shape, tokenizer = _shape(settings, name), open_tokenizer(folder, name)
-    vocabulary, rows = read_tokenizer(tokenizer, folder, name, settings.vocab_size, layout)
-    network = _network(folder, name, settings.model_type, shape, rows)
-    if record := getattr(settings, OUR_RECORD, None):
+    family = FAMILIES[their_config.model_type]
+    config, tokenizer = _model_config(their_config, family, name), open_tokenizer(folder, name)
+    vocabulary, rows = read_tokenizer(tokenizer, folder, name, their_config.vocab_size, layout)
+    network = _network(folder, name, family, config, rows)
+    if record := getattr(their_config, OUR_RECORD, None):
         with interpreting(folder / CONFIG):
             return _as_exported(network, vocabulary, record)
 
     if name.lower() in _KREYOL_MT:
         vocabulary = replace(vocabulary, language_tags={}, layout_name=layout or "yanmtt")
         vocabulary = vocabulary.with_language_tags(parse_tags(_KREYOL_MT_TAGS.split()))
-    if not layout and settings.model_type == "mbart":
+    if not layout and their_config.model_type == "mbart":
         log.info(
-            "Taking %s to have the %s token layout; --layout changes that.", name, vocabulary.layout_name
+            "Taking %s to have the %s token layout; %s changes that.",
+            name,
+            vocabulary.layout_name,
+            argument("layout"),
         )
     provenance = Provenance([_source(folder, name)], [])
     directions = _directions(tokenizer, vocabulary)
-    return Model(network, vocabulary, directions, DecodingDefaults.for_foreign(shape), provenance)
+    return Model(network, vocabulary, directions, DecodingDefaults.for_foreign(config), provenance)
 
 
-def _shape(settings: Any, name: str) -> ModelConfig:
-    names.require_alike(
-        name,
-        heads=(settings.encoder_attention_heads, settings.decoder_attention_heads),
-        width=(settings.encoder_ffn_dim, settings.decoder_ffn_dim),
-    )
-    pre_norm, embedding_norm = NORMS[settings.model_type]
+def _model_config(their_config: Any, family: Family, name: str) -> ModelConfig:
+    values = {
+        field: [getattr(their_config, key) for key in keys] for field, keys in family.config_keys.items()
+    }
+    weights.require_symmetric(name, **{field: sides for field, sides in values.items() if len(sides) == 2})
+    fields = {field: sides[0] for field, sides in values.items()}
+    fields["activation"] = weights.import_activation(fields["activation"], name)
     return ModelConfig(
-        settings.vocab_size, settings.encoder_layers, settings.decoder_layers, settings.d_model,
-        settings.encoder_attention_heads, settings.encoder_ffn_dim,
-        names.our_activation(settings.activation_function, name), settings.max_position_embeddings,
-        pre_norm, embedding_norm, settings.scale_embedding, settings.model_type in ("mbart", "bart"),
-    )  # fmt: skip
+        **fields,
+        pre_norm=family.pre_norm,
+        embedding_norm=family.embedding_norm,
+        learned_positions=family.sinusoids is None,
+    )
 
 
-def _network(folder: Path, name: str, kind: str, shape: ModelConfig, rows: list[int | None]) -> Transformer:
-    theirs = {key.removeprefix("model."): tensor for key, tensor in read_weights(folder).items()}
-    # A file has a tied table under any one of these names, or under several.
-    table_names = ("shared", "encoder.embed_tokens", "decoder.embed_tokens", "lm_head")
-    found = [theirs.pop(f"{table}.weight", None) for table in table_names]
+def _network(
+    folder: Path, name: str, family: Family, config: ModelConfig, rows: list[int | None]
+) -> Transformer:
+    names = family.weight_names
+    theirs = {key.removeprefix(names.prefix): tensor for key, tensor in read_weights(folder).items()}
+    # A file has a tied embedding under any one of these names, or under several.
+    by_stack = (names.embedding.format(stack=stack) for stack in STACKS)
+    found = [theirs.pop(key, None) for key in (names.shared_embedding, *by_stack, names.output_projection)]
     shared = next((table for table in found if table is not None), None)
-    if shared is None or len(shared) != shape.vocab_size:
+    if shared is None or len(shared) != config.vocab_size:
         raise CreoleMTError(
-            f"{name} has no embedding of the {shape.vocab_size:,} tokens that its config gives."
+            f"{name} has no embedding of the {config.vocab_size:,} tokens that its config gives."
         )
     source, target, output = (shared if table is None else table for table in found[1:])
-    bias = theirs.pop("final_logits_bias", None)
-    tables = names.token_tables(source, target, output, bias, rows, rows, rows[UNK] or 0)
-    shape = replace(shape, vocab_size=len(rows), tied=len(tables.keys() - {"output_bias"}) == 1)
-    for stack in names.STACKS:
-        stored = theirs.pop(f"{stack}.embed_positions.weight", None)
-        tables[f"{stack}.positions.weight"] = _positions(stored, kind, shape, name)
-    return names.our_network(theirs, tables, replace(shape, output_bias="output_bias" in tables), name)
+    bias = theirs.pop(names.output_bias, None)
+    tables = weights.import_embeddings(source, target, output, bias, rows, rows, rows[UNK] or 0)
+    config = replace(config, vocab_size=len(rows), tied=len(tables.keys() - {"output_bias"}) == 1)
+    for stack in STACKS:
+        stored = theirs.pop(names.positions.format(stack=stack), None)
+        tables[f"{stack}.positions.weight"] = _positions(stored, family, config, name)
+    return weights.import_network(
+        theirs, tables, replace(config, output_bias="output_bias" in tables), names, name
+    )
 
 
-def _positions(stored: Tensor | None, kind: str, shape: ModelConfig, name: str) -> Tensor:
+def _positions(stored: Tensor | None, family: Family, config: ModelConfig, name: str) -> Tensor:
     if stored is not None:
-        return stored[names.POSITION_OFFSET * shape.learned_positions :].clone()
-    if shape.learned_positions:
+        return stored[family.position_offset or 0 :].clone()
+    if config.learned_positions:
         raise CreoleMTError(f"{name} is incomplete or not supported: it has no learned positions.")
-    return names.sinusoids(shape.max_positions, shape.width, marian=kind == "marian")
+    return weights.sinusoids(config.max_positions, config.width, marian=family.sinusoids == "marian")
 
 
 def _directions(tokenizer: Any, vocabulary: Vocabulary) -> list[Pair]:

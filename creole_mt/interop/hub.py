@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.interop.families import FAMILIES
 from creole_mt.model.locate import CONFIG, locate_model
 from creole_mt.utils.storage import interpreting
 
-ARCHITECTURES = {"mbart": "mBART", "m2m_100": "NLLB and M2M-100", "marian": "Marian", "bart": "BART"}
 _DATA_FILES = ["*.json", "*.model", "*.spm", "merges.txt", "README.md", "model*.safetensors"]
 
 
@@ -29,8 +29,9 @@ def architecture(config: Path, name: str) -> str | None:
     """The model type in a transformers config; None for a config of ours."""
     with interpreting(config):
         kind = dict(json.loads(config.read_bytes())).get("model_type")
-    if kind is not None and str(kind) not in ARCHITECTURES:
-        raise CreoleMTError(f"{name} is a {kind} model. Supported are {', '.join(ARCHITECTURES.values())}.")
+    if kind is not None and str(kind) not in FAMILIES:
+        supported = ", ".join(family.title for family in FAMILIES.values())
+        raise CreoleMTError(f"{name} is a {kind} model. Supported are {supported}.")
     return kind
 
 

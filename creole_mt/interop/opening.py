@@ -1,4 +1,4 @@
-"""Opening whatever a user calls a model."""
+"""Loading a model by its path or name, whether it is ours or one of transformers."""
 
 import os
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from creole_mt.interop.hub import architecture, find_model
 from creole_mt.model.io import Model, load_model
 from creole_mt.model.locate import CONFIG, default_model
 from creole_mt.tokenization.layouts import check_layout
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import language
 
 
@@ -28,9 +29,13 @@ def open_model(
     else:
         model = load_model(folder)
     if layout and layout != model.vocabulary.layout_name:
-        raise CreoleMTError(f"{name} records its layout, {model.vocabulary.layout_name}. Leave --layout out.")
+        raise CreoleMTError(
+            f"{name} records its layout, {model.vocabulary.layout_name}. Leave {argument('layout')} out."
+        )
     model.vocabulary = model.vocabulary.with_language_tags(tags)
     for pair in model.directions:
         if missing := model.vocabulary.untagged(pair):
-            raise CreoleMTError(f"--layout {layout} needs a tag for {missing[0]}, and {name} has none.")
+            raise CreoleMTError(
+                f"{argument('layout', layout)} needs a tag for {missing[0]}, and {name} has none."
+            )
     return model

@@ -1,4 +1,4 @@
-"""One of our models for CTranslate2, whose layers are fused just as ours are."""
+"""Exporting a model for CTranslate2, whose layers are fused just as ours are."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +10,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.interop.to_tokenizer import write_tokenizer
 from creole_mt.interop.to_transformers import write_generation_config
 from creole_mt.model.io import Model
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 
 
@@ -17,7 +18,9 @@ def write(model: Model, pair: Pair, folder: Path) -> None:
     try:
         from ctranslate2 import specs
     except ImportError:
-        raise CreoleMTError("--to ctranslate2 needs that library: pip install ctranslate2") from None
+        raise CreoleMTError(
+            f"{argument('to', 'ctranslate2')} needs that library: pip install ctranslate2"
+        ) from None
 
     config, vocabulary, weights = model.network.config, model.vocabulary, model.network.state_dict()
     spec = specs.TransformerSpec.from_config(
@@ -51,9 +54,15 @@ def _fill_stack(stack: Any, name: str, weights: Mapping[str, Tensor]) -> None:
     norms = {f"{name}.embedding_norm": "layernorm_embedding", f"{name}.final_norm": "layer_norm"}
     parts = {ours: getattr(stack, theirs) for ours, theirs in norms.items() if hasattr(stack, theirs)}
     for index, layer in enumerate(stack.layer):
-        own, feed_forward = layer.self_attention, layer.ffn
+        self_attention, feed_forward = layer.self_attention, layer.ffn
         blocks = {
-            "attention": dict(zip(("norm", "input", "output"), (own.layer_norm, *own.linear), strict=True)),
+            "attention": dict(
+                zip(
+                    ("norm", "input", "output"),
+                    (self_attention.layer_norm, *self_attention.linear),
+                    strict=True,
+                )
+            ),
             "feed_forward": {
                 "norm": feed_forward.layer_norm,
                 "input": feed_forward.linear_0,

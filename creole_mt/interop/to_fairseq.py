@@ -1,4 +1,4 @@
-"""One of our models as a checkpoint and dictionaries that fairseq-interactive runs."""
+"""Exporting a model as a checkpoint and dictionaries that fairseq-interactive runs."""
 
 from pathlib import Path
 from typing import Any
@@ -6,10 +6,13 @@ from typing import Any
 import torch
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.interop import names
+from creole_mt.interop.families.bart import POSITION_OFFSET, WEIGHT_NAMES
+from creole_mt.interop.families.family import STACKS
+from creole_mt.interop.weights import export_weights
 from creole_mt.model.io import Model
 from creole_mt.tokenization.tokenizers import SentencePieceTokenizer
 from creole_mt.tokenization.vocabulary import EOS, SPECIALS
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import write_lines
 
@@ -46,7 +49,7 @@ def command(model: Model, pair: Pair) -> str:
 def write(model: Model, pair: Pair, folder: Path) -> None:
     vocabulary, config, task = model.vocabulary, model.network.config, _task(model, pair)
     if not isinstance(vocabulary.tokenizers[0], SentencePieceTokenizer):
-        raise CreoleMTError("--to fairseq needs a model with a SentencePiece vocabulary.")
+        raise CreoleMTError(f"{argument('to', 'fairseq')} needs a model with a SentencePiece vocabulary.")
     if config.output_bias:
         raise CreoleMTError("fairseq's Transformer has no output bias, and this model needs one.")
     ours = model.network.state_dict()
@@ -61,11 +64,11 @@ def write(model: Model, pair: Pair, folder: Path) -> None:
         target = target.clone()
         target[EOS] = model.network.embed_target(torch.tensor(start)).detach()
 
-    weights = names.their_weights(ours, config, names.POSITION_OFFSET)
+    weights = export_weights(ours, config, WEIGHT_NAMES, POSITION_OFFSET)
     weights |= {"encoder.embed_tokens.weight": source, "decoder.embed_tokens.weight": target}
     weights["decoder.output_projection.weight"] = output
     # Without a version, fairseq takes a checkpoint for an old one and drops its final norms.
-    weights |= {f"{stack}.version": torch.tensor([3.0]) for stack in names.STACKS}
+    weights |= {f"{stack}.version": torch.tensor([3.0]) for stack in STACKS}
     checkpoint = {
         # Plain data, so that any torch loads it with no need to trust it.
         "cfg": {"model": _settings(model, tied=target is output), "task": {"_name": task["task"], **task}},
@@ -93,7 +96,7 @@ def _settings(model: Model, tied: bool) -> dict[str, Any]:
     return {
         "_name": "transformer",
         "arch": "transformer",
-        **{f"{stack}_{name}": value for stack in names.STACKS for name, value in each_stack.items()},
+        **{f"{stack}_{name}": value for stack in STACKS for name, value in each_stack.items()},
         "encoder_layers": config.encoder_layers,
         "decoder_layers": config.decoder_layers,
         "activation_fn": config.activation,

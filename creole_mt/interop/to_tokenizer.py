@@ -1,4 +1,4 @@
-"""Our vocabulary as a stock transformers tokenizer."""
+"""Exporting a Vocabulary as a stock transformers tokenizer."""
 
 import base64
 import json
@@ -10,7 +10,7 @@ from tokenizers import AddedToken, Tokenizer, processors
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.io import Model
-from creole_mt.tokenization.tokenizers import HuggingFaceTokenizer, renumber
+from creole_mt.tokenization.tokenizers import HuggingFaceTokenizer, reindex
 from creole_mt.tokenization.vocabulary import SPECIALS
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.storage import write_json
@@ -31,17 +31,17 @@ def write_tokenizer(model: Model, pair: Pair, folder: Path) -> None:
     record = json.loads(ours.serialized) if is_json else _from_sentencepiece(ours.serialized)
     steps = [*_CLEANING, *filter(None, [record["normalizer"]])]
     record["normalizer"] = {"type": "Sequence", "normalizers": steps}
-    renumber(record["model"], vocabulary.pieces)
+    reindex(record["model"], vocabulary.pieces)
     if record["model"]["type"] == "Unigram":
-        steps = [*filter(None, [record["pre_tokenizer"]]), _cut_inside_specials(record["model"])]
+        steps = [*filter(None, [record["pre_tokenizer"]]), _split_inside_specials(record["model"])]
         record["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
 
     tokenizer = Tokenizer.from_str(json.dumps(record))
     tokenizer.add_special_tokens([AddedToken(t, normalized=False) for t in (*SPECIALS, *vocabulary.tags)])
-    framed = vocabulary.source_ids([-1], pair)
+    template = vocabulary.source_ids([-1], pair)
     tokenizer.post_processor = processors.TemplateProcessing(
-        single=["$A" if index < 0 else vocabulary.tokens[index] for index in framed],
-        special_tokens=[(vocabulary.tokens[index], index) for index in framed if index >= 0],
+        single=["$A" if index < 0 else vocabulary.tokens[index] for index in template],
+        special_tokens=[(vocabulary.tokens[index], index) for index in template if index >= 0],
     )
     tokenizer.save(str(folder / "tokenizer.json"))
     settings = {
@@ -56,7 +56,7 @@ def write_tokenizer(model: Model, pair: Pair, folder: Path) -> None:
     write_json(folder / "tokenizer_config.json", settings)
 
 
-def _cut_inside_specials(model: dict[str, Any]) -> dict[str, Any]:
+def _split_inside_specials(model: dict[str, Any]) -> dict[str, Any]:
     """However low its score, a unigram model takes `</s>` for its token when it has no piece for `<`."""
     starts = [token[:-1] for token in SPECIALS] + ["<0x.."] * model.get("byte_fallback", False)
     pattern = {"Regex": f"(?<={'|'.join(starts)})>"}
@@ -86,12 +86,12 @@ def _from_sentencepiece(serialized: bytes) -> dict[str, Any]:
     if normaliser.add_dummy_prefix:
         steps.append({"type": "Prepend", "prepend": "▁"})
     words = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "never"}
-    joining = [_replace("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
-    joining.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})  # type: ignore[dict-item]
+    decoders = [_replace("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})  # type: ignore[dict-item]
     return {
         "version": "1.0",
         "normalizer": {"type": "Sequence", "normalizers": steps},
         "pre_tokenizer": {**words, "split": trainer.split_by_whitespace},
-        "decoder": {"type": "Sequence", "decoders": joining},
+        "decoder": {"type": "Sequence", "decoders": decoders},
         "model": model,
     }

@@ -1,4 +1,4 @@
-"""One of our models as a folder that stock transformers loads."""
+"""Exporting a model as a folder that stock transformers loads."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,56 +7,54 @@ from typing import Any
 import torch
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.interop import names
+from creole_mt.interop.families import FAMILIES
+from creole_mt.interop.families.family import STACKS, Family
 from creole_mt.interop.to_tokenizer import write_tokenizer
+from creole_mt.interop.weights import export_weights
 from creole_mt.model.io import Model, write_tensors
 from creole_mt.model.locate import CONFIG, WEIGHTS
 from creole_mt.tokenization.vocabulary import BOS, EOS, PAD
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.storage import write_json
 
-# Each model type's pre_norm and embedding_norm.
-NORMS = {"mbart": (True, True), "bart": (False, True), "m2m_100": (True, False), "marian": (False, False)}
 OUR_RECORD = "creole_mt"  # the config's key for what transformers has no place for
-_CLASSES = {
-    "mbart": "MBartForConditionalGeneration",
-    "bart": "BartForConditionalGeneration",
-    "m2m_100": "M2M100ForConditionalGeneration",
-    "marian": "MarianMTModel",
-}
 
 
 def write(model: Model, pair: Pair, folder: Path) -> None:
     config = model.network.config
-    kind = next(kind for kind, norms in NORMS.items() if norms == (config.pre_norm, config.embedding_norm))
-    if kind == "m2m_100" and (config.learned_positions or config.output_bias):
+    norms = (config.pre_norm, config.embedding_norm)
+    family = next(one for one in FAMILIES.values() if (one.pre_norm, one.embedding_norm) == norms)
+    loses_positions = config.learned_positions and family.position_offset is None
+    if loses_positions or (config.output_bias and not family.has_output_bias):
         raise CreoleMTError(
             "transformers has no architecture for this model: pre-norm with no embedding norm, and with "
-            "learned positions or two dictionaries. --to ctranslate2 works."
+            f"learned positions or two dictionaries. {argument('to', 'ctranslate2')} works."
         )
-    write_tensors(folder / WEIGHTS, _weights(model, kind), {"format": "pt"})
-    write_json(folder / CONFIG, _config(model, pair, kind))
+    write_tensors(folder / WEIGHTS, _weights(model, family), {"format": "pt"})
+    write_json(folder / CONFIG, _config(model, pair, family))
     write_tokenizer(model, pair, folder)
     write_generation_config(model, pair, folder)
 
 
-def _weights(model: Model, kind: str) -> dict[str, torch.Tensor]:
+def _weights(model: Model, family: Family) -> dict[str, torch.Tensor]:
     config, ours = model.network.config, model.network.state_dict()
-    offset = {"m2m_100": None, "marian": 0}.get(kind, names.POSITION_OFFSET)
-    weights = {
-        f"model.{name}": part.clone() for name, part in names.their_weights(ours, config, offset).items()
+    names = family.weight_names
+    inner = {
+        key: part.clone() for key, part in export_weights(ours, config, names, family.position_offset).items()
     }
+    head = {}
     if config.tied:
-        weights["model.shared.weight"] = ours["embedding.weight"]
+        inner[names.shared_embedding] = ours["embedding.weight"]
     else:
-        weights["lm_head.weight"] = ours["embedding.weight"]
-        weights["model.encoder.embed_tokens.weight"] = ours["source_embedding.weight"]
-        weights["model.decoder.embed_tokens.weight"] = ours["target_embedding.weight"]
-        if kind != "marian":
-            weights["model.shared.weight"] = ours["source_embedding.weight"].clone()  # expected, and not used
-    if kind != "m2m_100":
-        weights["final_logits_bias"] = ours.get("output_bias", torch.zeros(config.vocab_size))[None]
-    return weights
+        head[names.output_projection] = ours["embedding.weight"]
+        for stack, side in zip(STACKS, ("source", "target"), strict=True):
+            inner[names.embedding.format(stack=stack)] = ours[f"{side}_embedding.weight"]
+        if family.always_has_shared_embedding:
+            inner[names.shared_embedding] = ours["source_embedding.weight"].clone()
+    if family.has_output_bias:
+        head[names.output_bias] = ours.get("output_bias", torch.zeros(config.vocab_size))[None]
+    return {names.prefix + key: tensor for key, tensor in inner.items()} | head
 
 
 def _token_ids(model: Model, pair: Pair) -> dict[str, int]:
@@ -64,25 +62,16 @@ def _token_ids(model: Model, pair: Pair) -> dict[str, int]:
     return {"bos_token_id": BOS, "pad_token_id": PAD, "eos_token_id": EOS, "decoder_start_token_id": start}
 
 
-def _config(model: Model, pair: Pair, kind: str) -> dict[str, Any]:
+def _config(model: Model, pair: Pair, family: Family) -> dict[str, Any]:
     config, vocabulary = model.network.config, model.vocabulary
-    marian = {"decoder_vocab_size": config.vocab_size, "share_encoder_decoder_embeddings": config.tied}
     return {
-        "architectures": [_CLASSES[kind]],
-        "model_type": kind,
+        "architectures": [family.model_class],
+        "model_type": family.model_type,
         "is_encoder_decoder": True,
-        "vocab_size": config.vocab_size,
-        "d_model": config.width,
-        "encoder_layers": config.encoder_layers,
-        "decoder_layers": config.decoder_layers,
-        **{f"{stack}_attention_heads": config.heads for stack in names.STACKS},
-        **{f"{stack}_ffn_dim": config.ffn_width for stack in names.STACKS},
-        "activation_function": config.activation,
-        "max_position_embeddings": config.max_positions,
-        "scale_embedding": config.scale_embedding,
+        **{key: getattr(config, field) for field, keys in family.config_keys.items() for key in keys},
         "tie_word_embeddings": config.tied,
         "normalize_before": config.pre_norm,  # for CTranslate2's own converter
-        **(marian if kind == "marian" else {}),
+        **{key: getattr(config, field) for key, field in family.export_keys.items()},
         **_token_ids(model, pair),
         OUR_RECORD: {
             "layout": vocabulary.layout_name,
@@ -95,7 +84,7 @@ def _config(model: Model, pair: Pair, kind: str) -> dict[str, Any]:
 
 
 def write_generation_config(model: Model, pair: Pair, folder: Path) -> None:
-    """Greedy search under our rules, in the default direction."""
+    """Greedy search with our suppressed tokens, in the default direction."""
     prefix = model.vocabulary.target_prefix(pair)
     settings = {
         **_token_ids(model, pair),

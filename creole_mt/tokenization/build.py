@@ -15,7 +15,7 @@ from creole_mt.utils.text import in_blocks
 log = logging.getLogger(__name__)
 
 RESERVED_PIECES = 4 + 256  # the specials and the bytes
-_LONGEST_WORD = 1_000  # characters; SentencePiece skips longer input
+_MAX_WORD_LENGTH = 1_000  # characters; SentencePiece skips longer input
 
 
 def count_words(lines: Iterable[str]) -> Counter[str]:
@@ -62,9 +62,9 @@ def train_vocabulary(words: Counter[str], size: int) -> bytes:
     if size < smallest:
         raise CreoleMTError(f"{size} pieces are too few: the bytes and the text's letters need {smallest}.")
     rows = (
-        f"{word[start : start + _LONGEST_WORD]}\t{count}"
+        f"{word[start : start + _MAX_WORD_LENGTH]}\t{count}"
         for word, count in sorted(words.items())
-        for start in range(0, len(word), _LONGEST_WORD)
+        for start in range(0, len(word), _MAX_WORD_LENGTH)
     )
     model = io.BytesIO()
     SentencePieceTrainer.train(

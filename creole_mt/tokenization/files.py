@@ -1,4 +1,4 @@
-"""A vocabulary as files, in a model's folder or a run's."""
+"""Saving and loading a vocabulary. The stored format calls a tokenizer a "segmenter"."""
 
 import hashlib
 from pathlib import Path
@@ -13,15 +13,15 @@ FORMAT_VERSION = 1
 RECORD = "vocabulary.json"
 
 
-def _file_name(is_json: bool, place: int) -> str:
-    return "segmenter.json" if is_json else ("sentencepiece.model", "target.model")[place]
+def _file_name(is_json: bool, index: int) -> str:
+    return "segmenter.json" if is_json else ("sentencepiece.model", "target.model")[index]
 
 
 def save_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
     tokenizers = []
-    for place, tokenizer in enumerate(vocabulary.tokenizers):
+    for index, tokenizer in enumerate(vocabulary.tokenizers):
         is_json = isinstance(tokenizer, HuggingFaceTokenizer)
-        with replacing(folder / _file_name(is_json, place)) as partial:
+        with replacing(folder / _file_name(is_json, index)) as partial:
             partial.write_bytes(tokenizer.serialized)
         tokenizers.append({"json": is_json, "sha256": hashlib.sha256(tokenizer.serialized).hexdigest()})
     fields = {
@@ -38,8 +38,8 @@ def load_vocabulary(folder: Path) -> Vocabulary:
     record = read_record(folder / RECORD, "vocabulary", FORMAT_VERSION)
     with interpreting(folder / RECORD):
         tokenizers: list[Tokenizer] = []
-        for place, entry in enumerate(record["segmenters"]):
-            path = folder / _file_name(entry["json"], place)
+        for index, entry in enumerate(record["segmenters"]):
+            path = folder / _file_name(entry["json"], index)
             serialized = path.read_bytes()
             if hashlib.sha256(serialized).hexdigest() != entry["sha256"]:
                 raise CreoleMTError(f"{path} is not the vocabulary that this model was trained with.")

@@ -1,8 +1,9 @@
-"""Where a model expects its language tags and end marks."""
+"""Special-token layouts: where a model expects its language tags, BOS and EOS."""
 
 from typing import NamedTuple
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 
 MAX_SPECIAL_TOKENS = 2  # the most tokens that a layout puts around a sentence's pieces
 
@@ -32,5 +33,5 @@ LAYOUTS = {
 
 def check_layout(name: str) -> str:
     if name.lower() not in LAYOUTS:
-        raise CreoleMTError(f"Unknown --layout {name!r}. Choose from {', '.join(LAYOUTS)}.")
+        raise CreoleMTError(f"Unknown {argument('layout')} {name!r}. Choose from {', '.join(LAYOUTS)}.")
     return name.lower()

@@ -1,4 +1,4 @@
-"""What cuts text into pieces: a SentencePiece model or, for models that have none, a tokenizer.json."""
+"""Subword tokenizers: a SentencePiece model or, for models that have none, a Hugging Face tokenizer.json."""
 
 import json
 from collections.abc import Container, Sequence
@@ -8,8 +8,8 @@ from sentencepiece import SentencePieceProcessor
 
 from creole_mt.errors import CreoleMTError
 
-# A unigram model would otherwise find `<unk>` or `<0x41>` in text that spells it.
-UNMATCHABLE = -1_000.0
+# A unigram model would otherwise find `<unk>` or `<0x41>` in text that contains it.
+_UNMATCHABLE_SCORE = -1_000.0
 
 
 def is_byte(piece: str) -> bool:
@@ -22,13 +22,13 @@ class Tokenizer(Protocol):
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]: ...
 
-    def join(self, pieces: list[str]) -> str: ...
+    def detokenize(self, pieces: list[str]) -> str: ...
 
     def normalise(self, word: str) -> str:
         """The word in the characters that pieces are made of."""
 
-    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "Tokenizer":
-        """One that has only these pieces (and any bytes), and these new letters."""
+    def resized(self, keep: Container[str], characters: Sequence[str] = ()) -> "Tokenizer":
+        """A copy with only the pieces in `keep` (and any bytes), and these new characters."""
 
 
 class SentencePieceTokenizer:
@@ -41,14 +41,14 @@ class SentencePieceTokenizer:
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
         return self._processor.encode(list(lines))
 
-    def join(self, pieces: list[str]) -> str:
-        # A piece that only the other side's tokenizer knows comes back with its mark.
+    def detokenize(self, pieces: list[str]) -> str:
+        # A piece that only the other side's tokenizer knows comes back with its word-boundary symbol.
         return self._processor.decode(pieces).replace("▁", " ") if pieces else ""
 
     def normalise(self, word: str) -> str:
         return self._processor.normalize(word)
 
-    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "SentencePieceTokenizer":
+    def resized(self, keep: Container[str], characters: Sequence[str] = ()) -> "SentencePieceTokenizer":
         from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
         old, new = (ModelProto.FromString(self.serialized) for _ in range(2))
@@ -60,14 +60,14 @@ class SentencePieceTokenizer:
             if piece.piece in keep or piece.type not in (kinds.NORMAL, kinds.USER_DEFINED)
         )
         lowest = min(piece.score for piece in old.pieces)
-        for letter in letters:
-            new.pieces.add(piece=letter, score=lowest)
+        for character in characters:
+            new.pieces.add(piece=character, score=lowest)
         new.trainer_spec.vocab_size = len(new.pieces)
         return SentencePieceTokenizer(new.SerializeToString())
 
 
 class HuggingFaceTokenizer:
-    """Only its normaliser, model and decoder count: tags and end marks are the vocabulary's business."""
+    """Only its normaliser, model and decoder count: the Vocabulary adds the tags and EOS."""
 
     def __init__(self, serialized: bytes) -> None:
         import tokenizers
@@ -80,7 +80,7 @@ class HuggingFaceTokenizer:
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
         return [one.ids for one in self._tokenizer.encode_batch(list(lines), add_special_tokens=False)]
 
-    def join(self, pieces: list[str]) -> str:
+    def detokenize(self, pieces: list[str]) -> str:
         decoder = self._tokenizer.decoder
         return decoder.decode(pieces) if decoder else " ".join(pieces)
 
@@ -89,23 +89,25 @@ class HuggingFaceTokenizer:
         word = normaliser.normalize_str(word) if normaliser else word
         return "".join(part for part, _ in splitter.pre_tokenize_str(word)) if splitter else word
 
-    def edited(self, keep: Container[str], letters: Sequence[str] = ()) -> "HuggingFaceTokenizer":
+    def resized(self, keep: Container[str], characters: Sequence[str] = ()) -> "HuggingFaceTokenizer":
         record = json.loads(self.serialized)
         kept = [piece for piece in self.pieces if piece in keep or piece == "<unk>" or is_byte(piece)]
-        renumber(record["model"], [*kept, *letters], set(letters))
+        reindex(record["model"], [*kept, *characters], set(characters))
         record |= {"added_tokens": [], "post_processor": None, "truncation": None, "padding": None}
         return HuggingFaceTokenizer(json.dumps(record, ensure_ascii=False).encode())
 
 
-def renumber(model: dict[str, Any], tokens: Sequence[str], letters: Container[str] = ()) -> None:
-    """Give a tokenizer.json's model these tokens as its ids. Text matches no new one but `letters`."""
+def reindex(model: dict[str, Any], tokens: Sequence[str], characters: Container[str] = ()) -> None:
+    """Give a tokenizer.json's model these tokens as its ids. Text matches no new one but `characters`."""
     if model["type"] == "BPE":
         ids = model["vocab"] = {token: index for index, token in enumerate(tokens)}
         model["merges"] = [(a, b) for a, b in model["merges"] if a in ids and b in ids and a + b in ids]
     elif model["type"] == "Unigram":
         scores = {piece: score for piece, score in model["vocab"] if piece != "<unk>" and not is_byte(piece)}
         lowest = min(scores.values())
-        model["vocab"] = [(t, scores.get(t, lowest if t in letters else UNMATCHABLE)) for t in tokens]
+        model["vocab"] = [
+            (t, scores.get(t, lowest if t in characters else _UNMATCHABLE_SCORE)) for t in tokens
+        ]
         model["unk_id"] = tokens.index("<unk>")
     else:
         raise CreoleMTError(f"A {model['type']} tokenizer is not supported: only BPE and Unigram are.")

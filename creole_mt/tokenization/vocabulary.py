@@ -1,4 +1,4 @@
-"""A model's token ids: four specials, the pieces of text, then tags."""
+"""A model's vocabulary: four special tokens, then the subword pieces, then the language tags."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from functools import cached_property
 from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, LAYOUTS, Layout
 from creole_mt.tokenization.tokenizers import SentencePieceTokenizer, Tokenizer
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean
 
@@ -15,7 +16,7 @@ SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 BOS, PAD, EOS, UNK = range(4)
 
 
-def own_tag(language: str) -> str:
+def default_tag(language: str) -> str:
     return f"<2{language}>"
 
 
@@ -34,7 +35,7 @@ class Vocabulary:
         cls, serialized: bytes, languages: Sequence[str] = (), layout: str | None = None
     ) -> "Vocabulary":
         """From a SentencePiece model that we built or sliced, whose ids are ours already."""
-        tokenizer, tags = SentencePieceTokenizer(serialized), {code: own_tag(code) for code in languages}
+        tokenizer, tags = SentencePieceTokenizer(serialized), {code: default_tag(code) for code in languages}
         return cls([tokenizer], tokenizer.pieces, list(tags.values()), tags, layout or DEFAULT_LAYOUT)
 
     def __len__(self) -> int:
@@ -64,12 +65,13 @@ class Vocabulary:
         return self.ids[self.language_tags[language]]
 
     def with_language_tags(self, tags: Mapping[str, str]) -> "Vocabulary":
-        """With these languages under tags that the model already has."""
+        """A copy with these languages under tags that the model already has."""
         known = {tag.lower(): tag for tag in self.tags}
         for code, tag in tags.items():
             if tag.lower() not in known:
                 examples = f" Its tags look like {self.tags[0]}." if self.tags else ""
-                raise CreoleMTError(f"--tag {code}={tag}: the model has no tag {tag}.{examples}")
+                given = argument("tag", f"{code}={tag}")
+                raise CreoleMTError(f"{given}: the model has no tag {tag}.{examples}")
         borrowed = {code: known[tag.lower()] for code, tag in tags.items()}
         return replace(self, language_tags={**self.language_tags, **borrowed})
 
@@ -79,6 +81,7 @@ class Vocabulary:
         return [code for code in dict.fromkeys(needed) if code not in self.language_tags]
 
     def source_ids(self, ids: Sequence[int], pair: Pair) -> list[int]:
+        """The encoder's input: these pieces, between the layout's special tokens."""
         return [
             *self._fill(self.layout.before_source, pair),
             *ids,
@@ -86,6 +89,7 @@ class Vocabulary:
         ]
 
     def target_prefix(self, pair: Pair) -> list[int]:
+        """The decoder's start token, then any forced one."""
         return self._fill(self.layout.target_prefix, pair)
 
     def _fill(self, slots: Sequence[str], pair: Pair) -> list[int]:
@@ -94,11 +98,11 @@ class Vocabulary:
     def encode(self, lines: Sequence[str], target: bool = False) -> list[list[int]]:
         """Piece ids of lines that are already clean."""
         side = -1 if target else 0
-        encoded, table = self.tokenizers[side].encode(lines), self._tables[side]
-        return encoded if table is None else [[table[index] for index in ids] for ids in encoded]
+        encoded, id_map = self.tokenizers[side].encode(lines), self._id_maps[side]
+        return encoded if id_map is None else [[id_map[index] for index in ids] for ids in encoded]
 
     @cached_property
-    def _tables(self) -> list[list[int] | None]:
+    def _id_maps(self) -> list[list[int] | None]:
         """From each tokenizer's ids to ours; None where they are the same."""
         ids = {piece: index for index, piece in enumerate(self.pieces) if index > UNK}
         return [
@@ -107,7 +111,7 @@ class Vocabulary:
         ]
 
     def decode(self, ids: Sequence[int]) -> str:
-        return clean(self.tokenizers[-1].join([self.pieces[index] for index in ids]))
+        return clean(self.tokenizers[-1].detokenize([self.pieces[index] for index in ids]))
 
     def piece(self, index: int) -> str:
         return self.pieces[index]

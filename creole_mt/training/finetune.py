@@ -14,8 +14,8 @@ from creole_mt.config import TrainConfig, fine_tuning, flag
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop.checkpoints import weight_files
 from creole_mt.interop.hub import find_model
-from creole_mt.interop.names import ABSENT
 from creole_mt.interop.opening import open_model
+from creole_mt.interop.weights import MASKED_BIAS
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.io import DecodingDefaults, Model, Provenance
 from creole_mt.model.transformer import embedding_names
@@ -149,9 +149,9 @@ class Parent:
         if "output_bias" in weights:
             # What the parent could not write becomes merely unlikely.
             bias = weights["output_bias"][taken]
-            bias[new_rows] = ABSENT
-            new_rows = (bias == ABSENT).nonzero().flatten().tolist()
-            bias[new_rows] = bias[bias > ABSENT].min()
+            bias[new_rows] = MASKED_BIAS
+            new_rows = (bias == MASKED_BIAS).nonzero().flatten().tolist()
+            bias[new_rows] = bias[bias > MASKED_BIAS].min()
             weights["output_bias"] = bias
         if vocabulary.piece_count < old.piece_count:
             gone = 1 - sum(tensor.numel() for tensor in weights.values()) / before

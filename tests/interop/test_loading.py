@@ -14,8 +14,9 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 from toys import ROOT
 
 from creole_mt import Translator
-from creole_mt.interop.names import their_weights
+from creole_mt.interop.families.bart import WEIGHT_NAMES
 from creole_mt.interop.opening import open_model
+from creole_mt.interop.weights import export_weights
 from creole_mt.model.transformer import Rows
 from creole_mt.tokenization.vocabulary import EOS
 from creole_mt.training.data.sampler import pack
@@ -80,7 +81,9 @@ def test_logits_loss_gradients_and_greedy_output_are_transformers(kind, tmp_path
     torch.testing.assert_close(loss, expected_loss)
     loss.backward(), expected_loss.backward()
     gradients = {name: parameter.grad for name, parameter in network.named_parameters()}
-    found = their_weights(gradients, network.config, 2 if network.config.learned_positions else None)
+    found = export_weights(
+        gradients, network.config, WEIGHT_NAMES, 2 if network.config.learned_positions else None
+    )
     wanted = {name: p.grad for name, p in theirs.model.named_parameters() if p.requires_grad}
     found["shared.weight"] = gradients["embedding.weight"][list(rows)]
     wanted["shared.weight"] = wanted["shared.weight"][list(rows.values())]

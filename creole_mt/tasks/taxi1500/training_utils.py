@@ -26,7 +26,7 @@ class SlicedEmbedding(nn.Embedding):
         super().__init__(len(ids), whole.embedding_dim, _weight=whole.weight.detach()[ids])
         row_of = torch.full([whole.num_embeddings], -1).index_copy_(0, ids, torch.arange(len(ids)))
         self.register_buffer("ids", ids, persistent=False)
-        self.register_buffer("places", row_of, persistent=False)
+        self.register_buffer("row_of", row_of, persistent=False)
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(self.row_of[input])

@@ -57,7 +57,7 @@ def main() -> None:
                 time.sleep(moment)
                 process.kill()
                 killed = process.wait() != 0
-            step = RunFolder(run).read_checkpoint().progress.step if RunFolder(run).has_checkpoint else "none"
+            step = RunFolder(run).read_checkpoint().state.step if RunFolder(run).has_checkpoint else "none"
             writing = ", within a write" if any(run.rglob(".*.partial")) else ""
             same = not _started(arguments.corpus, run).wait() and _outcome(run) == _outcome(unbroken)
             failures += not same

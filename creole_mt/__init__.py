@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from creole_mt.api.export import ExportResult, export
     from creole_mt.api.prepare import PairSummary, PrepareResult, prepare
     from creole_mt.api.score import ScoreResult, StapleScoreResult, score
+    from creole_mt.api.train import TrainResult, train
+    from creole_mt.training.state import DevScores, TrainProgress
     from creole_mt.translator import Translation, Translator
 
 __version__ = "0.1.0"
 __all__ = [
     "CreoleMTError",
+    "DevScores",
     "EvaluateResult",
     "ExportResult",
     "PairSummary",
@@ -25,12 +28,15 @@ __all__ = [
     "ScoreResult",
     "StapleScoreResult",
     "SystemScore",
+    "TrainProgress",
+    "TrainResult",
     "Translation",
     "Translator",
     "evaluate",
     "export",
     "prepare",
     "score",
+    "train",
 ]
 
 # Each module is imported on first use, so that scoring and the command's help do not wait for torch.
@@ -39,6 +45,8 @@ _MODULES = {
     "api.export": ("ExportResult", "export"),
     "api.prepare": ("PairSummary", "PrepareResult", "prepare"),
     "api.score": ("ScoreResult", "StapleScoreResult", "score"),
+    "api.train": ("TrainResult", "train"),
+    "training.state": ("DevScores", "TrainProgress"),
     "translator": ("Translation", "Translator"),
 }
 

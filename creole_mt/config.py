@@ -1,219 +1,367 @@
-"""Training settings, their presets, and which may change when a run resumes."""
+"""The training config: its schema, its TOML files, and the resolver (defaults < preset < file < flags)."""
 
+import json
 import math
-from collections.abc import Collection, Mapping
+import os
+import sys
+import typing
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.layouts import LAYOUTS
+from creole_mt.utils.arguments import PathLike, argument, as_list, check_type, naming_flags, refuse_unknown
+from creole_mt.utils.languages import Pair, parse_tags
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 
 @dataclass(frozen=True)
-class TrainConfig:
-    """The defaults are the laptop preset."""
+class Option:
+    """What the schema knows of a field besides its type. The command line's flags are made from this."""
 
-    preset: str = "laptop"
-    both_directions: bool = True
-    vocab_size: int | None = 4_000  # None: the whole vocabulary
-    encoder_layers: int = 3
-    decoder_layers: int = 2
-    width: int = 256
-    heads: int = 4
-    ffn_width: int = 1_024
-    activation: str = "relu"
-    max_length: int = 256  # pieces on either side of a training pair
-    copying_start: bool = True
-    dropout: float | None = None  # None: by the corpus's size
-    inner_dropout: bool = False  # also on attention weights and activations
-    label_smoothing: float = 0.1
-    sampled_pieces: int = 0  # 0: the whole softmax
-    r_drop: float = 0.0
-    r_drop_after: float = 0.0  # epochs
-    subword_dropout: float = 0.0
-    made_up_names: float | None = None  # None: by the corpus's kind
-    word_swaps: float | None = None  # None: by its kind and size
-    pair_temperature: float = 1.0
-    average_steps: int | None = None
-    optimizer: str = "muon"
-    learning_rate: float = 4e-3
-    warmup_steps: int = 100
-    weight_decay: float = 0.1
-    clip_norm: float = 1.0
-    batch_tokens: int = 3_000
-    accumulate: int = 1
-    max_steps: int | None = None
-    max_minutes: float | None = 30
-    validate_every: int | None = None  # None: by the corpus's size
-    stop_on: str = "bleu"
-    patience: int = 4
-    halve_after: tuple[int, ...] = (2,)  # validations in a row without a gain
-    length_penalty: float = 1.0
-    set_sampling: str = "weight"
-    top_k: int = 5
-    seed: int = 1
-    dev_lines: int | None = None  # None: validate on all
-    dev_pair: tuple[str, ...] = ()  # none: those asked for
-    layout: str | None = None  # None: the parent's, else mBART-50's
-    gradient_checkpointing: bool = False
-    cuda_graphs: bool = True
-    # These need a parent.
-    tag: tuple[str, ...] = ()
-    borrowed_tag: str | None = None  # for every language that the parent lacks
-    trim: bool | None = None  # None: by the size of the parent's vocabulary
-    freeze_embeddings: bool = False
-    lora_rank: int | None = None
+    help: str
+    metavar: str | None = None
+    choices: Collection[str] = ()
+    minimum: float | None = None  # without one, a number must be above 0
+    maximum: float = math.inf
+    is_probability: bool = False  # at least 0 and below 1
+    off_flag: str | None = None  # of a switch, where it is not `no-NAME`
 
 
-PRESETS = {
-    "laptop": TrainConfig(),
-    "gpu": TrainConfig(
-        preset="gpu",
-        vocab_size=8_000,
-        encoder_layers=4,
-        decoder_layers=4,
-        batch_tokens=8_000,
-        max_minutes=8,
-        patience=8,
-        halve_after=(3, 6),
-    ),
-    "paper": TrainConfig(
-        preset="paper",
-        both_directions=False,
-        vocab_size=None,
-        encoder_layers=6,
-        decoder_layers=6,
-        width=512,
-        heads=8,
-        ffn_width=2_048,
-        activation="gelu",
-        copying_start=False,
-        dropout=0.1,
-        inner_dropout=True,
-        made_up_names=0.0,
-        word_swaps=0.0,
-        optimizer="adamw",
-        learning_rate=1e-3,
-        warmup_steps=16_000,
-        weight_decay=1e-5,
-        batch_tokens=2_048,
-        accumulate=4,
-        max_steps=500_000,
-        max_minutes=None,
-        validate_every=1_000,
-        patience=20,
-        halve_after=(11, 16),
-        length_penalty=0.8,
-    ),
-}
+def _probability(help: str) -> Option:
+    return Option(help, "P", is_probability=True)
 
-_FEWEST_ENTRIES = 5_000
-_LARGE_PARENT = 50_000_000  # parameters
-_GENTLE = {
-    "optimizer": "adamw", "learning_rate": 1e-4, "weight_decay": 0.01, "dropout": 0.1,
-    "made_up_names": 0.0, "word_swaps": 0.0,
-}  # fmt: skip
-_FOR_LARGE_PARENTS: dict[str, dict[str, Any]] = {
-    "laptop": {**_GENTLE, "batch_tokens": 1_024, "validate_every": 200, "dev_lines": 100},
-    "gpu": {**_GENTLE, "batch_tokens": 2_048, "warmup_steps": 500, "max_minutes": 60},
-}
-_PAPER_FINE_TUNING: dict[str, Any] = {
-    "learning_rate": 3e-5, "warmup_steps": 2_500, "batch_tokens": 512, "dropout": 0.3,
-    "layout": "yanmtt-mbart", "borrowed_tag": "fr_XX", "trim": False,
-}  # fmt: skip
 
-NEED_A_PARENT = ("tag", "trim", "freeze_embeddings", "lora_rank")
-MAY_CHANGE = frozenset(
-    {
-        "max_steps",
-        "max_minutes",
-        "patience",
-        "validate_every",
-        "learning_rate",
-        "batch_tokens",
-        "accumulate",
-        "gradient_checkpointing",
-        "cuda_graphs",
-    }
-)
 STOPPING_METRICS = {"bleu": "BLEU", "weighted-f1": "weighted F1"}
-_CHOICES: dict[str, Collection[str]] = {
-    "preset": PRESETS,
-    "optimizer": ("muon", "adamw"),
-    "stop_on": STOPPING_METRICS,
-    "set_sampling": ("weight", "best", "top-k", "uniform"),
-    "layout": LAYOUTS,
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig:
+    """Every option of `train`, under the one name that it has as a flag, a keyword and a TOML key."""
+
+    # What to train on, and where. These hold for one call, so a preset cannot set them.
+    data: Annotated[PathLike | None, Option("A corpus folder, or a CreoleM2M folder.", "CORPUS")] = None
+    out: Annotated[PathLike | None, Option("The run folder. The same one again resumes.", "RUN")] = None
+    pair: Annotated[
+        Sequence[str],
+        Option("Repeatable, or all. The first is the model's default.  [default: the only one]", "SRC-TGT"),
+    ] = ()
+    vocab: Annotated[PathLike | None, Option("A vocabulary to slice.  [default: build one]", "FILE")] = None
+    init: Annotated[
+        PathLike | None, Option("Fine-tune this run, model, or transformers folder or name.", "MODEL")
+    ] = None
+    encoding: Annotated[str, Option("Encoding of the corpus, such as cp1252 or utf-16.", "NAME")] = "utf-8"
+    device: Annotated[str | None, Option("cpu, cuda or cuda:N.  [default: cuda if any]", "NAME")] = None
+    precision: Annotated[str | None, Option("fp32, bf16 or fp16.  [default: by the device]", "NAME")] = None
+
+    preset: Annotated[str, Option("laptop, gpu, paper or a TOML file.  [default: by the device]", "NAME")] = (
+        "laptop"
+    )
+    seed: Annotated[int, Option("For the weights, the data order and dropout.", minimum=0)] = 1
+
+    # The model.
+    both_directions: Annotated[bool, Option("Also learn each pair in reverse.", off_flag="one-direction")] = (
+        True
+    )
+    vocab_size: Annotated[int, Option("Pieces that the model keeps; 0 keeps all.", minimum=0)] = 4_000
+    encoder_layers: Annotated[int, Option("Encoder depth.")] = 3
+    decoder_layers: Annotated[int, Option("Decoder depth.")] = 2
+    width: Annotated[int, Option("Model width.")] = 256
+    heads: Annotated[int, Option("Attention heads.")] = 4
+    ffn_width: Annotated[int, Option("Feed-forward width.")] = 1_024
+    activation: Annotated[str, Option("relu, gelu or swish.", "NAME", ("relu", "gelu", "swish"))] = "relu"
+    max_length: Annotated[int, Option("Skip pairs with more pieces on a side.", maximum=4_096)] = 256
+    copying_start: Annotated[bool, Option("Initialize cross-attention to nearly copy the source.")] = True
+    layout: Annotated[
+        str | None, Option("Where language tags stand: mbart, yanmtt-mbart or yanmtt.", "NAME", LAYOUTS)
+    ] = None
+    length_penalty: Annotated[float, Option("The model's default when decoding.", minimum=0, maximum=10)] = (
+        1.0
+    )
+
+    # Regularization and data augmentation. `fit_to_corpus` fills in those that are None.
+    dropout: Annotated[float | None, _probability("Dropout rate.")] = None
+    inner_dropout: Annotated[bool, Option("Apply dropout to attention weights and activations too.")] = False
+    label_smoothing: Annotated[float, _probability("Probability spread over all pieces.")] = 0.1
+    r_drop: Annotated[float, Option("R-Drop's alpha. Each batch then runs twice.", minimum=0)] = 0.0
+    r_drop_after: Annotated[float, Option("Epochs before R-Drop begins.", minimum=0)] = 0.0
+    subword_dropout: Annotated[float, _probability("Probability that a piece is cut in two.")] = 0.0
+    made_up_names: Annotated[
+        float | None, _probability("Share of pairs whose names and numbers are replaced, to teach copying.")
+    ] = None
+    word_swaps: Annotated[
+        float | None, _probability("Probability of replacing a word and its translation with another pair.")
+    ] = None
+    average_steps: Annotated[
+        int | None, Option("Keep an EMA of the weights, over about this many steps.", minimum=2)
+    ] = None
+
+    # Sampling the training data.
+    pair_temperature: Annotated[
+        float, Option("Above 1, small pairs are sampled more often than their size asks.", minimum=1)
+    ] = 1.0
+    set_sampling: Annotated[
+        str,
+        Option(
+            "How to draw from an accepted set: weight, best, top-k or uniform.",
+            "NAME",
+            ("weight", "best", "top-k", "uniform"),
+        ),
+    ] = "weight"
+    top_k: Annotated[int, Option("The k of top-k sampling from accepted sets.")] = 5
+
+    # Optimization.
+    optimizer: Annotated[str, Option("muon or adamw.", "NAME", ("muon", "adamw"))] = "muon"
+    learning_rate: Annotated[float, Option("The peak learning rate.")] = 4e-3
+    warmup_steps: Annotated[int, Option("Steps to reach the peak learning rate.", minimum=0)] = 100
+    weight_decay: Annotated[float, Option("Decoupled weight decay.", minimum=0)] = 0.1
+    clip_norm: Annotated[float, Option("Largest gradient norm.")] = 1.0
+    batch_tokens: Annotated[int, Option("Tokens on either side of a batch.")] = 3_000
+    accumulate: Annotated[int, Option("Batches to accumulate gradients over.")] = 1
+    sampled_pieces: Annotated[
+        int, Option("On a CPU, a sampled softmax with this many negative pieces; 0 is off.", minimum=0)
+    ] = 0
+
+    # The budget, validation and early stopping.
+    max_steps: Annotated[int | None, Option("A budget in optimizer steps, which resumes exactly.")] = None
+    max_minutes: Annotated[float | None, Option("A budget in running time, resumes included.", "M")] = 30
+    validate_every: Annotated[int | None, Option("Steps between validations.")] = None
+    patience: Annotated[int, Option("Stop after this many validations with no gain.")] = 4
+    halve_after: Annotated[
+        Sequence[int], Option("Halve the learning rate after this many validations with no gain. Repeatable.")
+    ] = (2,)
+    stop_on: Annotated[str, Option("bleu or, for accepted sets, weighted-f1.", "NAME", STOPPING_METRICS)] = (
+        "bleu"
+    )
+    dev_lines: Annotated[int | None, Option("Validate on this many dev lines, evenly spaced.")] = None
+    dev_pair: Annotated[
+        Sequence[str], Option("Validate on this direction. Repeatable.  [default: each pair]", "SRC-TGT")
+    ] = ()
+
+    # Fine-tuning.
+    tag: Annotated[
+        Sequence[str],
+        Option("Put a language under a tag of the parent's: hat=fr_XX. Repeatable.", "CODE=TAG"),
+    ] = ()
+    borrowed_tag: Annotated[str | None, Option("The tag of each language that the parent lacks.", "TAG")] = (
+        None
+    )
+    trim: Annotated[bool | None, Option("Drop the parent's unused pieces.  [default: if over 100,000]")] = (
+        None
+    )
+    freeze_embeddings: Annotated[bool, Option("Of the embeddings, train only new tags and letters.")] = False
+    lora_rank: Annotated[int | None, Option("Train only LoRA adapters, merged on saving.", maximum=1_024)] = (
+        None
+    )
+
+    # Memory and speed. These do not change what is learnt.
+    gradient_checkpointing: Annotated[bool, Option("Use less memory and more time.")] = False
+    cuda_graphs: Annotated[bool, Option("Replay each step as CUDA graphs.")] = True
+    mergeable_batches: Annotated[
+        int, Option("A GPU with room runs accumulated batches as one, if there are at most this many.")
+    ] = 1
+
+
+# Each field's type and Option.
+SCHEMA: dict[str, tuple[Any, Option]] = {
+    name: typing.get_args(hint)
+    for name, hint in typing.get_type_hints(TrainConfig, include_extras=True).items()
 }
-_FRACTIONS = ("dropout", "label_smoothing", "subword_dropout", "made_up_names", "word_swaps")
-_MAY_BE_ZERO = (
-    "warmup_steps",
-    "weight_decay",
-    "seed",
-    "r_drop",
-    "r_drop_after",
-    "sampled_pieces",
-    *_FRACTIONS,
-)
+PER_CALL = ("data", "out", "pair", "vocab", "init", "encoding", "device", "precision")
+MAY_CHANGE_ON_RESUME = (
+    "max_steps", "max_minutes", "patience", "validate_every", "learning_rate", "batch_tokens", "accumulate",
+    "gradient_checkpointing", "cuda_graphs", "mergeable_batches",
+)  # fmt: skip
+NEED_A_PARENT = ("tag", "borrowed_tag", "trim", "freeze_embeddings", "lora_rank")
+_BUDGETS = ("max_steps", "max_minutes")
+
+PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.toml" for name in ("laptop", "gpu", "paper")}
+# A preset's tables. Each applies over those before it, when a new run is in that situation.
+PRESET_TABLES = ("dictionary", "fine_tuning", "large_parent", "large_parent_lora")
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def resolve(*layers: Mapping[str, Any]) -> TrainConfig:
+    """The defaults, then the preset that the layers name, then each layer in turn."""
+    options = merge(*layers)
+    return override(load_preset(options.get("preset", TrainConfig.preset)), options)
 
 
-def check_overrides(overrides: Mapping[str, Any]) -> None:
-    for name, value in overrides.items():
-        choices = _CHOICES.get(name)
-        if choices and value not in choices:
-            raise CreoleMTError(f"Unknown {flag(name)} {value!r}. Choose from {', '.join(choices)}.")
-        if isinstance(value, (bool, str, tuple)):
-            continue
-        if name in _FRACTIONS and not 0 <= value < 1:
-            raise CreoleMTError(f"{flag(name)} must be at least 0 and below 1, not {value}.")
-        if not (0 < value < math.inf or (value == 0 and name in _MAY_BE_ZERO)):
-            bound = "0 or more" if name in _MAY_BE_ZERO else "above 0"
-            raise CreoleMTError(f"{flag(name)} must be {bound}, not {value}.")
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """The checked options of all layers. A later one wins, and None stands for an option left out."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        refuse_unknown(layer, SCHEMA, "option")
+        options = {name: _checked(name, value) for name, value in layer.items() if value is not None}
+        if options.keys() & _BUDGETS:
+            merged = {name: value for name, value in merged.items() if name not in _BUDGETS}
+        merged |= options
+    return merged
 
 
-def override(settings: TrainConfig, overrides: Mapping[str, Any]) -> TrainConfig:
-    if overrides.keys() & {"max_steps", "max_minutes"}:
+def override(config: TrainConfig, options: Mapping[str, Any]) -> TrainConfig:
+    """`config` with the options from `merge`, if they can go together."""
+    config = _replace(config, options)
+    if config.width % config.heads:
+        width, heads = argument("width", config.width), argument("heads", config.heads)
+        raise CreoleMTError(f"{width} must be a multiple of {heads}.")
+    if config.r_drop and config.dropout == 0:
+        raise CreoleMTError(
+            f"{argument('r_drop')} compares two draws of dropout, "
+            f"so it cannot go with {argument('dropout', 0)}."
+        )
+    if config.init and config.vocab:
+        raise CreoleMTError(
+            f"{argument('vocab')} cannot go with {argument('init')}, whose model has a vocabulary already."
+        )
+    return config
+
+
+def _replace(config: TrainConfig, options: Mapping[str, Any]) -> TrainConfig:
+    if options.keys() & _BUDGETS:
         # A budget replaces the old one of either kind: with a clock left running, steps would not be exact.
-        settings = replace(settings, max_steps=None, max_minutes=None)
-    settings = replace(settings, **overrides)
-    if settings.width % settings.heads:
-        raise CreoleMTError(f"--width {settings.width} must be a multiple of --heads {settings.heads}.")
-    if settings.r_drop and settings.dropout == 0:
-        raise CreoleMTError("--r-drop compares two draws of dropout, so it cannot go with --dropout 0.")
-    return settings
+        config = replace(config, max_steps=None, max_minutes=None)
+    return replace(config, **options)
 
 
-def fine_tuning(preset: TrainConfig, parameters: int, lora: bool) -> TrainConfig:
-    """The preset, for starting from a model with this many parameters."""
-    if preset.preset == "paper":
-        return replace(preset, **_PAPER_FINE_TUNING)
-    if parameters <= _LARGE_PARENT:
-        return replace(preset, learning_rate=1e-3)
-    settings = replace(preset, **_FOR_LARGE_PARENTS[preset.preset])
-    return replace(settings, learning_rate=5e-4) if lora else settings
+def load_preset(preset: str, situations: Collection[str] = ()) -> TrainConfig:
+    """The defaults, under a preset and those of its tables that `situations` names."""
+    path = PRESETS.get(preset, Path(preset))
+    content = read_toml(path)
+    refuse_unknown(content, [*SCHEMA, *PRESET_TABLES], f"key of {path},")
+    tables = {name: content.pop(name, {}) for name in PRESET_TABLES}
+    config = TrainConfig(preset=preset)
+    for name, table in {"": content, **tables}.items():
+        check_type(f"[{name}] in {path}", table, Mapping[str, Any])
+        options = _checked_file(table, path)
+        if misplaced := sorted(options.keys() & {*PER_CALL, "preset"}):
+            raise CreoleMTError(f"{path}: a preset cannot set `{misplaced[0]}`. A config file can.")
+        if not name or name in situations:
+            config = _replace(config, options)
+    return config
 
 
-def fit_to_entries(preset: TrainConfig, entries: int, pairs: int) -> TrainConfig:
-    """An entry teaches its word best when that is one piece, so a dictionary gets a larger vocabulary."""
-    if preset.vocab_size and entries >= max(_FEWEST_ENTRIES, pairs / 4):
-        return replace(preset, vocab_size=16_000, sampled_pieces=2_500)
-    return preset
-
-
-def fit_to_corpus(settings: TrainConfig, tokens_per_epoch: int, has_sets: bool) -> TrainConfig:
-    """Fill in the settings that depend on how often training will meet the same sentence."""
+def fit_to_corpus(config: TrainConfig, tokens_per_epoch: int, has_accepted_sets: bool) -> TrainConfig:
+    """Fill in the options that depend on how often training will meet the same sentence."""
     large = tokens_per_epoch > 1_200_000
-    if settings.made_up_names is None:
-        settings = replace(settings, made_up_names=0.0 if has_sets else 0.1)
-    if settings.word_swaps is None:
-        settings = replace(settings, word_swaps=0.0 if has_sets or large else 0.5)
-    if settings.dropout is None:
-        on_a_laptop = 0.1 if large else 0.2 if settings.word_swaps else 0.3
-        settings = replace(settings, dropout=on_a_laptop if settings.preset == "laptop" else 0.3)
-    if settings.validate_every is None:
-        two_epochs = 2 * tokens_per_epoch / (settings.batch_tokens * settings.accumulate)
-        settings = replace(settings, validate_every=min(max(50 * round(two_epochs / 50), 100), 500))
-    return settings
+    if config.made_up_names is None:
+        config = replace(config, made_up_names=0.0 if has_accepted_sets else 0.1)
+    if config.word_swaps is None:
+        config = replace(config, word_swaps=0.0 if has_accepted_sets or large else 0.5)
+    if config.dropout is None:
+        config = replace(config, dropout=0.1 if large else 0.2 if config.word_swaps else 0.3)
+    if config.validate_every is None:
+        two_epochs = 2 * tokens_per_epoch / (config.batch_tokens * config.accumulate)
+        config = replace(config, validate_every=min(max(50 * round(two_epochs / 50), 100), 500))
+    return config
+
+
+def without_effect(config: TrainConfig, on_gpu: bool, has_dev_set: bool) -> dict[str, str]:
+    """The options that change nothing in this run, each with the reason."""
+    rules = [
+        (["r_drop_after"], not config.r_drop, f"without {argument('r_drop')}"),
+        (["top_k"], config.set_sampling != "top-k", f"without {argument('set_sampling', 'top-k')}"),
+        (["copying_start"], config.init, f"with {argument('init')}, whose weights are kept"),
+        (["inner_dropout"], config.dropout == 0, f"with {argument('dropout', 0)}"),
+        (["freeze_embeddings"], config.lora_rank, f"with {argument('lora_rank')}, which freezes them anyway"),
+        (["sampled_pieces"], on_gpu, "on a GPU"),
+        (["cuda_graphs", "mergeable_batches"], not on_gpu, "on a CPU"),
+        (["patience", "halve_after", "dev_lines"], not has_dev_set, "without a dev set"),
+    ]
+    return {name: reason for names, applies, reason in rules if applies for name in names}
+
+
+def describe_option(name: str, value: Any) -> str:
+    """An option and its value, as the caller would write them."""
+    if value is False:
+        return argument(name, value, flag=SCHEMA[name][1].off_flag or f"no-{name}")
+    return argument(name, " ".join(map(str, value)) if isinstance(value, tuple) else value)
+
+
+def read_config(path: PathLike) -> dict[str, Any]:
+    """The checked options of a config file."""
+    return _checked_file(read_toml(path), path)
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise CreoleMTError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise CreoleMTError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def to_toml(config: TrainConfig, leave_out: Iterable[str] = ()) -> str:
+    """A config file with every option that has a value. JSON spells these values as TOML does."""
+    values = {name: getattr(config, name) for name in SCHEMA if name not in leave_out}
+    return "".join(
+        f"{name} = {json.dumps(value, ensure_ascii=False)}\n"
+        for name, value in values.items()
+        if value is not None
+    )
+
+
+def _checked_file(content: Mapping[str, Any], path: PathLike) -> dict[str, Any]:
+    try:
+        with naming_flags(False):
+            return merge(content)
+    except CreoleMTError as error:
+        raise CreoleMTError(f"{path}: {error}") from None
+
+
+def _checked(name: str, value: Any) -> Any:
+    """The value in the one form that is stored and compared, if it has the right type and range."""
+    annotation, option = SCHEMA[name]
+    if typing.get_origin(annotation) is not Sequence:
+        return _checked_value(name, value, annotation, option)
+    items = [_checked_value(name, item, typing.get_args(annotation)[0], option) for item in as_list(value)]
+    if name == "tag":
+        items = [f"{code}={tag}" for code, tag in parse_tags(items).items()]
+    elif name in ("pair", "dev_pair"):
+        items = ["all" if name == "pair" and one.lower() == "all" else str(Pair.parse(one)) for one in items]
+    return tuple(dict.fromkeys(items))
+
+
+def _checked_value(name: str, value: Any, annotation: Any, option: Option) -> Any:
+    if name == "preset":
+        return _preset_name(value)
+    check_type(argument(name), value, annotation)
+    kinds = typing.get_args(annotation) or (annotation,)
+    if bool in kinds:
+        return bool(value)
+    if isinstance(value, str | os.PathLike):
+        text = os.fspath(value)
+        if option.choices and text.lower() not in option.choices:
+            raise CreoleMTError(
+                f"Unknown {argument(name)} {text!r}. Choose from {', '.join(option.choices)}."
+            )
+        return text.lower() if option.choices else text
+    if option.is_probability:
+        fits, bounds = 0 <= value < 1, "at least 0 and below 1"
+    elif option.minimum is None:
+        fits, bounds = value > 0, "above 0"
+    else:
+        fits, bounds = value >= option.minimum, f"{option.minimum} or more"
+    if not fits or value > option.maximum or value == math.inf:
+        bounds += f", and at most {option.maximum:,}" if option.maximum < math.inf else ""
+        raise CreoleMTError(f"{argument(name)} must be {bounds}, not {value}.")
+    return int(value) if int in kinds else float(value)
+
+
+def _preset_name(value: Any) -> str:
+    """A built-in preset's name, or the absolute path of a user's."""
+    check_type(argument("preset"), value, PathLike)
+    name = os.fspath(value)
+    if name.lower() in PRESETS:
+        return name.lower()
+    if not name.lower().endswith(".toml"):
+        raise CreoleMTError(
+            f"Unknown {argument('preset')} {name!r}. Choose from {', '.join(PRESETS)}, or name a .toml file."
+        )
+    return str(Path(name).expanduser().resolve())

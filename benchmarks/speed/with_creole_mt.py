@@ -27,36 +27,38 @@ def searcher(job: Job) -> Search:
 
 def trainer(job: Job) -> Steps:
     from creole_mt.backends.device import choose_dtype
-    from creole_mt.config import PRESETS
+    from creole_mt.config import load_preset
     from creole_mt.model.io import load_model
     from creole_mt.model.layers import DropoutRates
     from creole_mt.model.transformer import Transformer
     from creole_mt.training import estimate
-    from creole_mt.training.data.dataset import make_examples
+    from creole_mt.training.data.dataset import make_dataset
     from creole_mt.training.data.encoded import encode
-    from creole_mt.training.data.sampler import BatchStream
+    from creole_mt.training.data.sampler import BatchSampler
     from creole_mt.training.distributed import ProcessGroup
-    from creole_mt.training.update import Updater
+    from creole_mt.training.trainer import Optimization
     from creole_mt.utils.languages import Pair
 
-    model, pair, team = load_model(Path(job.model)), Pair(*job.pair), ProcessGroup(torch.device(job.device))
-    settings = replace(PRESETS[job.preset], batch_tokens=job.batch, accumulate=job.accumulate)
+    model, pair, group = load_model(Path(job.model)), Pair(*job.pair), ProcessGroup(torch.device(job.device))
+    config = replace(
+        load_preset(job.preset), seed=job.seed, batch_tokens=job.batch, accumulate=job.accumulate
+    )
     dropout = DropoutRates(job.dropout, job.inner_dropout)
-    network = Transformer.holding(model.network.config, model.network.state_dict(), dropout).to(team.device)
+    network = Transformer.holding(model.network.config, model.network.state_dict(), dropout).to(group.device)
     encoded = encode({pair: job.bitext}, model.vocabulary)
-    examples, _ = make_examples(encoded, [pair, pair.reverse], model.vocabulary, settings.max_length)
+    dataset, _ = make_dataset(encoded, [pair, pair.reverse], model.vocabulary, config.max_length)
     del model
-    dtype = choose_dtype(job.precision, team.device)
-    updater = Updater(network, settings, dtype, team)
-    stream = BatchStream(examples, settings.batch_tokens, job.seed)
-    plan = settings.accumulate, estimate.passes(network, settings, dtype, team), team, bool(updater.graphs)
-    coming = stream.next_update(*plan)
+    dtype = choose_dtype(job.precision, group.device)
+    optimization = Optimization(network, config, dtype, group)
+    count = estimate.micro_batch_count(network, config, dtype, group)
+    sampler = BatchSampler(dataset, config, micro_batches=count, few_shapes=bool(optimization.graphs))
+    batches = sampler.next_step()
     while True:
-        updater.take_gradient(coming.batches, labels := coming.labels)
-        updater.apply(job.rate)
-        coming = stream.next_update(*plan)
-        updater.results()
-        yield labels
+        optimization.forward_backward(batches.micro_batches, tokens := batches.target_tokens)
+        optimization.optimizer_step(job.rate)
+        batches = sampler.next_step()
+        optimization.loss_and_gradient_norm()
+        yield tokens
 
 
 if __name__ == "__main__":

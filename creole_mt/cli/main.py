@@ -49,7 +49,7 @@ for command in (
     exchange.export,
     data.download,
 ):
-    app.command(cls=Command)(command)
+    app.command(cls=train.TrainCommand if command is train.train else Command)(command)
 app.command("import", cls=Command)(exchange.import_fairseq)
 app.add_typer(taxi.app, name="taxi")
 

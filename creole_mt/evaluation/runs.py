@@ -15,7 +15,7 @@ from creole_mt.utils.storage import interpreting, read_record
 log = logging.getLogger(__name__)
 
 _RECORD, _LOG = "run.json", "log.jsonl"
-_FORMAT_VERSION = 1  # training's own module would import torch
+_FORMAT_VERSION = 2  # training's own module would import torch
 
 
 def _run_of(model: str) -> Path | None:

@@ -1,9 +1,9 @@
-"""The processes that train one model together, as torchrun starts them. Usually there is just one."""
+"""Data-parallel training: the process group that torchrun starts. Usually it has just one process."""
 
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,69 +12,77 @@ import torch.distributed as dist
 
 from creole_mt.backends.device import choose_device
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 
 _Item = TypeVar("_Item")
-_LONGEST_WAIT = timedelta(hours=2)  # the others wait while the leader encodes a corpus or fetches a parent
+_TIMEOUT = timedelta(hours=2)  # the others wait while rank 0 encodes a corpus or downloads a parent
 
 
 class ProcessGroup(NamedTuple):
-    """Every process must call `gather`, `join` and `total` at the same points."""
+    """Every process must call the collectives at the same points. Only rank 0 writes files."""
 
     device: torch.device
     rank: int = 0
-    size: int = 1
+    world_size: int = 1
 
-    @property
-    def leads(self) -> bool:
-        """Only the leader writes, and its clock is the run's."""
-        return self.rank == 0
+    def shard(self, items: Sequence[_Item]) -> Sequence[_Item]:
+        return items[self.rank :: self.world_size]
 
-    def share(self, items: Sequence[_Item]) -> Sequence[_Item]:
-        return items[self.rank :: self.size]
+    def gather_shards(self, own: Sequence[_Item]) -> list[_Item]:
+        """The results for every rank's `shard`, back in their first order."""
+        shards, size = self.all_gather(own), self.world_size
+        return [shards[index % size][index // size] for index in range(sum(map(len, shards)))]
 
-    def join(self, own: Sequence[_Item]) -> list[_Item]:
-        """The results for everyone's `share`, back in their first order."""
-        shares = self.gather(own)
-        return [shares[place % self.size][place // self.size] for place in range(sum(map(len, shares)))]
+    def all_gather(self, own: _Item) -> list[_Item]:
+        gathered: list[Any] = [own] * self.world_size
+        if self.world_size > 1:
+            dist.all_gather_object(gathered, own)
+        return gathered
 
-    def gather(self, own: _Item) -> list[_Item]:
-        everyones: list[Any] = [own] * self.size
-        if self.size > 1:
-            dist.all_gather_object(everyones, own)
-        return everyones
-
-    def total(self, *numbers: float) -> list[float]:
+    def all_reduce(self, *numbers: float) -> list[float]:
+        """Each number's sum over the ranks."""
         sums = torch.tensor(numbers, dtype=torch.float64)
-        if self.size > 1:
+        if self.world_size > 1:
             dist.all_reduce(sums)
         return sums.tolist()
 
 
 @contextmanager
-def joined(device_name: str | None) -> Iterator[ProcessGroup]:
+def process_group(device_name: str | None) -> Iterator[ProcessGroup]:
+    """Choose this process's device and, under torchrun, join the other processes."""
     device = choose_device(device_name)
-    together = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ
+    under_torchrun = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ
     if device.type == "cuda":
-        if together and device.index is not None:
-            raise CreoleMTError("Under torchrun each process takes its own GPU: leave --device out.")
-        device = choose_device(f"cuda:{os.environ['LOCAL_RANK'] if together else device.index or 0}")
-        torch.cuda.set_device(device)
-    if not together:
-        yield ProcessGroup(device)
-        return
+        if under_torchrun and device.index is not None:
+            raise CreoleMTError(
+                f"Under torchrun each process takes its own GPU: leave {argument('device')} out."
+            )
+        device = choose_device(f"cuda:{os.environ['LOCAL_RANK'] if under_torchrun else device.index or 0}")
+    with (
+        torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
+        _joined(device) if under_torchrun else nullcontext(ProcessGroup(device)) as group,
+    ):
+        yield group
+
+
+@contextmanager
+def _joined(device: torch.device) -> Iterator[ProcessGroup]:
     # Clocks and scores travel between CPUs, so that agreeing on them never waits for a GPU.
-    dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_LONGEST_WAIT)
-    team = ProcessGroup(device, dist.get_rank(), dist.get_world_size())
-    if not team.leads:
-        logging.getLogger("creole_mt").setLevel(logging.ERROR)
+    dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_TIMEOUT)
+    group, log = ProcessGroup(device, dist.get_rank(), dist.get_world_size()), logging.getLogger("creole_mt")
+    level = log.level
+    if group.rank:
+        log.setLevel(logging.ERROR)
     try:
-        yield team
+        yield group
     except RuntimeError as error:
+        # Gloo raises a plain RuntimeError, which only its text tells from any other.
         if isinstance(error, dist.DistError) or "gloo" in str(error):
             raise CreoleMTError(
-                f"Process {team.rank} lost touch with the others. Run the same command again to resume.\n"
+                f"Process {group.rank} lost touch with the others. Run the same command again to resume.\n"
                 + str(error).partition("\n")[0]
             ) from None
         raise
     finally:
+        log.setLevel(level)
         dist.destroy_process_group()

@@ -1,4 +1,4 @@
-"""What a run will cost, said before it starts."""
+"""Estimates of the memory and time that a run needs, logged before it starts."""
 
 import logging
 import math
@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import torch
 
-from creole_mt.config import PRESETS, TrainConfig
+from creole_mt.config import TrainConfig
 from creole_mt.model.io import Model
 from creole_mt.model.transformer import Transformer
-from creole_mt.training.data.dataset import Examples
+from creole_mt.training.data.dataset import Dataset
 from creole_mt.training.distributed import ProcessGroup
 
 log = logging.getLogger(__name__)
@@ -26,76 +26,76 @@ def parameter_counts(network: Transformer) -> tuple[int, int]:
     return sum(p.numel() for p in parameters), sum(p.numel() for p in parameters if p.requires_grad)
 
 
-def memory_bytes(network: Transformer, settings: TrainConfig, dtype: torch.dtype) -> float:
-    config, (held, trained) = network.config, parameter_counts(network)
+def memory_bytes(network: Transformer, config: TrainConfig, dtype: torch.dtype) -> float:
+    shape, (total, trained) = network.config, parameter_counts(network)
     # Weights, their gradients and Adam's two averages are fp32; 16 bits add a copy of the weights.
-    weights = 4 * held + 12 * trained + (2 * held if dtype.itemsize == 2 else 0)
-    weights += 8 * trained * bool(settings.average_steps)
-    output = 12 * config.vocab_size * config.width  # the loss's gradient for the embedding, and its copies
-    layers = config.encoder_layers + 1.5 * config.decoder_layers
-    layer = 10 * config.width + 2 * config.ffn_width
-    kept = layer + layers * config.width if settings.gradient_checkpointing else layers * layer
-    tokens = settings.batch_tokens * (1 + bool(settings.r_drop))
+    weights = 4 * total + 12 * trained + (2 * total if dtype.itemsize == 2 else 0)
+    weights += 8 * trained * bool(config.average_steps)
+    output = 12 * shape.vocab_size * shape.width  # the loss's gradient for the embedding, and its copies
+    layers = shape.encoder_layers + 1.5 * shape.decoder_layers
+    layer = 10 * shape.width + 2 * shape.ffn_width
+    kept = layer + layers * shape.width if config.gradient_checkpointing else layers * layer
+    tokens = config.batch_tokens * (1 + bool(config.r_drop))
     return _PROGRAM_BYTES + weights + output + tokens * kept * dtype.itemsize
 
 
-def passes(network: Transformer, settings: TrainConfig, dtype: torch.dtype, team: ProcessGroup) -> int:
-    """In how many batches a process takes its share of an update. A GPU with room merges them."""
-    most = math.ceil(settings.accumulate / team.size)
-    # One who raised --accumulate did it to save memory.
-    if team.device.type != "cuda" or settings.accumulate > PRESETS[settings.preset].accumulate:
-        return most
-    room = _MEMORY_SHARE * torch.cuda.get_device_properties(team.device).total_memory
-    tokens = settings.batch_tokens * settings.accumulate // team.size
+def micro_batch_count(
+    network: Transformer, config: TrainConfig, dtype: torch.dtype, group: ProcessGroup
+) -> int:
+    """How many micro-batches a process runs in a step. A GPU with room merges them."""
+    limit = math.ceil(config.accumulate / group.world_size)
+    # One who raised `accumulate` did it to save memory.
+    if group.device.type != "cuda" or config.accumulate > config.mergeable_batches:
+        return limit
+    room = _MEMORY_SHARE * torch.cuda.get_device_properties(group.device).total_memory
+    tokens = config.batch_tokens * config.accumulate // group.world_size
     needs = {
-        n: memory_bytes(network, replace(settings, batch_tokens=tokens // n), dtype) for n in range(1, most)
+        n: memory_bytes(network, replace(config, batch_tokens=tokens // n), dtype) for n in range(1, limit)
     }
-    return next((count for count, need in needs.items() if need < room), most)
+    return next((count for count, need in needs.items() if need < room), limit)
 
 
-def step_seconds(network: Transformer, settings: TrainConfig, dtype: torch.dtype) -> float:
+def step_seconds(network: Transformer, config: TrainConfig, dtype: torch.dtype) -> float:
     """From this device's speed at one of the model's own matrix products."""
-    config, device = network.config, next(network.parameters()).device
-    rows = min(settings.batch_tokens, 2_048)
-    x, weight = (torch.ones(n, config.width, dtype=dtype, device=device) for n in (rows, config.ffn_width))
+    shape, device = network.config, next(network.parameters()).device
+    rows = min(config.batch_tokens, 2_048)
+    x, weight = (torch.ones(n, shape.width, dtype=dtype, device=device) for n in (rows, shape.ffn_width))
     timings = []
     for _ in range(10):  # the first few are slow
         began = time.perf_counter()
         (x @ weight.T)[0, 0].item()
         timings.append(time.perf_counter() - began)
-    seconds_per_product = min(timings) / (rows * config.width * config.ffn_width)
-    layer = 4 * config.width**2 + 2 * config.width * config.ffn_width
-    weights = (config.encoder_layers + config.decoder_layers) * layer
-    scored = config.vocab_size
-    if settings.sampled_pieces and device.type == "cpu":
-        scored = min(scored, settings.sampled_pieces + settings.batch_tokens // 2)
-    weights += config.decoder_layers * 4 * config.width**2 + scored * config.width
+    seconds_per_product = min(timings) / (rows * shape.width * shape.ffn_width)
+    layer = 4 * shape.width**2 + 2 * shape.width * shape.ffn_width
+    weights = (shape.encoder_layers + shape.decoder_layers) * layer
+    scored = shape.vocab_size
+    if config.sampled_pieces and device.type == "cpu":
+        scored = min(scored, config.sampled_pieces + config.batch_tokens // 2)
+    weights += shape.decoder_layers * 4 * shape.width**2 + scored * shape.width
     # Forward, then backward to the inputs and to the weights.
-    products = (3 - bool(settings.lora_rank) + settings.gradient_checkpointing) * (1 + bool(settings.r_drop))
-    return (
-        settings.batch_tokens * settings.accumulate * weights * products * seconds_per_product / _EFFICIENCY
-    )
+    products = (3 - bool(config.lora_rank) + config.gradient_checkpointing) * (1 + bool(config.r_drop))
+    return config.batch_tokens * config.accumulate * weights * products * seconds_per_product / _EFFICIENCY
 
 
 def announce(
-    model: Model, settings: TrainConfig, examples: Examples, dtype: torch.dtype, team: ProcessGroup
+    model: Model, config: TrainConfig, dataset: Dataset, dtype: torch.dtype, group: ProcessGroup
 ) -> None:
     network = model.network
-    held, trained = parameter_counts(network)
+    total, trained = parameter_counts(network)
     log.info(
         "Training %s with the %s preset on %s (%s): %s examples, %s pieces, %.1fM parameters%s.",
-        ", ".join(map(str, model.directions)), settings.preset,
-        f"{team.size} × {team.device.type}" if team.size > 1 else team.device,
+        ", ".join(map(str, model.directions)), config.preset,
+        f"{group.world_size} × {group.device.type}" if group.world_size > 1 else group.device,
         str(dtype).removeprefix("torch."),
-        f"{examples.epoch_size:,}", f"{model.vocabulary.piece_count:,}", held / 1e6,
-        f", of which {trained / held:.1%} train" if settings.freeze_embeddings or settings.lora_rank else "",
+        f"{dataset.epoch_size:,}", f"{model.vocabulary.piece_count:,}", total / 1e6,
+        f", of which {trained / total:.1%} train" if config.freeze_embeddings or config.lora_rank else "",
     )  # fmt: skip
-    seconds = step_seconds(network, settings, dtype) / team.size
-    epoch = seconds * examples.target_tokens / (settings.batch_tokens * settings.accumulate)
-    budgets = [60 * (settings.max_minutes or 0), seconds * (settings.max_steps or 0)]
+    seconds = step_seconds(network, config, dtype) / group.world_size
+    epoch = seconds * dataset.target_tokens / (config.batch_tokens * config.accumulate)
+    budgets = [60 * (config.max_minutes or 0), seconds * (config.max_steps or 0)]
     log.info(
         "Estimate: %.1f GB of memory; %.2f s a step, %s an epoch, and %s for the whole budget.",
-        memory_bytes(network, settings, dtype) / 1e9, seconds,
+        memory_bytes(network, config, dtype) / 1e9, seconds,
         _duration(epoch), _duration(min(filter(None, budgets))),
     )  # fmt: skip
 

@@ -1,4 +1,4 @@
-"""Starting from another model's weights: `--init`."""
+"""Fine-tuning: fitting a parent model's config, vocabulary and weights to a new run."""
 
 import logging
 from collections import Counter
@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from creole_mt.config import TrainConfig, fine_tuning, flag
+from creole_mt.config import TrainConfig, describe_option, load_preset
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop.checkpoints import weight_files
 from creole_mt.interop.hub import find_model
@@ -22,17 +22,19 @@ from creole_mt.model.transformer import embedding_names
 from creole_mt.tokenization.adapting import add_tags, fit_pieces
 from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair, parse_tags, relatives
 from creole_mt.utils.storage import hash_files
 
 log = logging.getLogger(__name__)
 
 _SHAPE = ("encoder_layers", "decoder_layers", "width", "heads", "ffn_width", "activation")
+_LARGE_PARENT = 50_000_000  # parameters
 _TRIM_ABOVE = 100_000  # pieces; smaller vocabularies were made for a few languages already
 
 
 @dataclass(frozen=True)
-class Inheritance:
+class ParentRecord:
     """What a run keeps of its parent, so that it can resume without it."""
 
     name: str
@@ -43,7 +45,7 @@ class Inheritance:
     new_rows: Sequence[int] = ()  # the run's tokens that the parent had not learnt
 
     @classmethod
-    def from_record(cls, fields: Mapping[str, Any]) -> "Inheritance":
+    def from_record(cls, fields: Mapping[str, Any]) -> "ParentRecord":
         parts = {
             "architecture": ModelConfig(**fields["architecture"]),
             "decoding": DecodingDefaults(**fields["decoding"]),
@@ -55,9 +57,9 @@ class Inheritance:
         """By its weights if it is a folder here; else by name, as it may be gone or the network down."""
         if Path(name).expanduser().is_dir():
             return _fingerprint(name) == self.weights_sha256
-        return Path(name) == Path(self.name)
+        return Path(name).expanduser().resolve() == Path(self.name).expanduser().resolve()
 
-    def pass_on(self, model: Model) -> None:
+    def inherit_into(self, model: Model) -> None:
         own, inherited = model.provenance, self.provenance
         model.provenance = Provenance(
             list(dict.fromkeys(inherited.sources + own.sources)), sorted({*inherited.verses, *own.verses})
@@ -74,57 +76,65 @@ def _fingerprint(name: str) -> str:
 
 
 class Parent:
-    def __init__(self, name: str, overrides: Mapping[str, Any]) -> None:
-        self._overrides = overrides
-        model = open_model(name, overrides.get("layout"), parse_tags(overrides.get("tag", ())))
+    """The model that a new run starts from. `options` are those that the user gave."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options, name = options, options["init"]
+        model = open_model(name, options.get("layout"), parse_tags(options.get("tag", ())))
         self._vocabulary, self._weights = model.vocabulary, model.network.state_dict()
-        self.inheritance = Inheritance(
+        self.record = ParentRecord(
             name, _fingerprint(name), model.network.config, model.decoding, model.provenance
         )
 
-    def adapt(self, preset: TrainConfig) -> TrainConfig:
-        """The preset's settings for fine-tuning, with the parent's shape."""
-        config, vocabulary = self.inheritance.architecture, self._vocabulary
-        shape: dict[str, Any] = {name: getattr(config, name) for name in _SHAPE}
+    def adapt(self, preset: str) -> TrainConfig:
+        """The preset's config for fine-tuning, with the parent's shape."""
+        architecture, vocabulary, options = self.record.architecture, self._vocabulary, self._options
+        shape: dict[str, Any] = {name: getattr(architecture, name) for name in _SHAPE}
         shape["vocab_size"] = vocabulary.piece_count
-        for name in shape.keys() & self._overrides.keys():
-            if self._overrides[name] != shape[name]:
-                raise CreoleMTError(
-                    f"The --init model has {flag(name)} {shape[name]}; leave that option out."
-                )
-        room = config.max_positions - MAX_SPECIAL_TOKENS
-        if self._overrides.get("max_length", 0) > room:
-            raise CreoleMTError(f"The --init model has positions for --max-length {room} at most.")
-        settings = fine_tuning(preset, self._parameter_count(), "lora_rank" in self._overrides)
-        if len(vocabulary.tokenizers) > 1 and self._overrides.get("both_directions"):
+        model = f"The {argument('init')} model"
+        for name in shape.keys() & options.keys():
+            if options[name] != shape[name]:
+                raise CreoleMTError(f"{model} has {argument(name, shape[name])}; leave that option out.")
+        room = architecture.max_positions - MAX_SPECIAL_TOKENS
+        if options.get("max_length", 0) > room:
+            raise CreoleMTError(f"{model} has positions for {argument('max_length', room)} at most.")
+        if len(vocabulary.tokenizers) > 1 and options.get("both_directions"):
             raise CreoleMTError(
-                "The --init model cuts source and target differently: leave --both-directions out."
+                f"{model} tokenizes source and target differently: "
+                f"leave {describe_option('both_directions', True)} out."
             )
-        if settings.borrowed_tag not in vocabulary.tags:  # the paper's tag and layout are for mBART-50
-            settings = replace(settings, layout=None, borrowed_tag=None)
+        situations = ["fine_tuning"]
+        if self._parameter_count() > _LARGE_PARENT:
+            situations.append("large_parent")
+            if options.get("lora_rank") or load_preset(preset, situations).lora_rank:
+                situations.append("large_parent_lora")
+        config = load_preset(preset, situations)
+        if config.borrowed_tag and config.borrowed_tag not in vocabulary.tags:
+            # A preset's borrowed tag and its layout are for one family, as the paper's are for mBART-50.
+            config = replace(config, layout=None, borrowed_tag=None)
         return replace(
-            settings,
+            config,
             **shape,
-            max_length=min(settings.max_length, room),
-            both_directions=settings.both_directions and vocabulary.layout.uses("src"),
-            trim=vocabulary.piece_count > _TRIM_ABOVE if settings.trim is None else settings.trim,
+            max_length=min(config.max_length, room),
+            both_directions=config.both_directions and vocabulary.layout.uses("src"),
+            trim=vocabulary.piece_count > _TRIM_ABOVE if config.trim is None else config.trim,
         )
 
     def _parameter_count(self) -> int:
         return sum(tensor.numel() for tensor in self._weights.values())
 
-    def vocabulary(
-        self, words: Counter[str], directions: Sequence[Pair], settings: TrainConfig
+    def fit_vocabulary(
+        self, words: Counter[str], directions: Sequence[Pair], config: TrainConfig
     ) -> Vocabulary:
-        vocabulary = fit_pieces(self._vocabulary, words, bool(settings.trim))
-        vocabulary = replace(vocabulary, layout_name=settings.layout or vocabulary.layout_name)
+        vocabulary = fit_pieces(self._vocabulary, words, bool(config.trim))
+        vocabulary = replace(vocabulary, layout_name=config.layout or vocabulary.layout_name)
         targets = list(dict.fromkeys(pair.tgt for pair in directions))
         if len(targets) > 1 and not vocabulary.layout.uses("tgt"):
             log.info("Several target languages need tags, so the model takes the %s layout.", DEFAULT_LAYOUT)
             vocabulary = replace(vocabulary, layout_name=DEFAULT_LAYOUT)
         missing = list(dict.fromkeys(code for pair in directions for code in vocabulary.untagged(pair)))
-        if settings.borrowed_tag:
-            vocabulary = vocabulary.with_language_tags(dict.fromkeys(missing, settings.borrowed_tag))
+        if config.borrowed_tag:
+            vocabulary = vocabulary.borrowing(dict.fromkeys(missing, config.borrowed_tag))
         else:
             vocabulary = add_tags(vocabulary, missing)
         if len(targets) > 1 and len(set(map(vocabulary.tag, targets))) < len(targets):
@@ -133,19 +143,19 @@ class Parent:
             )
         return vocabulary
 
-    def hand_over(self, vocabulary: Vocabulary) -> tuple[dict[str, Tensor], list[int]]:
+    def take_weights(self, vocabulary: Vocabulary) -> tuple[dict[str, Tensor], list[int]]:
         """Its weights, fitted to the run's vocabulary, and the rows that are new. It keeps nothing."""
         old, before = self._vocabulary, self._parameter_count()
         rows = [old.ids.get(token) for token in vocabulary.tokens]
         new_rows = [index for index, row in enumerate(rows) if row is None]
-        starts = self._tag_starts(vocabulary)
-        taken = torch.tensor([starts.get(index, row or 0) for index, row in enumerate(rows)])
-        unrelated = [index for index in new_rows if index not in starts]
+        initial_rows = self._tag_initial_rows(vocabulary)
+        taken = torch.tensor([initial_rows.get(index, row or 0) for index, row in enumerate(rows)])
+        unrelated = [index for index in new_rows if index not in initial_rows]
         weights, self._weights = self._weights, {}
-        for name in (f"{table}.weight" for table in embedding_names(self.inheritance.architecture)):
-            spread, middle = torch.std_mean(weights[name], dim=0)
+        for name in (f"{table}.weight" for table in embedding_names(self.record.architecture)):
+            std, mean = torch.std_mean(weights[name], dim=0)
             weights[name] = weights[name][taken]
-            weights[name][unrelated] = middle + 0.5 * spread * torch.randn(len(unrelated), len(middle))
+            weights[name][unrelated] = mean + 0.5 * std * torch.randn(len(unrelated), len(mean))
         if "output_bias" in weights:
             # What the parent could not write becomes merely unlikely.
             bias = weights["output_bias"][taken]
@@ -163,13 +173,13 @@ class Parent:
             )
         return weights, new_rows
 
-    def _tag_starts(self, vocabulary: Vocabulary) -> dict[int, int]:
+    def _tag_initial_rows(self, vocabulary: Vocabulary) -> dict[int, int]:
         """For the id of each new tag that has a relative's to start from, the parent's id of that."""
-        old, starts = self._vocabulary, {}
+        old, initial_rows = self._vocabulary, {}
         for code, tag in vocabulary.language_tags.items():
             if tag not in old.ids:
                 relative = next((other for other in relatives(code) if other in old.language_tags), None)
                 log.info("New tag for %s%s.", code, f", started from that of {relative}" if relative else "")
                 if relative:
-                    starts[vocabulary.tag(code)] = old.tag(relative)
-        return starts
+                    initial_rows[vocabulary.tag(code)] = old.tag(relative)
+        return initial_rows

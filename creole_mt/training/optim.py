@@ -1,4 +1,4 @@
-"""AdamW, Muon for the layers' matrices, and a moving average of the weights."""
+"""The optimizers: AdamW, Muon for the layers' matrices, and an EMA of the weights."""
 
 import math
 from collections import defaultdict
@@ -17,8 +17,8 @@ _ITERATIONS = 5
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan et al. 2024
 
 
-def orthogonalise(matrices: Tensor) -> Tensor:
-    """Push the singular values of each matrix in [N, R, C] towards 1."""
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Newton-Schulz iteration: push the singular values of each matrix in [N, R, C] towards 1."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     a, b, c = _NEWTON_SCHULZ
@@ -45,13 +45,15 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Orthogonalised momentum, scaled to AdamW's update size.
+    """Orthogonalized momentum, scaled to AdamW's update size.
 
     torch's own works in bf16 even on a CPU that must emulate it, and one matrix at a time.
     """
 
-    def __init__(self, matrices: list[Tensor], rate: Tensor, weight_decay: float, dtype: torch.dtype) -> None:
-        super().__init__(matrices, {"lr": rate, "weight_decay": weight_decay})
+    def __init__(
+        self, matrices: list[Tensor], learning_rate: Tensor, weight_decay: float, dtype: torch.dtype
+    ) -> None:
+        super().__init__(matrices, {"lr": learning_rate, "weight_decay": weight_decay})
         self._dtype = torch.float32 if dtype == torch.float16 else dtype  # gradients are too small for fp16
 
     @torch.no_grad()
@@ -68,12 +70,12 @@ class Muon(torch.optim.Optimizer):
             gradients, momenta = [m.grad for m in matrices], [self.state[m]["momentum"] for m in matrices]
             torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
             torch._foreach_lerp_(gradients, momenta, _MOMENTUM)  # Nesterov
-            updates = orthogonalise(torch.stack(gradients).to(self._dtype)).float()
+            updates = orthogonalize(torch.stack(gradients).to(self._dtype)).float()
             torch._foreach_sub_(matrices, updates.mul_(group["lr"] * 0.2 * math.sqrt(max(shape))).unbind())
 
 
-class Average(torch.optim.Optimizer):
-    """The mean of all steps' weights until there are `steps`, and an exponential average after that."""
+class EMA(torch.optim.Optimizer):
+    """Exponential moving average of the weights. Until there have been `steps`, it is their plain mean."""
 
     def __init__(self, parameters: list[Tensor], steps: int) -> None:
         super().__init__(parameters, {})
@@ -85,10 +87,10 @@ class Average(torch.optim.Optimizer):
         if not self.state:
             self.state.update({one: {"weights": torch.zeros_like(one)} for one in self._parameters})
             self.state[first]["steps"] = first.new_zeros(())
-        share = 1 / self.state[first]["steps"].add_(1).clamp_(max=self._steps)
+        new_weight = 1 / self.state[first]["steps"].add_(1).clamp_(max=self._steps)
         averages = [self.state[one]["weights"] for one in self._parameters]
-        torch._foreach_mul_(averages, 1 - share)
-        torch._foreach_add_(averages, torch._foreach_mul(self._parameters, share))
+        torch._foreach_mul_(averages, 1 - new_weight)
+        torch._foreach_add_(averages, torch._foreach_mul(self._parameters, new_weight))
 
     @torch.no_grad()
     def swap(self) -> None:
@@ -100,42 +102,44 @@ class Average(torch.optim.Optimizer):
 
 
 class Optimizers:
-    """All of a network's optimisers, at one rate."""
+    """All of a network's optimizers, at one learning rate."""
 
-    def __init__(self, network: Transformer, settings: TrainConfig, dtype: torch.dtype) -> None:
+    def __init__(self, network: Transformer, config: TrainConfig, dtype: torch.dtype) -> None:
         trained = {
             name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad
         }
         matrices: list[Tensor] = [p for name, p in trained.items() if p.ndim == 2 and ".layers." in name]
-        tables: list[Tensor] = [p for name, p in trained.items() if p.ndim == 2 and ".layers." not in name]
+        embeddings: list[Tensor] = [
+            p for name, p in trained.items() if p.ndim == 2 and ".layers." not in name
+        ]
         vectors = [parameter for parameter in trained.values() if parameter.ndim == 1]
-        muon = settings.optimizer == "muon"
+        muon = config.optimizer == "muon"
         groups = [
-            {"params": tables if muon else tables + matrices, "weight_decay": settings.weight_decay},
+            {"params": embeddings if muon else embeddings + matrices, "weight_decay": config.weight_decay},
             {"params": vectors, "weight_decay": 0.0},
         ]
         betas = (0.9, 0.98 if muon else 0.999)
-        self.rate = torch.zeros((), device=next(network.parameters()).device)
-        self._parts: dict[str, torch.optim.Optimizer] = {
+        self.learning_rate = torch.zeros((), device=next(network.parameters()).device)
+        self._optimizers: dict[str, torch.optim.Optimizer] = {
             "adamw": torch.optim.AdamW(
-                groups, self.rate, betas, eps=1e-9, fused=True, capturable=self.rate.is_cuda
+                groups, self.learning_rate, betas, eps=1e-9, fused=True, capturable=self.learning_rate.is_cuda
             )
         }
         if muon:
-            self._parts["muon"] = Muon(matrices, self.rate, settings.weight_decay, dtype)
-        if settings.average_steps:
-            self._parts["average"] = Average(list(trained.values()), settings.average_steps)
+            self._optimizers["muon"] = Muon(matrices, self.learning_rate, config.weight_decay, dtype)
+        if config.average_steps:
+            self._optimizers["average"] = EMA(list(trained.values()), config.average_steps)
         self._names: dict[Tensor, str] = {parameter: name for name, parameter in network.named_parameters()}
 
     def step(self) -> None:
-        for optimizer in self._parts.values():
+        for optimizer in self._optimizers.values():
             optimizer.step()
 
     @contextmanager
-    def averaged(self) -> Iterator[None]:
-        """Meanwhile, the network has its averaged weights, if there are any."""
-        average = self._parts.get("average")
-        swap = average.swap if isinstance(average, Average) else lambda: None
+    def ema_weights(self) -> Iterator[None]:
+        """Meanwhile, the network has the EMA's weights, if there are any."""
+        average = self._optimizers.get("average")
+        swap = average.swap if isinstance(average, EMA) else lambda: None
         swap()
         try:
             yield
@@ -143,10 +147,10 @@ class Optimizers:
             swap()
 
     def state_dict(self) -> dict[str, Tensor]:
-        """Keyed `optimiser/parameter/slot`, which does not depend on the order of anything."""
+        """Keyed `optimizer/parameter/slot`, which does not depend on the order of anything."""
         return {
             f"{kind}/{self._names[parameter]}/{slot}": value
-            for kind, optimizer in self._parts.items()
+            for kind, optimizer in self._optimizers.items()
             for parameter, slots in optimizer.state.items()
             for slot, value in slots.items()
         }
@@ -155,4 +159,4 @@ class Optimizers:
         parameters = {name: parameter for parameter, name in self._names.items()}
         for key, value in state.items():
             kind, name, slot = key.split("/")
-            self._parts[kind].state[parameters[name]][slot] = value.to(parameters[name].device)
+            self._optimizers[kind].state[parameters[name]][slot] = value.to(parameters[name].device)

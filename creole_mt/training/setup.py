@@ -1,208 +1,267 @@
-"""One `train` command: open or resume the run, put its parts together, and say how it ended."""
+"""Setting up a run: resolve its config, start or resume its folder, and build the trainer."""
 
 import hashlib
 import logging
 import shutil
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from creole_mt.backends.device import choose_dtype, is_out_of_memory
-from creole_mt.config import NEED_A_PARENT, PRESETS, fit_to_corpus, fit_to_entries, flag, override
-from creole_mt.data.corpus import Corpus
+from creole_mt.config import (
+    NEED_A_PARENT,
+    PER_CALL,
+    TrainConfig,
+    fit_to_corpus,
+    load_preset,
+    override,
+    to_toml,
+    without_effect,
+)
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.io import Model, Provenance
+from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
 from creole_mt.tokenization.slicing import read_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
-from creole_mt.training import assembly, estimate
-from creole_mt.training.checkpoint import RunFolder, RunRecord
+from creole_mt.training import builders, estimate, schedule
+from creole_mt.training.checkpoint import Checkpoint, RunFolder, RunRecord
 from creole_mt.training.data.encoded import open_encoded, write_encoded
-from creole_mt.training.data.text import RunText
-from creole_mt.training.distributed import ProcessGroup, joined
-from creole_mt.training.finetune import Parent
-from creole_mt.training.progress import Progress
-from creole_mt.training.trainer import Trainer
-from creole_mt.training.update import Updater
+from creole_mt.training.data.parallel_text import ParallelText
+from creole_mt.training.data.sampler import BatchSampler
+from creole_mt.training.distributed import ProcessGroup, process_group
+from creole_mt.training.finetune import Parent, ParentRecord
+from creole_mt.training.state import StopReason, TrainState
+from creole_mt.training.trainer import Callback, Optimization, Trainer, set_seed
 from creole_mt.training.validation import Validator
-from creole_mt.utils.languages import Pair
+from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
 
-
-@dataclass
-class Job:
-    corpus: Corpus
-    pairs: Sequence[Pair]
-    out: Path
-    overrides: Mapping[str, Any]  # the fields of TrainConfig that the user gave
-    vocab: Path | None = None
-    init: str | None = None
-    device: str | None = None
-    precision: str | None = None
-    began: float = field(default_factory=time.monotonic)
+_PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 
 
-def train(job: Job) -> None:
-    with joined(job.device) as team:
-        dtype = choose_dtype(job.precision, team.device)
-        if dtype == torch.int8:
-            raise CreoleMTError("--precision int8 is for decoding. Train with fp32, bf16 or fp16.")
+class Outcome(NamedTuple):
+    config: TrainConfig
+    state: TrainState
+    stop_reason: StopReason
+
+
+def run_training(
+    options: Mapping[str, Any], text: ParallelText, callback: Callback | None, began: float
+) -> Outcome:
+    """Train with the options that the user gave. `began` is the monotonic time that a budget counts from."""
+    with process_group(options.get("device")) as group:
+        dtype = choose_dtype(options.get("precision"), group.device)
+        if dtype not in _PRECISIONS:
+            raise CreoleMTError(
+                f"{argument('precision', 'int8')} is for decoding. Train with fp32, bf16 or fp16."
+            )
+        setup = _Setup(options, text, RunFolder(Path(options["out"])), group, dtype, callback, began)
         try:
-            (_lead if team.leads else _follow)(job, RunFolder(job.out), team, dtype)
+            # The caller gets its random state back, and may have turned gradients off.
+            with (
+                torch.random.fork_rng([group.device] if group.device.type == "cuda" else []),
+                torch.enable_grad(),
+            ):
+                return setup.train_on_rank_0() if group.rank == 0 else setup.train_on_other_rank()
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
             raise CreoleMTError(
-                "Out of memory. Halve --batch-tokens and double --accumulate, which keeps the same update; "
-                "or give --gradient-checkpointing. A new run could take --lora-rank or a smaller --preset."
+                f"Out of memory. Halve {argument('batch_tokens')} and double {argument('accumulate')}, which "
+                f"keeps the same update; or give {argument('gradient_checkpointing', True)}. A new run could "
+                f"take {argument('lora_rank')} or a smaller {argument('preset')}."
             ) from None
 
 
-def _lead(job: Job, run: RunFolder, team: ProcessGroup, dtype: torch.dtype) -> None:
-    with ExitStack() as stack:
-        trainer = None
-        try:
-            text = RunText(job.corpus, job.pairs)
-            shared = read_vocabulary(job.vocab) if job.vocab else None
-            stack.enter_context(run.locked())
-            record, parent = _open_run(job, run, text, shared, team.device)
-            trainer = _assemble(job, run, record, text, parent or shared, team, dtype)
-        finally:
-            team.gather(trainer is not None)
-        if trainer:
-            _conclude(trainer, trainer.train())
+@dataclass
+class _Setup:
+    options: Mapping[str, Any]
+    text: ParallelText
+    run: RunFolder
+    group: ProcessGroup
+    dtype: torch.dtype
+    callback: Callback | None
+    began: float
+
+    def train_on_rank_0(self) -> Outcome:
+        with ExitStack() as stack:
+            failure: str | None = "Rank 0 could not start the run."
+            try:
+                vocab = self.options.get("vocab")
+                shared_vocabulary = read_vocabulary(Path(vocab)) if vocab else None
+                stack.enter_context(self.run.locked())
+                record, parent = self._open_run(shared_vocabulary)
+                built, failure = self._build(record, parent or shared_vocabulary), None
+            except CreoleMTError as error:
+                failure = str(error)
+                raise
+            finally:
+                self.group.all_gather(failure)
+            return _train(built)
+
+    def train_on_other_rank(self) -> Outcome:
+        """Resume from what rank 0 has saved."""
+        if failure := self.group.all_gather(None)[0]:
+            raise CreoleMTError(failure)
+        record = self.run.read_record()
+        if record is None:
+            raise CreoleMTError(
+                f"Process {self.group.rank} cannot see the run. All machines must share {self.run.path}."
+            )
+        return _train(self._build(replace(record, config=override(record.config, self.options)), None))
+
+    def _open_run(self, shared_vocabulary: bytes | None) -> tuple[RunRecord, Parent | None]:
+        """Apply the options to the preset or, on resuming, to the run's own config."""
+        options, text, stored = self.options, self.text, self.run.read_record()
+        files = text.corpus.files_sha256(text.pairs)
+        # A resumed run does not need its parent, which may be gone.
+        parent = Parent(options) if options.get("init") and not stored else None
+        record = RunRecord(
+            override(stored.config if stored else self._preset(parent), options),
+            [str(pair) for pair in text.pairs],
+            stored.corpus_sha256 if stored and stored.files_sha256 == files else text.fingerprint(),
+            hashlib.sha256(shared_vocabulary).hexdigest() if shared_vocabulary else None,
+            parent.record if parent else None,
+            files,
+        )
+        if stored:
+            stored.refuse_changes(record, self.run.path)
+            record = replace(stored, config=record.config, files_sha256=files)
+        elif not parent and (needy := [name for name in NEED_A_PARENT if getattr(record.config, name)]):
+            raise CreoleMTError(f"{argument(needy[0])} is for fine-tuning: give {argument('init')} too.")
+        text.check_options(record.config)
+        vocab = _absolute(options["vocab"]) if shared_vocabulary else record.vocab
+        return replace(record, corpus=_absolute(text.corpus.folder), vocab=vocab), parent
+
+    def _preset(self, parent: Parent | None) -> TrainConfig:
+        name = self.options.get("preset", "gpu" if self.group.device.type == "cuda" else "laptop")
+        if parent:
+            return parent.adapt(name)
+        return load_preset(name, ["dictionary"] if self.text.has_dictionary() else [])
+
+    def _build(self, record: RunRecord, origin: Parent | bytes | None) -> Trainer | Outcome:
+        """The trainer, or the outcome of a run that has finished already.
+
+        `origin` is a model to start from, or a vocabulary to slice.
+        """
+        run, text, group, config = self.run, self.text, self.group, self._describe_call(record)
+        checkpoint = run.read_checkpoint() if run.has_checkpoint else None
+        state = checkpoint.state if checkpoint else TrainState()
+        if (reason := schedule.stop_reason(state, config)) and state.validated_step == state.step:
+            why = schedule.describe_stop(reason, state, config)
+            log.info("%s has finished: %s. Nothing changed; raise that option to go on.", run.path, why)
+            return Outcome(config, state, reason)
+
+        vocabulary = load_vocabulary(run.path) if checkpoint else self._start_run(record, origin)
+        if group.rank == 0 and not run.encoded.exists():
+            write_encoded(text.train, vocabulary, run.encoded)
+        dataset = builders.build_dataset(text, open_encoded(run.encoded), vocabulary, config)
+        config = fit_to_corpus(config, dataset.target_tokens, dataset.accepted_sets is not None)
+        network, parent = self._build_network(vocabulary, config, record, origin, checkpoint)
+        directions = list(dict.fromkeys(dataset.directions))
+        decoding = dataset.decoding_defaults(config.length_penalty)
+        model = Model(network, vocabulary, directions, decoding, _provenance(text))
+        if parent:
+            parent.inherit_into(model)
+        optimization = Optimization(network, config, self.dtype, group)
+        sampler = BatchSampler(
+            dataset, config, state.examples_seen, builders.build_augmenter(dataset, config), group,
+            estimate.micro_batch_count(network, config, self.dtype, group), bool(optimization.graphs),
+        )  # fmt: skip
+        dev, dev_sets = text.validation_data(config)
+        validator = Validator(dev, dev_sets, model, config, self.dtype, group) if dev else None
+        if group.rank == 0:
+            self._write_config(replace(record, config=config, parent=parent), bool(dev))
+        if checkpoint:
+            optimization.optimizers.load_state_dict(checkpoint.optimizers)
+            log.info("Resuming %s at step %d.", run.path, state.step)
+        estimate.announce(model, config, dataset, self.dtype, group)
+        trainer = Trainer(
+            run, config, model, sampler, optimization, validator, state, group,
+            self.began - state.seconds, self.callback,
+        )  # fmt: skip
+        if group.world_size > 1 and not checkpoint:
+            trainer.write_checkpoint()  # for the other processes to start from
+        return trainer
+
+    def _describe_call(self, record: RunRecord) -> TrainConfig:
+        """The run's config, with the inputs and the device in a form that holds in any working folder."""
+        init = record.parent.name if record.parent else None
+        found = {
+            "data": record.corpus,
+            "out": _absolute(self.run.path),
+            "pair": tuple(record.pairs),
+            "vocab": record.vocab,
+            "init": _absolute(init) if init and Path(init).expanduser().is_dir() else init,
+            "device": self.options.get("device", self.group.device.type),
+            "precision": _PRECISIONS[self.dtype],
+        }
+        given = {name: value for name, value in self.options.items() if name in PER_CALL}
+        return replace(record.config, **(given | found))
+
+    def _start_run(self, record: RunRecord, origin: Parent | bytes | None) -> Vocabulary:
+        self.text.warn(record.config, from_scratch=record.parent is None)
+        vocabulary = builders.build_vocabulary(self.text, origin, record.config)
+        self.run.write_record(record)
+        save_vocabulary(vocabulary, self.run.path)
+        if self.run.encoded.exists():  # from a start that never saved
+            shutil.rmtree(self.run.encoded)
+        return vocabulary
+
+    def _build_network(
+        self,
+        vocabulary: Vocabulary,
+        config: TrainConfig,
+        record: RunRecord,
+        origin: Parent | bytes | None,
+        checkpoint: Checkpoint | None,
+    ) -> tuple[Transformer, ParentRecord | None]:
+        set_seed(config.seed, self.group.device)
+        parent, inherited = record.parent, None
+        if isinstance(origin, Parent):
+            inherited, new_rows = origin.take_weights(vocabulary)
+            parent = replace(origin.record, new_rows=new_rows)
+        saved = checkpoint.network if checkpoint else None
+        network = builders.build_network(len(vocabulary), config, parent, inherited, saved)
+        return network.to(self.group.device), parent
+
+    def _write_config(self, record: RunRecord, has_dev_set: bool) -> None:
+        unused = without_effect(record.config, self.group.device.type == "cuda", has_dev_set)
+        for name, reason in unused.items():
+            if self.options.get(name):
+                log.warning("%s has no effect %s.", argument(name), reason)
+        self.run.write_record(record)
+        self.run.write_config(to_toml(record.config, leave_out=unused))
 
 
-def _follow(job: Job, run: RunFolder, team: ProcessGroup, dtype: torch.dtype) -> None:
-    """Resume from what the leader has saved. If it does not go on, it has said why."""
-    if not team.gather(False)[0]:
-        return
-    record = run.read_record()
-    if record is None:
-        raise CreoleMTError(f"Process {team.rank} cannot see the run. All machines must share {run.path}.")
-    trainer = _assemble(job, run, record, RunText(job.corpus, job.pairs), None, team, dtype)
-    assert trainer
-    trainer.train()
+def _absolute(path: str | Path) -> str:
+    return str(Path(path).expanduser().resolve())
 
 
-def _open_run(
-    job: Job, run: RunFolder, text: RunText, shared: bytes | None, device: torch.device
-) -> tuple[RunRecord, Parent | None]:
-    stored, files = run.read_record(), job.corpus.files_sha256(job.pairs)
-    fingerprint = stored.corpus_sha256 if stored and stored.files_sha256 == files else text.fingerprint()
-    # A resumed run does not need its parent, which may be gone.
-    parent = Parent(job.init, job.overrides) if job.init and not stored else None
-    preset = PRESETS[job.overrides.get("preset", "gpu" if device.type == "cuda" else "laptop")]
-    if parent:
-        preset = parent.adapt(preset)
-    elif not stored and (needy := [name for name in NEED_A_PARENT if job.overrides.get(name)]):
-        raise CreoleMTError(f"{flag(needy[0])} is for fine-tuning: give --init too.")
-    elif not stored:
-        preset = fit_to_entries(preset, *text.count_entries())
-    record = RunRecord(
-        override(stored.settings if stored else preset, job.overrides),
-        [str(pair) for pair in job.pairs],
-        fingerprint,
-        hashlib.sha256(shared).hexdigest() if shared else None,
-        parent.inheritance if parent else None,
-        files,
-    )
-    if stored:
-        stored.refuse_changes(record, job.init, run.path)
-        record = replace(stored, settings=record.settings, files_sha256=files)
-    text.check_fit(record.settings)
-    return record, parent
-
-
-def _assemble(
-    job: Job,
-    run: RunFolder,
-    record: RunRecord,
-    text: RunText,
-    origin: Parent | bytes | None,  # a model to start from, or a vocabulary to slice
-    team: ProcessGroup,
-    dtype: torch.dtype,
-) -> Trainer | None:
-    """None if the run has finished already."""
-    settings = record.settings
-    checkpoint = run.read_checkpoint() if run.has_checkpoint else None
-    progress = checkpoint.progress if checkpoint else Progress()
-    if (reason := progress.stop_reason(settings)) and progress.validated_step == progress.step:
-        log.info("%s has finished: %s. Nothing changed; raise that option to go on.", run.path, reason)
-        return None
-
-    vocabulary = load_vocabulary(run.path) if checkpoint else _start_run(run, record, text, origin)
-    if team.leads and not run.encoded.exists():
-        write_encoded(text.train, vocabulary, run.encoded)
-    examples = assembly.choose_examples(text, open_encoded(run.encoded), vocabulary, settings)
-    settings = fit_to_corpus(settings, examples.target_tokens, examples.sets is not None)
-    examples.variation = assembly.choose_variation(examples, settings)
-    torch.manual_seed(settings.seed % 2**63)
-    parent, inherited = record.parent, None
-    if isinstance(origin, Parent):
-        inherited, new_rows = origin.hand_over(vocabulary)
-        parent = replace(origin.inheritance, new_rows=new_rows)
-    saved = checkpoint.network if checkpoint else None
-    network = assembly.build_network(len(vocabulary), settings, parent, inherited, saved).to(team.device)
-    directions = list(dict.fromkeys(examples.directions))
-    model = Model(
-        network, vocabulary, directions, examples.decoding_defaults(settings.length_penalty), _provenance(job)
-    )
-    if parent:
-        parent.pass_on(model)
-    updater = Updater(network, settings, dtype, team)
-    if team.leads:
-        corpus = str(job.corpus.folder.resolve())
-        run.write_record(replace(record, settings=settings, parent=parent, corpus=corpus))
-    if checkpoint:
-        updater.optimizers.load_state_dict(checkpoint.optimizers)
-        log.info("Resuming %s at step %d.", run.path, progress.step)
-    estimate.announce(model, settings, examples, dtype, team)
-    dev, sets = text.validated(settings)
-    validator = Validator(dev, sets, model, settings, dtype, team) if dev else None
-    trainer = Trainer(
-        run, settings, model, updater, examples, validator, progress, team,
-        estimate.passes(network, settings, dtype, team), job.began - progress.seconds,
-    )  # fmt: skip
-    if team.size > 1 and not checkpoint:
-        trainer.write_checkpoint()  # for the other processes to start from
-    return trainer
-
-
-def _start_run(run: RunFolder, record: RunRecord, text: RunText, origin: Parent | bytes | None) -> Vocabulary:
-    text.warn(record.settings, from_scratch=record.parent is None)
-    vocabulary = assembly.fit_vocabulary(text, origin, record.settings)
-    run.write_record(record)
-    save_vocabulary(vocabulary, run.path)
-    if run.encoded.exists():  # from a start that never saved
-        shutil.rmtree(run.encoded)
-    return vocabulary
-
-
-def _provenance(job: Job) -> Provenance:
+def _provenance(text: ParallelText) -> Provenance:
     return Provenance(
-        list(dict.fromkeys(source for pair in job.pairs for source in job.corpus.sources(pair))),
-        sorted({verse for pair in job.pairs for verse in job.corpus.training_verses(pair)}),
+        list(dict.fromkeys(source for pair in text.pairs for source in text.corpus.sources(pair))),
+        sorted({verse for pair in text.pairs for verse in text.corpus.training_verses(pair)}),
     )
 
 
-def _conclude(trainer: Trainer, reason: str) -> None:
-    progress = trainer.progress
-    log.info("Stopped at step %d: %s.", progress.step, reason)
-    if trainer.validator is None or progress.best is None:
-        log.info("The last model is in %s.", trainer.run.best)
-        return
-    bleu, chrf = progress.best[:2]
-    log.info(
-        "The best model (step %d, dev %s) is in %s.", progress.best_step, progress.best, trainer.run.best
-    )
-    copy_bleu, copy_chrf = trainer.validator.copying()
+def _train(trainer: Trainer | Outcome) -> Outcome:
+    """Run the trainer, and say how the run ended."""
+    if isinstance(trainer, Outcome):
+        return trainer
+    reason, state, best = trainer.train(), trainer.state, trainer.run.best
+    log.info("Stopped at step %d: %s.", state.step, schedule.describe_stop(reason, state, trainer.config))
+    if trainer.validator is None or state.best_scores is None:
+        log.info("The last model is in %s.", best)
+        return Outcome(trainer.config, state, reason)
+    log.info("The best model (step %d, dev %s) is in %s.", state.best_step, state.best_scores, best)
+    (bleu, chrf), (copy_bleu, copy_chrf) = state.best_scores[:2], trainer.validator.copy_baseline()
     # BLEU is 0 for all output in a script without spaces.
     if 0 < copy_bleu >= bleu or chrf <= copy_chrf:
         log.warning(
@@ -210,3 +269,4 @@ def _conclude(trainer: Trainer, reason: str) -> None:
             "%.1f / %.1f. It needs more data or more time, or the two sides are not aligned.",
             bleu, chrf, copy_bleu, copy_chrf,
         )  # fmt: skip
+    return Outcome(trainer.config, state, reason)

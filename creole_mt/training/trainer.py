@@ -1,223 +1,359 @@
-"""The training loop: step, validate, save, stop."""
+"""The trainer: the training loop, and below it the forward pass, backward pass and optimizer step."""
 
 import logging
 import math
-import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
 import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
+from creole_mt.backends.cuda_graphs import Graphs
+from creole_mt.backends.device import keep_freed_memory, without_cudnn_attention
 from creole_mt.config import TrainConfig
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.io import Model
 from creole_mt.model.lora import plain
+from creole_mt.model.transformer import Transformer
+from creole_mt.training import schedule
 from creole_mt.training.checkpoint import Checkpoint, RunFolder
-from creole_mt.training.data.dataset import Examples
-from creole_mt.training.data.sampler import BatchStream, Update
+from creole_mt.training.data.sampler import Batch, BatchSampler
 from creole_mt.training.distributed import ProcessGroup
-from creole_mt.training.progress import Progress
+from creole_mt.training.loss import summed_loss
+from creole_mt.training.optim import Optimizers
 from creole_mt.training.reporter import Reporter, reporting
-from creole_mt.training.update import Updater
+from creole_mt.training.signals import SIGNALS, deferred_signals, interruption
+from creole_mt.training.state import StopReason, TrainProgress, TrainState
 from creole_mt.training.validation import Validator
+from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_RANK_STRIDE = 2_654_435_761  # so that each process has dropout masks of its own
-_STEPS_BETWEEN_RAISES, _LEAST_SCALE = 1_000, 1e-3  # of the fp16 loss scale
+Callback = Callable[[TrainProgress], bool | None]
+
+_RANK_SEED_STRIDE = 2_654_435_761  # so that each process has dropout masks of its own
+_LOSS_SCALE_WINDOW, _MIN_LOSS_SCALE = 1_000, 1e-3  # in fp16; the window is the steps between doublings
 _SECONDS_BETWEEN_SAVES = 300
 _EXIT_SECONDS = 2.0  # kept back from a time budget for the last save and for Python to exit
+# A larger model keeps a GPU busy anyway, and graphs would hold a second set of its activations.
+_MAX_PARAMETERS_FOR_GRAPHS = 150_000_000
 
 
-class Interrupted(Exception):
-    """A signal ended training, after the run was saved."""
-
-    def __init__(self, signal_number: int) -> None:
-        self.signal_number = signal_number
+def set_seed(seed: int, device: torch.device) -> None:
+    """Seed torch on the CPU and on this device. `torch.manual_seed` would seed every other GPU too."""
+    torch.default_generator.manual_seed(seed % 2**63)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed % 2**63)
 
 
 @dataclass
 class Trainer:
+    """The training loop: step, validate, save, and stop."""
+
     run: RunFolder
-    settings: TrainConfig
+    config: TrainConfig
     model: Model
-    updater: Updater
-    examples: Examples
+    sampler: BatchSampler
+    optimization: "Optimization"
     validator: Validator | None
-    progress: Progress
-    team: ProcessGroup
-    passes: int  # in which this process takes its share of an update
+    state: TrainState
+    group: ProcessGroup
     clock_origin: float  # the monotonic time at which an unbroken run would have begun
+    callback: Callback | None = None
 
     def __post_init__(self) -> None:
-        self._signals: list[int] = []  # that this process has received
-        self._signal = 0  # that all have agreed to act on
         self._has_checkpoint = self.run.has_checkpoint
+        # Requests to stop: first those that this process has had, then those that all have agreed on.
+        self._own_signals: list[int] = []
+        self._own_callback_stop = False
+        self._callback_error: Exception | None = None
+        self._signal, self._callback_stop = 0, False
 
-    def train(self) -> str:
-        """Train until a reason to stop, and return it."""
-        progress, settings = self.progress, self.settings
-        stream = BatchStream(self.examples, settings.batch_tokens, settings.seed, progress.position)
-        self._updates = self._each_update(stream)
-        self._coming = next(self._updates)
-        if self.team.size > 1:
-            self.updater.connect(self._coming.batches[0])
-        report = reporting(self.run, progress) if self.team.leads else nullcontext(Reporter())
-        with _deferred_signals(self._signals), report as reporter:
-            self._tick()
-            self._saved_at = progress.seconds
-            if not progress.step:
-                progress.setup_seconds = progress.seconds
-            reporter.event("start", directions=[str(pair) for pair in self.model.directions])
+    def train(self) -> StopReason:
+        """Train until there is a reason to stop, and return it. A signal is raised once the run is saved."""
+        state, config = self.state, self.config
+        self._next_batches = self.sampler.next_step()
+        if self.group.world_size > 1:
+            self.optimization.wrap_in_ddp(self._next_batches.micro_batches[0])
+        report = reporting(self.run, state) if self.group.rank == 0 else nullcontext(Reporter())
+        with deferred_signals(self._own_signals), report as self._reporter:
+            self._synchronize()
+            self._saved_at = state.seconds
+            if not state.step:
+                state.setup_seconds = state.seconds
+            self._reporter.event("start", directions=[str(pair) for pair in self.model.directions])
             while True:
-                if self._signal:
-                    self._save_interrupted(reporter)
-                    raise Interrupted(self._signal)
-                reason = progress.stop_reason(settings)
-                if progress.validated_step < progress.step and (
-                    reason or progress.validation_falls_here(settings)
+                reason = schedule.stop_reason(state, config)
+                if self._signal or (self._callback_stop and not reason):
+                    return self._interrupt()
+                if state.validated_step < state.step and (
+                    reason or schedule.is_validation_step(state, config)
                 ):
-                    self._validate(reporter)
-                    reason = reason or progress.stop_reason(settings)
+                    self.validate()
+                    reason = reason or schedule.stop_reason(state, config)
                     if not reason:
-                        self._save()
-                elif progress.seconds - self._saved_at > _SECONDS_BETWEEN_SAVES:
-                    self._save()
+                        self.save_checkpoint()
+                elif state.seconds - self._saved_at > _SECONDS_BETWEEN_SAVES:
+                    self.save_checkpoint()
                 if reason:
-                    break
-                self._step(reporter)
-                self._tick()
-            if settings.max_minutes and "--max-minutes" in reason:
-                progress.spent_minutes = settings.max_minutes
-            reporter.event("stop", reason=reason, best_step=progress.best_step)
-            self._save()
-        return reason
+                    return self._finish(reason)
+                if not self._callback_stop:
+                    self._report_step(*self.train_step())
+                    self._synchronize()
 
-    def _each_update(self, stream: BatchStream) -> Iterator[Update]:
-        while True:
-            yield stream.next_update(
-                self.settings.accumulate, self.passes, self.team, bool(self.updater.graphs)
-            )
-
-    def _step(self, reporter: Reporter) -> None:
-        progress, settings, updater, update = self.progress, self.settings, self.updater, self._coming
-        began, rate, tokens = time.monotonic(), progress.rate(settings), update.labels
-        torch.manual_seed((settings.seed * 1_000_003 + progress.step + self.team.rank * _RANK_STRIDE) % 2**63)
-        updater.epoch = progress.position / self.examples.epoch_size
-        if updater.dtype == torch.float16:
-            self._take_scaled_gradient(update)
+    def train_step(self) -> tuple[float, int, float, float]:
+        """One optimizer step. Gives its summed loss, target tokens, seconds and learning rate."""
+        state, config, optimization = self.state, self.config, self.optimization
+        micro_batches, tokens, examples_seen = self._next_batches
+        began, learning_rate = time.monotonic(), schedule.learning_rate(state, config)
+        # Seeded by the step, a resumed run draws the same dropout masks as an unbroken one.
+        set_seed(
+            config.seed * 1_000_003 + state.step + self.group.rank * _RANK_SEED_STRIDE, self.group.device
+        )
+        r_drop = bool(config.r_drop) and self._epoch() >= config.r_drop_after
+        if optimization.dtype == torch.float16:
+            self._forward_backward_with_loss_scaling(micro_batches, tokens, r_drop)
         else:
-            updater.take_gradient(update.batches, tokens)
-        updater.apply(rate)
-        self._coming = next(self._updates)  # while a GPU works
-        loss, norm = updater.results()
-        self._require_finite(loss + norm)
-        progress.step, progress.position = progress.step + 1, update.position
+            optimization.forward_backward(micro_batches, tokens, r_drop)
+        optimization.optimizer_step(learning_rate)
+        self._next_batches = self.sampler.next_step()  # while a GPU works
+        loss, gradient_norm = optimization.loss_and_gradient_norm()
+        self._require_finite(loss + gradient_norm)
         seconds = time.monotonic() - began
-        if self.validator and not progress.validated_step:
+        state.step, state.examples_seen, state.seconds = (
+            state.step + 1,
+            examples_seen,
+            state.seconds + seconds,
+        )
+        return loss, tokens, seconds, learning_rate
+
+    def _forward_backward_with_loss_scaling(
+        self, batches: Sequence[Batch], tokens: int, r_drop: bool
+    ) -> None:
+        """Dynamic loss scaling, for fp16. After an overflow the batch runs again, so none is skipped."""
+        state, optimization = self.state, self.optimization
+        if state.step % _LOSS_SCALE_WINDOW == _LOSS_SCALE_WINDOW - 1:
+            state.loss_scale *= 2
+        while True:
+            optimization.forward_backward(batches, tokens, r_drop, state.loss_scale)
+            if math.isfinite(optimization.loss_and_gradient_norm()[1]) or state.loss_scale < _MIN_LOSS_SCALE:
+                return
+            optimization.zero_grad()
+            state.loss_scale /= 2
+
+    def _report_step(self, loss: float, tokens: int, seconds: float, learning_rate: float) -> None:
+        state = self.state
+        if self.validator and not state.validated_step:
             # Until one is timed: a raw model writes to the length limit, at about training's cost a token.
             estimate = 2.5 * self.validator.target_tokens * seconds / tokens + _EXIT_SECONDS
-            progress.closing_seconds = min(progress.closing_seconds or math.inf, estimate)
-        progress.seconds += seconds
-        epoch = progress.position / self.examples.epoch_size
-        reporter.step(loss, tokens, seconds, rate, epoch, progress.budget_used(settings))
+            state.closing_seconds = min(state.closing_seconds or math.inf, estimate)
+        progress = self._progress(loss=loss / tokens, learning_rate=learning_rate)
+        self._reporter.step(progress, loss, tokens, seconds)
+        self._call_back(progress)
 
-    def _take_scaled_gradient(self, update: Update) -> None:
-        """In fp16, with the largest loss scale that does not overflow. No batch is skipped."""
-        progress = self.progress
-        if progress.step % _STEPS_BETWEEN_RAISES == _STEPS_BETWEEN_RAISES - 1:
-            progress.loss_scale *= 2
-        while True:
-            self.updater.take_gradient(update.batches, update.labels, progress.loss_scale)
-            if math.isfinite(self.updater.results()[1]) or progress.loss_scale < _LEAST_SCALE:
-                return
-            self.updater.discard()
-            progress.loss_scale /= 2
-
-    def _validate(self, reporter: Reporter) -> None:
-        progress, began = self.progress, time.monotonic()
-        with self.updater.optimizers.averaged():
-            scores = self.validator() if self.validator else None
+    def validate(self) -> None:
+        """Score the dev set, and keep the model if it is the best so far. With no dev set, keep it anyway."""
+        state, began = self.state, time.monotonic()
+        with self.optimization.optimizers.ema_weights():
+            scores, samples = self.validator() if self.validator else (None, [])
         if scores:
             self._require_finite(scores.loss)
         if not self._has_checkpoint:
-            self._save()  # so that a best model never stands without a state to resume
-        progress.validated_step = progress.step
-        is_best = scores is None or progress.record(scores, self.settings)
+            self.save_checkpoint()  # so that a best model never stands without a state to resume
+        state.validated_step = state.step
+        is_best = scores is None or schedule.record_validation(state, self.config, scores)
         if is_best:
-            progress.best_step = progress.step
-            self._write_best({"bleu": scores.bleu, "chrf": scores.chrf} if scores else {})
-        progress.closing_seconds = 1.2 * (time.monotonic() - began) + _EXIT_SECONDS
-        self._tick()
+            state.best_step = state.step
+            self._save_best({"bleu": scores.bleu, "chrf": scores.chrf} if scores else {})
+        state.closing_seconds = 1.2 * (time.monotonic() - began) + _EXIT_SECONDS
+        self._synchronize()
         if scores:
-            measured = {name: value for name, value in scores._asdict().items() if value is not None}
-            reporter.event("dev", **measured, misses=progress.misses)
-            verdict = "best so far" if is_best else f"no gain ({progress.misses} of {self.settings.patience})"
-            log.info("Step %d: dev %s; %s", progress.step, scores, verdict)
+            self._reporter.validation(scores, samples, is_best, self.config.patience)
+            self._call_back(self._progress(dev_scores=scores))
+            self._synchronize()
 
-    def _save_interrupted(self, reporter: Reporter) -> None:
-        reporter.event("stop", reason="interrupted", best_step=self.progress.best_step)
-        self._save()
-        if not self.progress.validated_step:
-            self._write_best({})  # there is always a model to load
-        log.info("Saved at step %d. Run the same command again to resume.", self.progress.step)
+    def _finish(self, reason: StopReason) -> StopReason:
+        state, config = self.state, self.config
+        if reason == "max_minutes" and config.max_minutes:
+            state.spent_minutes = config.max_minutes
+        description = schedule.describe_stop(reason, state, config)
+        self._reporter.event("stop", reason=description, best_step=state.best_step)
+        self.save_checkpoint()
+        if self._callback_error:
+            raise self._callback_error
+        return reason
 
-    def _write_best(self, scores: dict[str, float]) -> None:
-        if self.team.leads:
-            with self.updater.optimizers.averaged():
-                self.run.write_best(replace(self.model, network=plain(self.model.network), dev_scores=scores))
+    def _interrupt(self) -> StopReason:
+        """Stop for a signal or the callback, in a state that resumes exactly."""
+        self._reporter.event("stop", reason="interrupted", best_step=self.state.best_step)
+        self.save_checkpoint()
+        if not self.state.validated_step:
+            self._save_best({})  # there is always a model to load
+        log.info("Saved at step %d. Run the same command again to resume.", self.state.step)
+        if self._signal or self._callback_error:
+            raise self._callback_error or interruption(self._signal)
+        return "callback"
 
-    def _save(self) -> None:
-        self._tick()
-        if self.team.leads:
+    def save_checkpoint(self) -> None:
+        self._synchronize()
+        if self.group.rank == 0:
             self.write_checkpoint()
-        self._saved_at, self._has_checkpoint = self.progress.seconds, True
+        self._saved_at, self._has_checkpoint = self.state.seconds, True
 
     def write_checkpoint(self) -> None:
-        weights = self.model.network.state_dict()
-        self.run.write_checkpoint(Checkpoint(self.progress, weights, self.updater.optimizers.state_dict()))
+        """Unlike `save_checkpoint`, this does not wait for the other processes."""
+        optimizers = self.optimization.optimizers.state_dict()
+        self.run.write_checkpoint(Checkpoint(self.state, self.model.network.state_dict(), optimizers))
         self._has_checkpoint = True
 
-    def _tick(self) -> None:
-        """All processes take the leader's clock, and learn of each other's signals, so they decide alike."""
-        progress, leads = self.progress, self.team.leads
-        clock = time.monotonic() - self.clock_origin, progress.closing_seconds
-        signalled = (number in self._signals for number in _SIGNALS)
-        progress.seconds, progress.closing_seconds, *votes = self.team.total(
-            *(leads * t for t in clock), *signalled
+    def _save_best(self, scores: dict[str, float]) -> None:
+        if self.group.rank == 0:
+            with self.optimization.optimizers.ema_weights():
+                self.run.write_best(replace(self.model, network=plain(self.model.network), dev_scores=scores))
+
+    def _epoch(self) -> float:
+        return self.state.examples_seen / self.sampler.dataset.epoch_size
+
+    def _progress(self, **measured: Any) -> TrainProgress:
+        used = schedule.budget_used(self.state, self.config)
+        return TrainProgress(self.state.step, self._epoch(), used, self.state.seconds, **measured)
+
+    def _call_back(self, progress: TrainProgress) -> None:
+        if self.callback and self.group.rank == 0 and not self._callback_error:
+            try:
+                self._own_callback_stop |= bool(self.callback(progress))
+            except Exception as error:  # it is raised once the run is saved
+                self._own_callback_stop, self._callback_error = True, error
+
+    def _synchronize(self) -> None:
+        """All processes take rank 0's clock and each other's requests to stop, so that they decide alike."""
+        state = self.state
+        clock = (
+            (time.monotonic() - self.clock_origin, state.closing_seconds) if self.group.rank == 0 else (0, 0)
         )
-        self._signal = next(compress(_SIGNALS, votes), 0)
+        state.seconds, state.closing_seconds, callback_stop, *signalled = self.group.all_reduce(
+            *clock, self._own_callback_stop, *(number in self._own_signals for number in SIGNALS)
+        )
+        self._signal, self._callback_stop = next(compress(SIGNALS, signalled), 0), bool(callback_stop)
 
     def _require_finite(self, value: float) -> None:
         if not math.isfinite(value):
             kept = "The last good checkpoint is kept" if self._has_checkpoint else "Nothing was saved yet"
             raise CreoleMTError(
-                f"The loss is no longer finite after step {self.progress.step}. {kept}.\n"
-                "Run again with a lower --learning-rate, or with --precision fp32."
+                f"The loss is no longer finite after step {self.state.step}. {kept}.\n"
+                f"Run again with a lower {argument('learning_rate')}, "
+                f"or with {argument('precision', 'fp32')}."
             )
 
 
-@contextmanager
-def _deferred_signals(received: list[int]) -> Iterator[None]:
-    """Collect SIGINT and SIGTERM, to be acted on between steps."""
-    first_at = math.inf
+class Optimization:
+    """The device's work in a step: forward and backward over the micro-batches, then the optimizer step.
 
-    def note(number: int, _frame: Any) -> None:
-        nonlocal first_at
-        # Asking again means now; but a wrapper such as `timeout` may pass one signal on twice.
-        if number == signal.SIGINT and time.monotonic() - first_at > 1:
-            raise KeyboardInterrupt
-        first_at = min(first_at, time.monotonic())
-        received.append(number)
+    Neither waits for the device, so a GPU can replay both as CUDA graphs.
+    """
 
-    previous = {number: signal.signal(number, note) for number in _SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    def __init__(
+        self, network: Transformer, config: TrainConfig, dtype: torch.dtype, group: ProcessGroup
+    ) -> None:
+        keep_freed_memory()
+        self.optimizers = Optimizers(network, config, dtype)
+        self.dtype, self._config, self._group = dtype, config, group
+        self.graphs = Graphs(group.device) if _suits_cuda_graphs(network, config, group) else None
+        self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self._model_with_loss: nn.Module = _ModelWithLoss(network, config, dtype)
+        # What changes from step to step lives on the device, where a recorded graph can see it.
+        self._results = torch.zeros(2, device=group.device)  # the summed loss and the gradient's norm
+        self._loss_weight, self._loss_scale = (torch.ones((), device=group.device) for _ in range(2))
+
+    def wrap_in_ddp(self, any_batch: Batch) -> None:
+        """Begin to all-reduce gradients with the other processes."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*broadcast_buffers")  # deprecated, but older releases need it
+            self._model_with_loss = DistributedDataParallel(
+                self._model_with_loss, broadcast_buffers=False, init_sync=False
+            )
+        # DDP rebuilds its buckets after one pass. With that behind it, a resumed run adds in the same order.
+        self.forward_backward([any_batch], tokens=1)
+        self.zero_grad()
+
+    def forward_backward(
+        self, micro_batches: Sequence[Batch], tokens: int, r_drop: bool = False, loss_scale: float = 1.0
+    ) -> None:
+        """Accumulate the gradient of `loss_scale` times the mean loss over all processes' target `tokens`."""
+        self._results.zero_()
+        self._loss_scale.fill_(loss_scale)
+        self._loss_weight.fill_(loss_scale * self._group.world_size / tokens)  # DDP averages over processes
+        # These are two functions because a CUDA graph is recorded for each.
+        accumulate = self._accumulate_with_r_drop if r_drop else self._accumulate
+        module = self._model_with_loss
+        for number, batch in enumerate(micro_batches, 1):
+            defers_all_reduce = isinstance(module, DistributedDataParallel) and number < len(micro_batches)
+            with module.no_sync() if defers_all_reduce else nullcontext(), without_cudnn_attention():  # type: ignore[operator]
+                self._run(accumulate, *batch)
+        self._run(self._measure_gradient_norm)
+
+    def _accumulate(self, source: Tensor, target: Tensor, r_drop: float = 0.0) -> None:
+        loss = self._model_with_loss(source, target, r_drop)
+        (loss * self._loss_weight).backward()
+        self._results[0].add_(loss.detach())
+
+    def _accumulate_with_r_drop(self, source: Tensor, target: Tensor) -> None:
+        self._accumulate(source, target, self._config.r_drop)
+
+    def _measure_gradient_norm(self) -> None:
+        self._results[1].copy_(nn.utils.get_total_norm(self._gradients()) / self._loss_scale)
+
+    def optimizer_step(self, learning_rate: float) -> None:
+        self.optimizers.learning_rate.fill_(learning_rate)
+        self._run(self._clip_and_step)
+
+    def _clip_and_step(self) -> None:
+        clipping = (self._config.clip_norm / (self._results[1] + 1e-6)).clamp(max=1)
+        torch._foreach_mul_(self._gradients(), clipping / self._loss_scale)
+        self.optimizers.step()
+        self.zero_grad()
+
+    def zero_grad(self) -> None:
+        # A graph writes to the gradients where they were when it was recorded.
+        if self.graphs:
+            torch._foreach_zero_(self._gradients())
+        else:
+            self._model_with_loss.zero_grad()
+
+    def loss_and_gradient_norm(self) -> tuple[float, float]:
+        """The loss is summed over all processes' tokens. This does wait for the device."""
+        loss, norm = self._results.tolist()
+        return self._group.all_reduce(loss)[0] if self._group.world_size > 1 else loss, norm
+
+    def _gradients(self) -> list[Tensor]:
+        return [parameter.grad for parameter in self._parameters if parameter.grad is not None]
+
+    def _run(self, work: Callable[..., None], *tensors: Tensor) -> None:
+        if self.graphs:
+            self.graphs.run(work, *tensors)
+        else:
+            work(*(tensor.to(self._group.device, non_blocking=True) for tensor in tensors))
+
+
+class _ModelWithLoss(nn.Module):
+    """The network and its loss as one module, which is what DistributedDataParallel wraps."""
+
+    def __init__(self, network: Transformer, config: TrainConfig, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.network, self._config, self._dtype = network, config, dtype
+
+    def forward(self, source: Tensor, target: Tensor, r_drop: float) -> Tensor:
+        smoothing, sampled = self._config.label_smoothing, self._config.sampled_pieces
+        return summed_loss(self.network, Batch(source, target), smoothing, self._dtype, r_drop, sampled)
+
+
+def _suits_cuda_graphs(network: Transformer, config: TrainConfig, group: ProcessGroup) -> bool:
+    wanted = group.device.type == "cuda" and config.cuda_graphs
+    is_small = sum(parameter.numel() for parameter in network.parameters()) <= _MAX_PARAMETERS_FOR_GRAPHS
+    return wanted and is_small and group.world_size == 1 and not config.gradient_checkpointing

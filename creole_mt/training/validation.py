@@ -1,8 +1,9 @@
-"""Scoring a model in training on the dev set, with the code that users decode and score with."""
+"""Validation: scoring the model on the dev set, with the search and the metrics that users run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import NamedTuple, TypeVar
 
 import torch
 
@@ -15,71 +16,67 @@ from creole_mt.metrics.weighted_f1 import Match, accepted_weights
 from creole_mt.model.io import Model
 from creole_mt.model.lora import plain
 from creole_mt.search.options import SearchOptions
-from creole_mt.training.data.dataset import make_examples
+from creole_mt.training.data.dataset import make_dataset
 from creole_mt.training.data.encoded import encode
-from creole_mt.training.data.sampler import BatchStream
+from creole_mt.training.data.sampler import BatchSampler
 from creole_mt.training.distributed import ProcessGroup
 from creole_mt.training.loss import summed_loss
-from creole_mt.training.progress import DevScores
+from creole_mt.training.state import DevScores
 from creole_mt.utils.languages import Pair
 
+_Item = TypeVar("_Item")
 _GREEDY = SearchOptions.choose(beam=1)
 _TEN_BEST = SearchOptions.choose(nbest=10, groups=1)
+_SAMPLES = 3
 
 
-def _weighted_f1(engine: Engine, pair: Pair, prompts: Sequence[Prompt], team: ProcessGroup) -> float:
-    """Of the top k of a 10-best list, for the best k: a model should not lose for being unsure."""
-    lists = team.join(
-        engine.nbest([one.text for one in team.share(prompts)], pair, _TEN_BEST, first_line=None)
-    )
-    rows = [
-        (accepted_weights(p), [one.text for one in found]) for p, found in zip(prompts, lists, strict=True)
-    ]
-    sizes = range(1, _TEN_BEST.nbest + 1)
-    return 100 * max(fmean(Match.of(gold, texts[:k]).weighted_f1 for gold, texts in rows) for k in sizes)
+class Sample(NamedTuple):
+    """A sample translation, for the log."""
 
-
-def _spread(lines: Sequence[tuple[str, str]], most: int | None) -> list[tuple[str, str]]:
-    count = min(len(lines), most or len(lines))
-    return [lines[place * len(lines) // count] for place in range(count)]
+    source: str
+    reference: str
+    output: str
 
 
 class Validator:
-    """Scores are means over the pairs that the user asked for. Each process does a share of the work."""
+    """Scores are means over the directions in `dev`. Each process does a shard of the work."""
 
     def __init__(
         self,
         dev: Mapping[Pair, Sequence[tuple[str, str]]],
-        sets: Mapping[Pair, Sequence[Prompt]],  # those to measure weighted F1 on
+        accepted_sets: Mapping[Pair, Sequence[Prompt]],  # those to measure weighted F1 on
         model: Model,
-        settings: TrainConfig,
+        config: TrainConfig,
         dtype: torch.dtype,
-        team: ProcessGroup,
+        group: ProcessGroup,
     ) -> None:
-        self._dev = {pair: _spread(rows, settings.dev_lines) for pair, rows in dev.items()}
-        self._sets, self._model, self._dtype, self._team = sets, model, dtype, team
+        self._dev = {pair: _evenly_spaced(rows, config.dev_lines) for pair, rows in dev.items()}
+        self._accepted_sets, self._model, self._dtype, self._group = accepted_sets, model, dtype, group
         encoded = encode(self._dev, model.vocabulary)
-        examples, _ = make_examples(encoded, list(dev), model.vocabulary, settings.max_length)
-        self._batches = team.share(list(BatchStream(examples, settings.batch_tokens, seed=0).first_epoch()))
-        self.target_tokens = examples.target_tokens
+        dataset, _ = make_dataset(encoded, list(dev), model.vocabulary, config.max_length)
+        self._batches = group.shard(list(BatchSampler(dataset, replace(config, seed=0)).first_epoch()))
+        self.target_tokens = dataset.target_tokens
 
     @torch.no_grad()
-    def __call__(self) -> DevScores:
-        network, team = plain(self._model.network), self._team
+    def __call__(self) -> tuple[DevScores, list[Sample]]:
+        """The scores, and the same few sample translations each time."""
+        network, group = plain(self._model.network), self._group
         with without_cudnn_attention():
-            (loss,) = team.total(
-                sum(float(summed_loss(network, one, 0.0, self._dtype)) for one in self._batches)
-            )
+            own_loss = sum(float(summed_loss(network, batch, 0.0, self._dtype)) for batch in self._batches)
+        (loss,) = group.all_reduce(own_loss)
         engine, outputs = Engine(replace(self._model, network=network.to(self._dtype))), []
+        samples: list[Sample] = []
         for pair, rows in self._dev.items():
-            lists = engine.nbest([src for src, _ in team.share(rows)], pair, _GREEDY, first_line=None)
-            outputs.append(team.join([best.text for (best,) in lists]))
-        f1s = [_weighted_f1(engine, pair, prompts, self._team) for pair, prompts in self._sets.items()]
-        return DevScores(
+            lists = engine.nbest([src for src, _ in group.shard(rows)], pair, _GREEDY, first_line=None)
+            outputs.append(group.gather_shards([best.text for (best,) in lists]))
+            samples += (Sample(*row, output) for row, output in zip(rows, outputs[-1], strict=True))
+        f1s = [self._weighted_f1(engine, pair, prompts) for pair, prompts in self._accepted_sets.items()]
+        scores = DevScores(
             *self._score(outputs), loss / max(self.target_tokens, 1), fmean(f1s) if f1s else None
         )
+        return scores, _evenly_spaced(samples, _SAMPLES)
 
-    def copying(self) -> tuple[float, float]:
+    def copy_baseline(self) -> tuple[float, float]:
         """BLEU and chrF for leaving the source as it is."""
         return self._score([[src for src, _ in rows] for rows in self._dev.values()])
 
@@ -90,3 +87,19 @@ class Validator:
             for output, reference in zip(outputs, references, strict=True)
         ]
         return fmean(score["bleu"] for score in scores), fmean(score["chrf"] for score in scores)
+
+    def _weighted_f1(self, engine: Engine, pair: Pair, prompts: Sequence[Prompt]) -> float:
+        """Of the top k of a 10-best list, for the best k: a model should not lose for being unsure."""
+        own = [prompt.text for prompt in self._group.shard(prompts)]
+        lists = self._group.gather_shards(engine.nbest(own, pair, _TEN_BEST, first_line=None))
+        rows = [
+            (accepted_weights(prompt), [one.text for one in found])
+            for prompt, found in zip(prompts, lists, strict=True)
+        ]
+        sizes = range(1, _TEN_BEST.nbest + 1)
+        return 100 * max(fmean(Match.of(gold, texts[:k]).weighted_f1 for gold, texts in rows) for k in sizes)
+
+
+def _evenly_spaced(items: Sequence[_Item], limit: int | None) -> list[_Item]:
+    count = min(len(items), limit or len(items))
+    return [items[index * len(items) // count] for index in range(count)]

@@ -29,9 +29,9 @@ _TYPE_NAMES = {
 
 
 @contextmanager
-def naming_flags() -> Iterator[None]:
+def naming_flags(wanted: bool = True) -> Iterator[None]:
     """Meanwhile, messages name command-line flags. Otherwise they name Python arguments."""
-    token = _naming_flags.set(True)
+    token = _naming_flags.set(wanted)
     try:
         yield
     finally:

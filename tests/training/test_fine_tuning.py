@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from creole_mt.interop.opening import open_model
 from creole_mt.model import lora as adapters
 from creole_mt.model.transformer import Rows
 from creole_mt.training.checkpoint import RunFolder
-from creole_mt.training.trainer import Interrupted, Trainer
+from creole_mt.training.trainer import Trainer
 from creole_mt.utils.languages import Pair
 
 UNCHANGED = ["--max-steps", 1, "--learning-rate", 1e-12]
@@ -106,13 +107,13 @@ def test_frozen_parts_stay_new_rows_learn_and_a_resume_is_exact(
     assert "decoder.layers.0.cross_attention.memory.weight" in changed
     assert ("decoder.final_norm.weight" in changed) == ("--freeze-embeddings" in saving)
 
-    def stop_at_three(trainer, *arguments, step=Trainer._step):
-        step(trainer, *arguments)
-        if trainer.progress.step == 3:
-            trainer._save()
-            raise Interrupted(15)
+    def stop_at_three(trainer, *arguments, step=Trainer.train_step):
+        measured = step(trainer, *arguments)
+        if trainer.state.step == 3:
+            signal.raise_signal(signal.SIGTERM)
+        return measured
 
-    monkeypatch.setattr(Trainer, "_step", stop_at_three)
+    monkeypatch.setattr(Trainer, "train_step", stop_at_three)
     assert fine_tune("broken", *options, run=cli.run).status == 143
     shutil.rmtree(tmp_path / "parent")
     fine_tune("broken", *options, "--gradient-checkpointing")

@@ -15,11 +15,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from toys import PROGRAM, TINY, bare_corpus, changed, events, lines_of, snapshot, write
 
 from creole_mt import Translator
-from creole_mt.cli import BEGAN
+from creole_mt.api import train as api
 from creole_mt.model.io import load_model
 from creole_mt.training import trainer as loop
 from creole_mt.training.checkpoint import RunFolder
-from creole_mt.training.progress import DevScores
+from creole_mt.training.state import DevScores
 from creole_mt.training.validation import Validator
 
 TRAIN = ["train", "--data", "corpus", "--out", "run", *TINY]
@@ -41,14 +41,15 @@ def at_step(monkeypatch):
     """Calls `action(trainer)` once, after the given step."""
 
     def arrange(step, action):
-        real, pending = loop.Trainer._step, [action]
+        real, pending = loop.Trainer.train_step, [action]
 
         def step_then_act(trainer, *arguments):
-            real(trainer, *arguments)
-            if trainer.progress.step == step and pending:
+            measured = real(trainer, *arguments)
+            if trainer.state.step == step and pending:
                 pending.pop()(trainer)
+            return measured
 
-        monkeypatch.setattr(loop.Trainer, "_step", step_then_act)
+        monkeypatch.setattr(loop.Trainer, "train_step", step_then_act)
 
     return arrange
 
@@ -56,7 +57,7 @@ def at_step(monkeypatch):
 def outcome(run):
     """All that must not depend on how a run was broken up."""
     checkpoint = RunFolder(run).read_checkpoint()
-    timeless = replace(checkpoint.progress, seconds=0, setup_seconds=0, closing_seconds=0, log_bytes=0)
+    timeless = replace(checkpoint.state, seconds=0, setup_seconds=0, closing_seconds=0, log_bytes=0)
     tensors = safetensors.torch.save({**checkpoint.network, **checkpoint.optimizers})
     dev = [(event["step"], event["loss"]) for event in events(run, "dev")]
     return timeless, tensors, snapshot(run / "best"), events(run, "train")[-1]["rate"], dev
@@ -112,9 +113,9 @@ def test_text_is_encoded_once_and_again_only_if_that_is_deleted(cli, run, tmp_pa
 def test_fp16_lowers_a_loss_scale_that_overflows_and_skips_no_batch(cli, run, tmp_path, at_step):
     options = [*TRAIN, "--max-steps", 4, "--dropout", 0]
     cli(*changed(options, "--out", "exact"), "--precision", "fp32")
-    at_step(1, lambda trainer: setattr(trainer.progress, "loss_scale", 2.0**26))
+    at_step(1, lambda trainer: setattr(trainer.state, "loss_scale", 2.0**26))
     cli(*options, "--precision", "fp16")
-    assert 1 < RunFolder(run).read_checkpoint().progress.loss_scale < 2**24
+    assert 1 < RunFolder(run).read_checkpoint().state.loss_scale < 2**24
     losses = [events(folder, "dev")[-1]["loss"] for folder in (run, tmp_path / "exact")]
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
 
@@ -125,7 +126,7 @@ def test_a_dictionary_gets_more_pieces_and_samples_them(cli, corpus, run, entrie
         path = corpus / f"train.hat-eng.{language}"
         write(path, lines_of(path) + [f"{language}{number}" for number in range(entries)])
     cli(*TRAIN[:-4], "--device", "cpu", "--max-steps", 1)
-    settings = RunFolder(run).read_record().settings
+    settings = RunFolder(run).read_record().config
     assert (settings.vocab_size, settings.sampled_pieces) == expected
 
 
@@ -231,7 +232,7 @@ def test_patience_stops_at_the_fifth_validation_and_keeps_the_second(cli, run, m
 
     def scripted(validator):
         weights.append(validator._model.network.embedding.weight.detach().clone())
-        return DevScores(next(bleus), 50, 1 / len(weights))
+        return DevScores(next(bleus), 50, 1 / len(weights)), []
 
     monkeypatch.setattr(Validator, "__call__", scripted)
     arguments = [*TRAIN, "--max-steps", 99, "--validate-every", 2, "--patience", 3]
@@ -241,8 +242,10 @@ def test_patience_stops_at_the_fifth_validation_and_keeps_the_second(cli, run, m
 
 
 def test_a_time_budget_covers_set_up_and_validation_and_ends_annealed(cli, run, monkeypatch):
-    clock = [BEGAN + 20]  # the imports took 20 s; a step takes 1 s and a validation 4 s
+    clock = [20]  # set-up took 20 s; a step takes 1 s and a validation 4 s
     monkeypatch.setattr(loop, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+
+    monkeypatch.setattr(api, "time", type("Clock", (), {"monotonic": lambda: 0}))
 
     def costing(seconds, function):
         def timed(*arguments):
@@ -251,15 +254,15 @@ def test_a_time_budget_covers_set_up_and_validation_and_ends_annealed(cli, run, 
 
         return timed
 
-    monkeypatch.setattr(loop.Updater, "apply", costing(1, loop.Updater.apply))
+    monkeypatch.setattr(loop.Optimization, "optimizer_step", costing(1, loop.Optimization.optimizer_step))
     monkeypatch.setattr(Validator, "__call__", costing(4, Validator.__call__))
     arguments = [*TRAIN, "--max-minutes", 1.5, "--validate-every", 20]
     assert "time budget" in cli(*arguments).err
-    assert 85 <= clock[0] - BEGAN <= 90
+    assert 85 <= clock[0] <= 90
     rates = [event["rate"] for event in events(run, "train")]
     assert rates[-1] < 0.05 * max(rates) and max(rates) > 2e-3
     assert "has finished" in cli(*arguments).err
-    clock[0] = BEGAN + 20
+    clock[0] = 20
     cli(*arguments, "--max-minutes", 2.5)
     first, second = events(run, "stop")
     assert second["step"] > first["step"] + 10 and second["seconds"] <= 150
@@ -286,7 +289,7 @@ def test_a_non_finite_loss_keeps_the_last_good_checkpoint(cli, run, at_step, ste
     at_step(step, lambda trainer: trainer.model.network.embedding.weight.data.fill_(torch.nan))
     assert "--learning-rate" in cli.refusal(*TWENTY)
     checkpoint = RunFolder(run).read_checkpoint()
-    assert checkpoint.progress.step == 5 and all(t.isfinite().all() for t in checkpoint.network.values())
+    assert checkpoint.state.step == 5 and all(t.isfinite().all() for t in checkpoint.network.values())
     assert load_model(run / "best").network.embedding.weight.isfinite().all()
     cli(*TWENTY, "--learning-rate", 1e-3)
 

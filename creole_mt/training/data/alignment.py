@@ -1,4 +1,4 @@
-"""Which words translate which: IBM Model 1 in both directions, trained to agree (Liang et al. 2006)."""
+"""Word alignment: IBM Model 1 in both directions, trained to agree (Liang et al. 2006)."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 _ITERATIONS = 5
 _TENSION = 4.0  # how much a link prefers the diagonal (Dyer et al. 2013)
-_UNLINKED = 1e-3  # the weight of a word's having no partner
-_SURE = 0.5
+_NULL_WEIGHT = 1e-3  # the weight of a word's having no partner
+_MIN_POSTERIOR = 0.5
 
 Indices = NDArray[np.int64]
 
 
 def align(sources: Sequence[Sequence[str]], targets: Sequence[Sequence[str]]) -> list[tuple[int, int, int]]:
-    """Sure links, one to a word at most, as (sentence, place in its source, place in its target)."""
+    """Sure links, one to a word at most, as (sentence, position in its source, position in its target)."""
     lengths = np.array([[len(words) for words in side] for side in (sources, targets)], np.int64)
     sizes = lengths.prod(axis=0)
     if not sizes.sum():
@@ -23,26 +23,26 @@ def align(sources: Sequence[Sequence[str]], targets: Sequence[Sequence[str]]) ->
     # A cell is one source word beside one target word of its sentence. These are [C], or [2, C] by side.
     sentence = np.repeat(np.arange(len(sizes)), sizes)
     within = np.arange(len(sentence)) - (sizes.cumsum() - sizes)[sentence]
-    places = np.array(np.divmod(within, lengths[1, sentence]))
-    tokens = (lengths.cumsum(axis=1) - lengths)[:, sentence] + places
-    closeness = np.exp(-_TENSION * np.abs(np.subtract(*((places + 0.5) / lengths[:, sentence]))))
+    positions = np.array(np.divmod(within, lengths[1, sentence]))
+    tokens = (lengths.cumsum(axis=1) - lengths)[:, sentence] + positions
+    diagonal_prior = np.exp(-_TENSION * np.abs(np.subtract(*((positions + 0.5) / lengths[:, sentence]))))
 
-    source_words, target_words = _numbered(sources)[tokens[0]], _numbered(targets)[tokens[1]]
+    source_words, target_words = _word_ids(sources)[tokens[0]], _word_ids(targets)[tokens[1]]
     stride = target_words.max() + 1
     pairs, pair_of = np.unique(source_words * stride + target_words, return_inverse=True)
     counts: NDArray[np.floating] = np.ones(len(pairs))
     for iteration in range(_ITERATIONS):
-        agreed = np.ones(len(sentence))
-        for given, choosing in zip(np.divmod(pairs, stride), tokens[::-1], strict=True):
+        posteriors = np.ones(len(sentence))
+        for given, generated in zip(np.divmod(pairs, stride), tokens[::-1], strict=True):
             weights = (counts / np.bincount(given, counts)[given])[pair_of]
             if iteration:  # at first it would outweigh all evidence of another word order
-                weights *= closeness
-            agreed *= weights / (np.bincount(choosing, weights)[choosing] + _UNLINKED)
-        counts = np.bincount(pair_of, agreed) + 1e-9
-    sure = agreed > _SURE
-    return list(zip(sentence[sure].tolist(), *places[:, sure].tolist(), strict=True))  # type: ignore[arg-type]
+                weights *= diagonal_prior
+            posteriors *= weights / (np.bincount(generated, weights)[generated] + _NULL_WEIGHT)
+        counts = np.bincount(pair_of, posteriors) + 1e-9
+    sure = posteriors > _MIN_POSTERIOR
+    return list(zip(sentence[sure].tolist(), *positions[:, sure].tolist(), strict=True))  # type: ignore[arg-type]
 
 
-def _numbered(sentences: Sequence[Sequence[str]]) -> Indices:
+def _word_ids(sentences: Sequence[Sequence[str]]) -> Indices:
     numbers: dict[str, int] = {}
     return np.array([numbers.setdefault(word.lower(), len(numbers)) for word in chain(*sentences)], np.int64)

@@ -1,112 +1,190 @@
-"""Showing a training pair differently each time: with other words or names, or cut into other pieces."""
+"""Data augmentation: made-up names, word swaps and subword dropout, drawn anew for each sampled pair."""
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 from random import Random
 
 from creole_mt.config import TrainConfig
+from creole_mt.data.mixing import is_entry
 from creole_mt.tokenization.tokenizers import is_byte
 from creole_mt.tokenization.vocabulary import UNK, Vocabulary
-from creole_mt.training.swaps import WordSwaps
+from creole_mt.training.data.alignment import align
 
-Sides = tuple[list[int], list[int]]
+IdPair = tuple[list[int], list[int]]
+TextPair = tuple[str, str]
 
-_WORD = re.compile(r"[^\W\d_]{3,}|\d+(?:[.,]\d+)*")
+_NAME_OR_NUMBER = re.compile(r"[^\W\d_]{3,}|\d+(?:[.,]\d+)*")
 _MID_SENTENCE = re.compile(r"[\w,] $")
-_ALIKE = 0.5  # the share of letters that two spellings of one name have in common
+_MIN_NAME_SIMILARITY = 0.5  # the share of letters that two spellings of one name have in common
 _NAMES_MADE_NUMBERS = 0.25  # Bibles spell their numbers out, so digits must be learnt in a name's place
 
-
-def _letters(word: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFD", word.casefold())))
-
-
-def shared_names(source: str, target: str) -> dict[str, str]:
-    """The source's numbers and names that the target has too, each with its spelling there."""
-    sides: list[dict[str, bool]] = [{}, {}]  # whether the word is ever seen within a sentence
-    for words, text in zip(sides, (source, target), strict=True):
-        for match in _WORD.finditer(text):
-            if match[0][0].isupper() or match[0][0].isdigit():
-                within = bool(_MID_SENTENCE.match(text[max(match.start() - 2, 0) : match.start()]))
-                words[match[0]] = words.get(match[0], False) or within
-    likeness = [
-        (SequenceMatcher(None, _letters(one), _letters(other)).ratio(), one, other)
-        for one in sides[0]
-        for other in sides[1]
-        if (one == other if one[0].isdigit() else sides[0][one] or sides[1][other])
-    ]
-    shared: dict[str, str] = {}
-    for ratio, one, other in sorted(likeness, reverse=True):
-        if ratio >= _ALIKE and one not in shared and other not in shared.values():
-            shared[one] = other
-    return shared
+_WORD = re.compile(r"([^\W\d_]+(?:['’][^\W\d_]+)?)")
+_FUNCTION_WORD_FREQUENCY = 0.004  # words above it are mostly grammar, and have no one translation
+_SWAPS_FROM_DICTIONARY = 0.3
 
 
-class Variation:
+class Augmenter:
+    """Applies each augmentation that the config asks for. `word_swaps` has one for each direction."""
+
     def __init__(
-        self, vocabulary: Vocabulary, settings: TrainConfig, swaps: Sequence[WordSwaps] = ()
+        self, vocabulary: Vocabulary, config: TrainConfig, word_swaps: Sequence["WordSwaps"] = ()
     ) -> None:
-        self._swaps, self._swapping = swaps, settings.word_swaps or 0.0  # for each direction
-        self._vocabulary, self._longest = vocabulary, settings.max_length - 1  # room for a tag
-        self._renaming, self._splitting = settings.made_up_names or 0.0, settings.subword_dropout
+        self._vocabulary, self._config, self._word_swaps = vocabulary, config, word_swaps
 
-    def __call__(self, sides: Sides, chance: Random, direction: int = 0) -> Sides:
-        varied = self._renamed(sides, chance) if chance.random() < self._renaming else sides
-        if self._swaps and UNK not in varied[0] + varied[1]:
-            source, target = map(self._vocabulary.decode, varied)
-            swapped = self._swaps[direction]((source, target), self._swapping, chance)
-            varied = varied if swapped == (source, target) else self._encoded(*swapped)
-        if self._splitting:
-            varied = self._split(varied[0], chance), self._split(varied[1], chance)
-        return varied if max(map(len, varied)) <= self._longest else sides
+    def __call__(self, original: IdPair, rng: Random, direction: int = 0) -> IdPair:
+        config, pair = self._config, original
+        if rng.random() < (config.made_up_names or 0.0):
+            pair = self._with_made_up_names(pair, rng)
+        if self._word_swaps and UNK not in pair[0] + pair[1]:
+            source, target = map(self._vocabulary.decode, pair)
+            swapped = self._word_swaps[direction]((source, target), config.word_swaps or 0.0, rng)
+            pair = pair if swapped == (source, target) else self._encode(*swapped)
+        if config.subword_dropout:
+            pair = self._subword_dropout(pair[0], rng), self._subword_dropout(pair[1], rng)
+        # One position stays free for the back-translation tag.
+        return pair if max(map(len, pair)) < config.max_length else original
 
-    def _renamed(self, sides: Sides, chance: Random) -> Sides:
-        """A name that the model cannot have learnt leaves it only one way to be right: to copy."""
-        vocabulary = self._vocabulary
-        source, target = map(vocabulary.decode, sides)
-        shared = shared_names(source, target)
-        if not shared or UNK in sides[0] + sides[1]:
-            return sides
-        made_up = [self._make_up(word, chance) for word in shared]
-        source = _replaced(source, dict(zip(shared, made_up, strict=True)))
-        target = _replaced(target, dict(zip(shared.values(), made_up, strict=True)))
-        return self._encoded(source, target)
-
-    def _encoded(self, source: str, target: str) -> Sides:
+    def _encode(self, source: str, target: str) -> IdPair:
         return self._vocabulary.encode([source])[0], self._vocabulary.encode([target], target=True)[0]
 
-    def _make_up(self, word: str, chance: Random) -> str:
-        if word[0].isdigit() or chance.random() < _NAMES_MADE_NUMBERS or not self._syllables:
-            number = str(chance.randrange(10 ** chance.randint(1, 4)))
-            return number + (f"{chance.choice('.,')}{chance.randrange(100)}" if chance.random() < 0.2 else "")
-        name = "".join(chance.choices(self._syllables, k=chance.randint(2, 3)))
-        return name.upper() if chance.random() < 0.1 else name.capitalize()
+    def _with_made_up_names(self, pair: IdPair, rng: Random) -> IdPair:
+        """A name that the model cannot have learnt leaves it only one way to be right: to copy."""
+        source, target = map(self._vocabulary.decode, pair)
+        shared = shared_names(source, target)
+        if not shared or UNK in pair[0] + pair[1]:
+            return pair
+        made_up = [self._make_up(word, rng) for word in shared]
+        source = _replace_names(source, dict(zip(shared, made_up, strict=True)))
+        target = _replace_names(target, dict(zip(shared.values(), made_up, strict=True)))
+        return self._encode(source, target)
+
+    def _make_up(self, word: str, rng: Random) -> str:
+        if word[0].isdigit() or rng.random() < _NAMES_MADE_NUMBERS or not self._syllables:
+            number = str(rng.randrange(10 ** rng.randint(1, 4)))
+            return number + (f"{rng.choice('.,')}{rng.randrange(100)}" if rng.random() < 0.2 else "")
+        name = "".join(rng.choices(self._syllables, k=rng.randint(2, 3)))
+        return name.upper() if rng.random() < 0.1 else name.capitalize()
 
     @cached_property
     def _syllables(self) -> list[str]:
         bare = (piece.lstrip("▁") for piece in self._vocabulary.pieces)
         return [piece for piece in bare if len(piece) <= 3 and piece.isalpha() and piece.islower()]
 
-    def _split(self, ids: Sequence[int], chance: Random) -> list[int]:
+    def _subword_dropout(self, ids: Sequence[int], rng: Random) -> list[int]:
         """Each piece may come apart into two, and so may those."""
         split = []
         for index in ids:
-            if chance.random() < self._splitting and (halves := self._halves[index]):
-                split += self._split(chance.choice(halves), chance)
+            if rng.random() < self._config.subword_dropout and (halves := self._halves[index]):
+                split += self._subword_dropout(rng.choice(halves), rng)
             else:
                 split.append(index)
         return split
 
     @cached_property
     def _halves(self) -> list[list[tuple[int, int]]]:
+        """For each piece, the pairs of pieces that spell it."""
         pieces = self._vocabulary.pieces
         ids = {piece: index for index, piece in enumerate(pieces) if index > UNK and not is_byte(piece)}
         cuts = ([(piece[:at], piece[at:]) for at in range(1, len(piece)) if piece in ids] for piece in pieces)
         return [[(ids[a], ids[b]) for a, b in own if a in ids and b in ids] for own in cuts]
 
 
-def _replaced(text: str, words: dict[str, str]) -> str:
-    return _WORD.sub(lambda match: words.get(match[0], match[0]), text)
+def shared_names(source: str, target: str) -> dict[str, str]:
+    """The source's numbers and names that the target has too, each with its spelling there."""
+    sides: list[dict[str, bool]] = [{}, {}]  # whether the word is ever seen within a sentence
+    for words, text in zip(sides, (source, target), strict=True):
+        for match in _NAME_OR_NUMBER.finditer(text):
+            if match[0][0].isupper() or match[0][0].isdigit():
+                within = bool(_MID_SENTENCE.match(text[max(match.start() - 2, 0) : match.start()]))
+                words[match[0]] = words.get(match[0], False) or within
+    similarities = [
+        (SequenceMatcher(None, _bare_letters(one), _bare_letters(other)).ratio(), one, other)
+        for one in sides[0]
+        for other in sides[1]
+        if (one == other if one[0].isdigit() else sides[0][one] or sides[1][other])
+    ]
+    shared: dict[str, str] = {}
+    for similarity, one, other in sorted(similarities, reverse=True):
+        if similarity >= _MIN_NAME_SIMILARITY and one not in shared and other not in shared.values():
+            shared[one] = other
+    return shared
+
+
+def _bare_letters(word: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFD", word.casefold())))
+
+
+def _replace_names(text: str, replacements: dict[str, str]) -> str:
+    return _NAME_OR_NUMBER.sub(lambda match: replacements.get(match[0], match[0]), text)
+
+
+class WordSwaps:
+    """Aligned word replacement: a word and its translation give way to another such pair.
+
+    So no line can be learnt by heart. It is learnt for one direction, from that direction's training pairs.
+    """
+
+    def __init__(self, pairs: Sequence[TextPair]) -> None:
+        sources, targets = ([_WORD.findall(pair[side]) for pair in pairs] for side in (0, 1))
+        function_words = [_function_words(side) for side in (sources, targets)]
+        links: Counter[TextPair] = Counter()
+        by_context: dict[tuple[str, bool], set[TextPair]] = defaultdict(set)
+        for line, src, tgt in align(sources, targets):
+            one, other = sources[line][src], targets[line][tgt]
+            if one.lower() not in function_words[0] and other.lower() not in function_words[1]:
+                links[one.lower(), other.lower()] += 1
+                by_context[_context(targets[line], tgt)].add((one, other))
+        self._translations: dict[str, set[str]] = defaultdict(set)
+        for (one, other), count in links.items():
+            if count > 1:  # one link may be an accident
+                self._translations[one].add(other)
+        self._by_context = {
+            context: sorted(pair for pair in found if links[pair[0].lower(), pair[1].lower()] > 1)
+            for context, found in by_context.items()
+        }
+        self._dictionary = [
+            (_headword(src), _headword(tgt)) for src, tgt in pairs if is_entry(src, tgt) and " " not in src
+        ]
+
+    def __call__(self, pair: TextPair, probability: float, rng: Random) -> TextPair:
+        source, target = map(_WORD.split, pair)  # words are at the odd indices
+        words = target[1::2]
+        src_indices, tgt_indices = _unrepeated(source[1::2]), _unrepeated(words)
+        for word, src in src_indices.items():
+            found = tgt_indices.keys() & self._translations.get(word, ())
+            if len(found) != 1 or rng.random() >= probability:
+                continue
+            tgt = tgt_indices.pop(found.pop())
+            use_dictionary = (
+                self._dictionary and words[tgt].islower() and rng.random() < _SWAPS_FROM_DICTIONARY
+            )
+            if choices := self._dictionary if use_dictionary else self._by_context.get(_context(words, tgt)):
+                one, target[2 * tgt + 1] = rng.choice(choices)
+                source[2 * src + 1] = one if src else one[:1].upper() + one[1:]
+        return "".join(source), "".join(target)
+
+
+def _context(words: Sequence[str], index: int) -> tuple[str, bool]:
+    """Words that follow the same word, in the same case, can often stand for each other."""
+    return words[index - 1].lower() if index else "", words[index][0].isupper()
+
+
+def _headword(entry: str) -> str:
+    return entry[:1].lower() + entry[1:].removesuffix(".")
+
+
+def _function_words(sentences: Sequence[Sequence[str]]) -> set[str]:
+    counts = Counter(word.lower() for words in sentences for word in words)
+    threshold = _FUNCTION_WORD_FREQUENCY * counts.total()
+    return {word for word, count in counts.items() if count > threshold}
+
+
+def _unrepeated(words: Sequence[str]) -> dict[str, int]:
+    """The index of each word that comes once."""
+    lowered = [word.lower() for word in words]
+    counts = Counter(lowered)
+    return {word: index for index, word in enumerate(lowered) if counts[word] == 1}

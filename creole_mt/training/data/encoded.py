@@ -1,4 +1,4 @@
-"""Text as piece ids. A run's is encoded once, into files that are memory-mapped after that."""
+"""Binarized text: piece ids. A run's text is encoded once, into files that are memory-mapped after that."""
 
 import io
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,7 @@ _LENGTH_TYPE = "<i4"
 Bitext = Mapping[Pair, Iterable[tuple[str, str]]]
 
 
-class Encoded(NamedTuple):
+class EncodedText(NamedTuple):
     pieces: NDArray[Any]  # a source's, its target's, the next source's, and so on
     lengths: NDArray[np.int32]  # [N, 2]
     counts: dict[Pair, int]  # of lines, in order
@@ -43,12 +43,12 @@ def _write(bitext: Bitext, vocabulary: Vocabulary, pieces: BinaryIO, lengths: Bi
     return counts
 
 
-def encode(bitext: Bitext, vocabulary: Vocabulary) -> Encoded:
+def encode(bitext: Bitext, vocabulary: Vocabulary) -> EncodedText:
     """In memory."""
     pieces, lengths = io.BytesIO(), io.BytesIO()
     counts = _write(bitext, vocabulary, pieces, lengths)
     sizes = np.frombuffer(lengths.getvalue(), _LENGTH_TYPE).reshape(-1, 2)
-    return Encoded(np.frombuffer(pieces.getvalue(), _piece_type(vocabulary)), sizes, counts)
+    return EncodedText(np.frombuffer(pieces.getvalue(), _piece_type(vocabulary)), sizes, counts)
 
 
 def write_encoded(bitext: Bitext, vocabulary: Vocabulary, folder: Path) -> None:
@@ -60,10 +60,10 @@ def write_encoded(bitext: Bitext, vocabulary: Vocabulary, folder: Path) -> None:
         write_record(partial / _RECORD, "encoded text", FORMAT_VERSION, fields)
 
 
-def open_encoded(folder: Path) -> Encoded:
+def open_encoded(folder: Path) -> EncodedText:
     record = read_record(folder / _RECORD, "encoded text", FORMAT_VERSION)
     with interpreting(folder):
         counts = {Pair.parse(name): count for name, count in record["counts"].items()}
         lengths = np.fromfile(folder / _LENGTHS, _LENGTH_TYPE).reshape(sum(counts.values()), 2)
         pieces = np.memmap(folder / _PIECES, record["piece_type"], "r", shape=int(lengths.sum()))
-    return Encoded(np.asarray(pieces), lengths, counts)  # a plain view is quicker to slice
+    return EncodedText(np.asarray(pieces), lengths, counts)  # a plain view is quicker to slice

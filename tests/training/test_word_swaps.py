@@ -7,14 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import TINY, write
 
-from creole_mt.config import PRESETS, TrainConfig, fit_to_corpus
+from creole_mt.config import TrainConfig, fit_to_corpus, load_preset
 from creole_mt.tokenization.build import count_words, train_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.training.data.alignment import align
-from creole_mt.training.data.augment import Variation
-from creole_mt.training.data.dataset import make_examples
+from creole_mt.training.data.augment import Augmenter, WordSwaps
+from creole_mt.training.data.dataset import make_dataset
 from creole_mt.training.data.encoded import encode
-from creole_mt.training.swaps import WordSwaps
 from creole_mt.training.trainer import Trainer
 from creole_mt.utils.languages import Pair
 
@@ -70,13 +69,13 @@ def test_a_word_that_comes_twice_stays():
 
 def test_each_direction_swaps_by_its_own_words():
     vocabulary = Vocabulary.from_sentencepiece(train_vocabulary(count_words(sum(ROWS, ())), 400), PAIR)
-    examples, _ = make_examples(encode({PAIR: ROWS}, vocabulary), [PAIR, PAIR.reverse], vocabulary, 99)
-    assert examples.sample_text(1, 10**9) == [row[::-1] for row in ROWS]
-    assert 0 < len(examples.sample_text(0, 10_000)) < 200
-    swaps = [WordSwaps(examples.sample_text(direction, 10**9)) for direction in (0, 1)]
-    variation = Variation(vocabulary, replace(TrainConfig(), word_swaps=1), swaps)
+    dataset, _ = make_dataset(encode({PAIR: ROWS}, vocabulary), [PAIR, PAIR.reverse], vocabulary, 99)
+    assert dataset.sample_text(1, 10**9) == [row[::-1] for row in ROWS]
+    assert 0 < len(dataset.sample_text(0, 10_000)) < 200
+    swaps = [WordSwaps(dataset.sample_text(direction, 10**9)) for direction in (0, 1)]
+    augmenter = Augmenter(vocabulary, replace(TrainConfig(), word_swaps=1), swaps)
     sides = tuple(vocabulary.encode(ROWS[0][::-1]))
-    english, haitian = map(vocabulary.decode, variation(sides, Random(0), 1))
+    english, haitian = map(vocabulary.decode, augmenter(sides, Random(0), 1))
     assert haitian != ROWS[0][0] and (haitian, english) == sentence(*haitian.split()[1::3])
 
 
@@ -91,14 +90,15 @@ def test_a_run_swaps_by_default_and_resumes_exactly(cli, tmp_path, monkeypatch):
 
     unbroken = weights("unbroken")
     assert unbroken != weights("plain", "--word-swaps", 0, "--dropout", 0.2)
-    real = Trainer._step
+    real = Trainer.train_step
 
     def interrupted(trainer, *arguments):
-        real(trainer, *arguments)
-        if trainer.progress.step == 3:
+        measured = real(trainer, *arguments)
+        if trainer.state.step == 3:
             signal.raise_signal(signal.SIGINT)
+        return measured
 
-    monkeypatch.setattr(Trainer, "_step", interrupted)
+    monkeypatch.setattr(Trainer, "train_step", interrupted)
     assert weights("broken") == 128 + signal.SIGINT
     assert weights("broken") == unbroken
 
@@ -115,5 +115,5 @@ def test_a_run_swaps_by_default_and_resumes_exactly(cli, tmp_path, monkeypatch):
     ],
 )
 def test_the_regularisers_follow_the_corpus(preset, given, tokens, has_sets, expected):
-    settings = fit_to_corpus(replace(PRESETS[preset], **given), tokens, has_sets)
+    settings = fit_to_corpus(replace(load_preset(preset), **given), tokens, has_sets)
     assert (settings.dropout, settings.word_swaps, settings.made_up_names) == expected

@@ -11,7 +11,7 @@ from creole_mt import Translator
 from creole_mt.data.staple_files import Prompt
 from creole_mt.model.io import load_model
 from creole_mt.training.checkpoint import RunFolder
-from creole_mt.training.data.accepted_sets import Sets
+from creole_mt.training.data.accepted_sets import AcceptedSets
 
 SETS = accepted_sets(100, seed=3)
 
@@ -47,8 +47,8 @@ def test_prepare_splits_by_prompt_and_keeps_the_weights(corpus):
 )
 def test_translations_are_drawn_as_asked(sampling, expected):
     prompts = [Prompt("a", "a", [("x", 5.0)]), Prompt("b", "b", [("x", 0.05), ("y", 0.3), ("z", 0.15)])]
-    sets, chance = Sets.weigh(prompts, sampling, top_k=2), np.random.default_rng(0)
-    counts = Counter(int(line) for _ in range(1_000) for line in sets.draw(chance))
+    sets, rng = AcceptedSets.from_prompts(prompts, sampling, top_k=2), np.random.default_rng(0)
+    counts = Counter(int(line) for _ in range(1_000) for line in sets.draw(rng))
     assert counts[0] == 1_000
     assert [counts[line] / 3_000 for line in (1, 2, 3)] == pytest.approx(expected, abs=0.03)
 
@@ -120,7 +120,7 @@ def test_each_new_tag_gives_its_own_language_and_nothing_of_the_parents_run_carr
     assert {code: translator.translate(["gwo chen"], tgt=code)[0] for code in words} == words
     assert model.network.config.tied and not model.dev_scores
     state = RunFolder(tmp_path / "run").read_checkpoint()
-    assert state.optimizers["adamw/embedding.weight/step"] == state.progress.step == 50
+    assert state.optimizers["adamw/embedding.weight/step"] == state.state.step == 50
 
 
 def test_options_for_sets_need_sets(cli, trained):

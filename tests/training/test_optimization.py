@@ -1,4 +1,4 @@
-"""One update, however it is cut up, scaled or replayed."""
+"""One optimizer step, however it is cut up, scaled or replayed."""
 
 import random
 from contextlib import contextmanager, nullcontext
@@ -14,13 +14,15 @@ from torch.utils._pytree import tree_leaves
 from creole_mt.backends.cuda_graphs import Graphs
 from creole_mt.config import TrainConfig
 from creole_mt.model.config import ModelConfig
+from creole_mt.model.dropout import Dropout
 from creole_mt.model.layers import DropoutRates
 from creole_mt.model.transformer import Rows, Transformer
 from creole_mt.tokenization.vocabulary import EOS, PAD
 from creole_mt.training import loss
 from creole_mt.training.data.sampler import pack
 from creole_mt.training.distributed import ProcessGroup
-from creole_mt.training.update import Updater
+from creole_mt.training.optim import Muon
+from creole_mt.training.trainer import Optimization
 
 CPU = torch.device("cpu")
 
@@ -36,17 +38,23 @@ def pairs(seed, count=12):
 
 def started(device=CPU, dtype=torch.float32, **settings):
     torch.manual_seed(0)
-    network = Transformer(ModelConfig(40, 1, 1, 16, 2, 32, "relu", 60))
+    # Without dropout, R-Drop's two passes would agree, and its KL term would be zero.
+    dropout = DropoutRates(0.3 if settings.get("r_drop") else 0.0)
+    network = Transformer(ModelConfig(40, 1, 1, 16, 2, 32, "relu", 60), dropout)
     network.initialise()
-    return network.to(device), Updater(
+    if settings.get("r_drop"):
+        network.embedding.weight.data *= 10  # nearly uniform predictions would agree too
+    return network.to(device), Optimization(
         network, replace(TrainConfig(), **settings), dtype, ProcessGroup(device)
     )
 
 
 def gradient(batches, dtype=torch.float32, scale=1.0):
-    network, updater = started(dtype=dtype)
-    updater.take_gradient(batches, 100, scale)
-    return torch.cat([parameter.grad.flatten() for parameter in network.parameters()]), updater.results()
+    network, optimization = started(dtype=dtype)
+    optimization.forward_backward(batches, 100, loss_scale=scale)
+    return torch.cat(
+        [parameter.grad.flatten() for parameter in network.parameters()]
+    ), optimization.loss_and_gradient_norm()
 
 
 def test_unequal_accumulated_and_padded_batches_give_one_batchs_gradient(kernels):
@@ -71,27 +79,28 @@ def test_a_loss_scale_keeps_the_gradient_and_its_norm_in_fp16():
 def test_bf16_gives_fp32s_gradient(kernels, r_drop):
     gradients = []
     for dtype in (torch.float32, torch.bfloat16):
-        network, updater = started(dtype=dtype, r_drop=r_drop)
-        updater.take_gradient([pack(pairs(0))], 100)
+        network, optimization = started(dtype=dtype, r_drop=r_drop)
+        optimization.forward_backward([pack(pairs(0))], 100, bool(r_drop))
         gradients.append(torch.cat([parameter.grad.flatten() for parameter in network.parameters()]))
     assert (gradients[1] - gradients[0]).norm() < 0.05 * gradients[0].norm()
 
 
 def test_bf16_products_keep_to_a_few_shapes(kernels):
-    network, updater = started(dtype=torch.bfloat16)
+    network, optimization = started(dtype=torch.bfloat16)
     heights = set()
     network.decoder.layers[0].feed_forward.register_forward_hook(lambda *call: heights.add(len(call[2])))
     for seed in range(20):
-        updater.take_gradient([pack(pairs(seed))], 100)
+        optimization.forward_backward([pack(pairs(seed))], 100)
     assert len(heights) <= 3
 
 
-def test_r_drop_waits_for_its_epoch():
-    network, updater = started(r_drop=5, r_drop_after=2)
-    network.decoder.register_forward_hook(passes := Mock(return_value=None))
-    for updater.epoch, so_far in ((0, 1), (1.9, 2), (2, 4)):
-        updater.take_gradient([pack(pairs(0))], 100)
-        assert passes.call_count == so_far
+def test_the_kl_term_of_these_tests_moves_the_gradient():
+    gradients = []
+    for alpha in (1e-9, 5):
+        network, optimization = started(r_drop=alpha)
+        optimization.forward_backward([pack(pairs(0))], 100, r_drop=True)
+        gradients.append(torch.cat([parameter.grad.flatten() for parameter in network.parameters()]))
+    assert (gradients[1] - gradients[0]).norm() > 0.1 * gradients[0].norm()
 
 
 def test_r_drop_is_the_papers_loss_and_gradient(kernels, monkeypatch):
@@ -138,18 +147,35 @@ def test_sampled_pieces_give_the_whole_softmaxs_loss_and_gradient_on_average(ker
 
 
 def test_the_average_is_a_mean_and_then_exponential_and_leaves_training_alone():
-    (network, updater), (unaveraged, other) = started(average_steps=3), started()
+    (network, optimization), (unaveraged, other) = started(average_steps=3), started()
     history = []
     for step in range(5):
-        for one in (updater, other):
-            one.take_gradient([pack(pairs(step))], 100)
-            one.apply(0.01)
+        for one in (optimization, other):
+            one.forward_backward([pack(pairs(step))], 100)
+            one.optimizer_step(0.01)
         history.append(unaveraged.embedding.weight.detach().clone())
-        with updater.optimizers.averaged():
+        with optimization.optimizers.ema_weights():
             average = network.embedding.weight.detach().clone()
     expected = 4 / 9 * sum(history[:3]) / 3 + 2 / 9 * history[3] + history[4] / 3
     torch.testing.assert_close(average, expected)
     assert torch.equal(network.embedding.weight, history[-1])
+
+
+@pytest.mark.parametrize("shape", [(24, 8), (8, 24), (12, 8), (8, 12)])
+def test_muon_matches_torchs(shape):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = start.clone().requires_grad_(), start.clone().requires_grad_()
+    optimizers = [
+        Muon([ours], torch.tensor(0.05), 0.1, torch.float32),
+        torch.optim.Muon([theirs], lr=0.05, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for _ in range(4):
+        theirs.grad = torch.randn(shape)
+        ours.grad = theirs.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()  # torch's is in bf16
 
 
 class Tape(TorchDispatchMode):
@@ -186,32 +212,35 @@ class Tape(TorchDispatchMode):
 
 @contextmanager
 def recording(tape, **_):
-    with tape:
+    with torch.random.fork_rng([]), tape:
         yield
     for tensor, before in reversed(tape.overwritten):
         tensor.data.copy_(before)
 
 
-def weights_after_steps(network, updater):
+def weights_after_steps(network, optimization, r_drop=False):
     for step in range(6):
         batches = [pack(pairs(2 * step + part), few_shapes=True) for part in range(2)]
-        updater.take_gradient(batches, 200 + 10 * step, scale=2.0**step)
-        updater.apply(1e-3 * (step + 1))
-    return network.state_dict(), updater.optimizers.state_dict(), updater.results()
+        torch.manual_seed(step)
+        optimization.forward_backward(batches, 200 + 10 * step, r_drop, 2.0**step)
+        optimization.optimizer_step(1e-3 * (step + 1))
+    return network.state_dict(), optimization.optimizers.state_dict(), optimization.loss_and_gradient_norm()
 
 
 @pytest.mark.parametrize("settings", [{}, {"optimizer": "adamw", "r_drop": 5, "average_steps": 3}])
 def test_replayed_steps_never_wait_and_equal_plain_ones(monkeypatch, settings):
     monkeypatch.setenv("CREOLE_MT_KERNELS", "none")
-    expected = weights_after_steps(*started(**settings))
-    network, updater = started(**settings)
+    monkeypatch.setattr(Dropout, "forward", torch.nn.Dropout.forward)  # as on a GPU
+    r_drop = "r_drop" in settings
+    expected = weights_after_steps(*started(**settings), r_drop)
+    network, optimization = started(**settings)
     for name in ("Stream", "current_stream", "graph_pool_handle"):
         monkeypatch.setattr(torch.cuda, name, Mock())
     for name, stand_in in (("stream", nullcontext), ("CUDAGraph", Tape), ("graph", recording)):
         monkeypatch.setattr(torch.cuda, name, stand_in)
-    updater.graphs = Graphs(CPU)
-    torch.testing.assert_close(weights_after_steps(network, updater), expected)
-    assert sum(tape.replays for tape, _ in updater.graphs._recorded.values()) >= 18
+    optimization.graphs = Graphs(CPU)
+    torch.testing.assert_close(weights_after_steps(network, optimization, r_drop), expected)
+    assert sum(tape.replays for tape, _ in optimization.graphs._recorded.values()) >= 18
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -1,4 +1,4 @@
-"""Several pairs, weights and back-translation."""
+"""The batch sampler, several pairs, weights and back-translation."""
 
 import json
 import math
@@ -11,13 +11,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import TINY, bare_corpus, changed, events, lines_of, snapshot, word_for_word, write
 
+from creole_mt.config import TrainConfig
 from creole_mt.data.corpus import Corpus
 from creole_mt.data.monolingual import read_open
+from creole_mt.model.transformer import Rows
 from creole_mt.tokenization.build import count_words, train_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
-from creole_mt.training.data.dataset import BACK_TRANSLATED, make_examples, with_reverses
+from creole_mt.training.data.dataset import LineMetadata, make_dataset, with_reverses
 from creole_mt.training.data.encoded import encode
-from creole_mt.training.mixture import Marks, resample
+from creole_mt.training.data.sampler import (
+    BACK_TRANSLATION_TAG,
+    BatchSampler,
+    shuffled_epoch,
+    systematic_sample,
+)
 from creole_mt.utils.languages import Pair
 
 HAT, ACF = Pair("hat", "eng"), Pair("acf", "eng")
@@ -27,34 +34,53 @@ VOCABULARY = Vocabulary.from_sentencepiece(
 )
 
 
+@given(st.integers(40, 600), st.integers(0, 99))
+def test_an_epoch_has_every_pair_once_each_way_within_the_token_budget(budget, seed):
+    dataset, _ = make_dataset(encode({HAT: ROWS[:60]}, VOCABULARY), with_reverses([HAT]), VOCABULARY, 38)
+    seen = Counter()
+    for batch in BatchSampler(dataset, TrainConfig(batch_tokens=budget, seed=seed)).first_epoch():
+        sides = [Rows(*side[:3]) for side in batch]
+        assert max((side.sentences > 0).sum() for side in sides) <= budget
+        for number in range(1, int(sides[0].sentences.max()) + 1):
+            src, tgt = (side.tokens[side.sentences == number].tolist() for side in sides)
+            seen[src[0], VOCABULARY.decode(src[1:]), tgt[1], VOCABULARY.decode(tgt[2:])] += 1
+    hat, eng = VOCABULARY.tag("hat"), VOCABULARY.tag("eng")
+    forward = [(hat, src, eng, tgt) for src, tgt in ROWS[:60]]
+    assert seen == Counter(forward + [(*row[2:], *row[:2]) for row in forward])
+
+
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=30), st.integers(0, 99))
 def test_each_line_is_shown_as_often_as_its_rate_rounded(tenths, seed):
     rates = np.array([*tenths, 10 - sum(tenths) % 10]) / 10
-    shown = Counter(resample(np.arange(len(rates)), rates, round(rates.sum()), np.random.default_rng(seed)))
+    shown = Counter(
+        systematic_sample(np.arange(len(rates)), rates, round(rates.sum()), np.random.default_rng(seed))
+    )
     assert all(math.floor(rate) <= shown[line] <= math.ceil(rate) for line, rate in enumerate(rates))
 
 
 def test_light_lines_take_turns():
-    rates, chance = np.array([0.1, 0.4, 0.5, 1]), np.random.default_rng(0)
-    shown = np.concatenate([resample(np.arange(4), rates, 2, chance) for _ in range(2_000)])
+    rates, rng = np.array([0.1, 0.4, 0.5, 1]), np.random.default_rng(0)
+    shown = np.concatenate([systematic_sample(np.arange(4), rates, 2, rng) for _ in range(2_000)])
     assert np.bincount(shown) / 2_000 == pytest.approx(rates, abs=0.03)
 
 
 @pytest.mark.parametrize(("temperature", "ratio"), [(1, 16), (2, 4), (4, 2), (1e9, 1)])
 def test_shares_go_as_a_root_of_the_sizes(temperature, ratio):
     encoded = encode({HAT: ROWS[:25] * 16, ACF: ROWS[:25]}, VOCABULARY)
-    examples = make_examples(encoded, [HAT, ACF], VOCABULARY, 60)[0].at_temperature(temperature)
-    counts = np.bincount(examples.direction_of[examples.epoch(np.random.default_rng(0))])
+    dataset = make_dataset(encoded, [HAT, ACF], VOCABULARY, 60)[0].at_temperature(temperature)
+    counts = np.bincount(dataset.direction_ids[shuffled_epoch(dataset, np.random.default_rng(0))])
     assert counts.sum() == 425 and counts[0] / counts[1] == pytest.approx(ratio, rel=0.1)
 
 
 def test_model_written_text_is_a_tagged_source_and_never_a_target():
-    marks = {HAT: Marks(np.array([2.0, 1, 1]), np.array([[0, 0], [0, 1], [1, 0]], bool))}
+    metadata = {HAT: LineMetadata(np.array([2.0, 1, 1]), np.array([[0, 0], [0, 1], [1, 0]], bool))}
     encoded = encode({HAT: ROWS[:3]}, VOCABULARY)
-    examples, _ = make_examples(encoded, with_reverses([HAT]), VOCABULARY, 60, marks=marks)
+    dataset, _ = make_dataset(encoded, with_reverses([HAT]), VOCABULARY, 60, metadata=metadata)
     shown = Counter(
-        (source[1] == BACK_TRANSLATED, VOCABULARY.decode(source[1:]), VOCABULARY.decode(target[2:]))
-        for source, target in examples.select(examples.epoch(np.random.default_rng(0)), Random(0))
+        (source[1] == BACK_TRANSLATION_TAG, VOCABULARY.decode(source[1:]), VOCABULARY.decode(target[2:]))
+        for source, target in BatchSampler(dataset, TrainConfig()).token_pairs(
+            shuffled_epoch(dataset, np.random.default_rng(0)), Random(0)
+        )
     )
     real, to_hat, to_eng = ROWS[:3]
     assert shown == {(False, *real): 2, (False, *real[::-1]): 2, (True, *to_hat[::-1]): 1, (True, *to_eng): 1}

@@ -1,4 +1,4 @@
-"""All the text of one run, as its corpus has it."""
+"""The parallel text of one run, as its corpus has it."""
 
 import hashlib
 import logging
@@ -9,15 +9,15 @@ from itertools import chain, repeat, starmap
 
 import numpy as np
 
-from creole_mt.config import TrainConfig, flag
+from creole_mt.config import TrainConfig
 from creole_mt.data.corpus import Corpus
 from creole_mt.data.mixing import is_entry
 from creole_mt.data.staple_files import Prompt
 from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.build import count_words
-from creole_mt.training.data.accepted_sets import Sets
-from creole_mt.training.data.dataset import with_reverses
-from creole_mt.training.mixture import Marks, temperature_factors
+from creole_mt.training.data.accepted_sets import AcceptedSets
+from creole_mt.training.data.dataset import LineMetadata, temperature_factors, with_reverses
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.spool import Spool
 from creole_mt.utils.text import in_blocks
@@ -25,12 +25,13 @@ from creole_mt.utils.text import in_blocks
 log = logging.getLogger(__name__)
 
 _TOO_FEW_PAIRS = 2_000
+_MIN_DICTIONARY_ENTRIES = 5_000
 
 
-class RunText:
+class ParallelText:
     def __init__(self, corpus: Corpus, pairs: Sequence[Pair]) -> None:
-        self.pairs, self._corpus = list(pairs), corpus
-        dev = {p: _whole(zip(*corpus.read_best("dev", p), strict=True), p, "dev") for p in pairs}
+        self.pairs, self.corpus = list(pairs), corpus
+        dev = {p: _complete_pairs(zip(*corpus.read_best("dev", p), strict=True), p, "dev") for p in pairs}
         self.dev = {pair: list(rows) for pair, rows in dev.items() if rows}
         self._train_sets = {pair: sets for pair in pairs if (sets := corpus.read_sets("train", pair))}
         # Read backwards, a set has one right answer.
@@ -40,46 +41,49 @@ class RunText:
     @cached_property
     def train(self) -> dict[Pair, Spool[tuple[str, str]]]:
         """Read only when needed: a resumed run has it encoded already."""
-        bitext = {pair: _whole(self._corpus.each("train", pair), pair, "train") for pair in self.pairs}
+        bitext = {
+            pair: _complete_pairs(self.corpus.each("train", pair), pair, "train") for pair in self.pairs
+        }
         if empty := [pair for pair, rows in bitext.items() if not rows]:
             raise CreoleMTError(
-                f"{self._corpus.folder} has no {empty[0]} training pair with text on both sides."
+                f"{self.corpus.folder} has no {empty[0]} training pair with text on both sides."
             )
         return bitext
 
     @cached_property
-    def marks(self) -> dict[Pair, Marks]:
+    def metadata(self) -> dict[Pair, LineMetadata]:
         """For the lines of `train`, of those pairs that have any."""
-        marks = {}
-        for pair in filter(self._corpus.is_marked, self.pairs):
-            whole = (one for one in self._corpus.examples("train", pair) if one.src and one.tgt)
+        metadata = {}
+        for pair in filter(self.corpus.is_marked, self.pairs):
+            whole = (one for one in self.corpus.examples("train", pair) if one.src and one.tgt)
             rows = ((one.weight, *(one.model_written == code for code in pair)) for one in whole)
             table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 3)
-            marks[pair] = Marks(table[:, 0], table[:, 1:] > 0)
-        return marks
+            metadata[pair] = LineMetadata(table[:, 0], table[:, 1:] > 0)
+        return metadata
 
-    def count_entries(self) -> tuple[int, int]:
-        """How many training pairs are dictionary entries, and how many there are in all."""
-        return sum(starmap(is_entry, chain(*self.train.values()))), sum(map(len, self.train.values()))
+    def has_dictionary(self) -> bool:
+        """Whether many of the training pairs, and a quarter of all, are dictionary entries."""
+        entries = sum(starmap(is_entry, chain(*self.train.values())))
+        return entries >= max(_MIN_DICTIONARY_ENTRIES, sum(map(len, self.train.values())) / 4)
 
-    def directions(self, settings: TrainConfig) -> list[Pair]:
-        return with_reverses(self.pairs) if settings.both_directions else self.pairs
+    def directions(self, config: TrainConfig) -> list[Pair]:
+        return with_reverses(self.pairs) if config.both_directions else self.pairs
 
-    def validated(
-        self, settings: TrainConfig
+    def validation_data(
+        self, config: TrainConfig
     ) -> tuple[dict[Pair, list[tuple[str, str]]], dict[Pair, list[Prompt]]]:
         """The lines, and any accepted sets, that choose the best model."""
         dev = self.dev
-        if settings.dev_pair:
+        if config.dev_pair:
             both = {pair.reverse: [(b, a) for a, b in rows] for pair, rows in dev.items()} | dev
-            known = [str(pair) for pair in self.directions(settings) if pair in both]
-            if unknown := [name for name in settings.dev_pair if name not in known]:
+            known = [str(pair) for pair in self.directions(config) if pair in both]
+            if unknown := [name for name in config.dev_pair if name not in known]:
                 raise CreoleMTError(
-                    f"--dev-pair {unknown[0]} must be trained and have a dev set. "
+                    f"{argument('dev_pair', unknown[0])} must be trained and have a dev set. "
                     f"Those that do: {', '.join(known) or 'none'}."
                 )
-            dev = {pair: both[pair] for pair in map(Pair.parse, settings.dev_pair)}
-        wanted = settings.stop_on == "weighted-f1"
+            dev = {pair: both[pair] for pair in map(Pair.parse, config.dev_pair)}
+        wanted = config.stop_on == "weighted-f1"
         return dev, {pair: sets for pair, sets in self.dev_sets.items() if wanted and pair in dev}
 
     def fingerprint(self) -> str:
@@ -93,48 +97,50 @@ class RunText:
                 digest.update(b"\n")
         for prompt in chain(*self._train_sets.values(), *self.dev_sets.values()):
             digest.update(repr(prompt.translations).encode())
-        for column in chain(*self.marks.values()):
+        for column in chain(*self.metadata.values()):
             digest.update(column.tobytes())
         return digest.hexdigest()
 
-    def check_fit(self, settings: TrainConfig) -> None:
-        if settings.pair_temperature != 1 and len(self.pairs) == 1 and not self.marks:
-            raise CreoleMTError("--pair-temperature balances several pairs, but there is one --pair.")
-        _, dev_sets = self.validated(settings)
+    def check_options(self, config: TrainConfig) -> None:
+        if config.pair_temperature != 1 and len(self.pairs) == 1 and not self.metadata:
+            raise CreoleMTError(
+                f"{argument('pair_temperature')} balances several pairs, but there is one {argument('pair')}."
+            )
+        _, dev_sets = self.validation_data(config)
         wanting = {"stop_on": dev_sets, "set_sampling": self._train_sets, "top_k": self._train_sets}
         for name, sets in wanting.items():
-            if not sets and (value := getattr(settings, name)) != getattr(TrainConfig, name):
+            if not sets and (value := getattr(config, name)) != getattr(TrainConfig, name):
                 raise CreoleMTError(
-                    f"{flag(name)} {value} needs accepted sets{' in dev' * (name == 'stop_on')}, "
+                    f"{argument(name, value)} needs accepted sets{' in dev' * (name == 'stop_on')}, "
                     "from `creole-mt prepare --gold`, trained from prompt to translation."
                 )
 
-    def sets(self, settings: TrainConfig) -> dict[Pair, Sets]:
+    def accepted_sets(self, config: TrainConfig) -> dict[Pair, AcceptedSets]:
         return {
-            pair: Sets.weigh(prompts, settings.set_sampling, settings.top_k)
+            pair: AcceptedSets.from_prompts(prompts, config.set_sampling, config.top_k)
             for pair, prompts in self._train_sets.items()
         }
 
-    def words(self, settings: TrainConfig) -> Counter[str]:
+    def word_counts(self, config: TrainConfig) -> Counter[str]:
         """Word counts of about one epoch, so that a prompt with 500 translations does not count 500 times."""
-        sets, of_pairs = self.sets(settings), []
+        sets, of_pairs = self.accepted_sets(config), []
         for pair, rows in self.train.items():
-            shown: Iterable[tuple[str, str]] = rows
+            sampled: Iterable[tuple[str, str]] = rows
             if pair in sets:
                 draws = np.bincount(sets[pair].draw(np.random.default_rng(0)), minlength=len(rows))
-                shown = chain.from_iterable(map(repeat, rows, draws))
-            of_pairs.append(count_words(chain.from_iterable(shown)))
+                sampled = chain.from_iterable(map(repeat, rows, draws))
+            of_pairs.append(count_words(chain.from_iterable(sampled)))
         factors = np.ones(len(of_pairs))
-        if settings.pair_temperature != 1:
+        if config.pair_temperature != 1:
             sizes = np.array([counts.total() for counts in of_pairs], np.float64)
-            factors = temperature_factors(sizes, settings.pair_temperature)
+            factors = temperature_factors(sizes, config.pair_temperature)
             factors *= 10 / factors.min()  # counts are whole numbers, and this keeps the rounding small
         words = Counter[str]()
         for counts, factor in zip(of_pairs, factors.tolist(), strict=True):
             words.update({word: round(count * factor) for word, count in counts.items()})
         return words
 
-    def warn(self, settings: TrainConfig, from_scratch: bool) -> None:
+    def warn(self, config: TrainConfig, from_scratch: bool) -> None:
         for pair, rows in self.train.items():
             count = len(self._train_sets.get(pair, rows))
             if from_scratch and count < _TOO_FEW_PAIRS:
@@ -142,7 +148,7 @@ class RunText:
                     "%d %s sentences are too few to learn to translate from scratch; expect poor output. "
                     "A New Testament, about 8,000, is a usable start.", count, pair,
                 )  # fmt: skip
-            if pair not in self.dev and not settings.dev_pair:
+            if pair not in self.dev and not config.dev_pair:
                 log.warning(
                     "There is no %s dev set, so it has no say in which model is kept or when to stop.", pair
                 )
@@ -152,7 +158,7 @@ class RunText:
                 )
 
 
-def _whole(rows: Iterable[tuple[str, str]], pair: Pair, split: str) -> Spool[tuple[str, str]]:
+def _complete_pairs(rows: Iterable[tuple[str, str]], pair: Pair, split: str) -> Spool[tuple[str, str]]:
     """Those with text on both sides."""
     kept: Spool[tuple[str, str]] = Spool(tuple)
     skipped = 0

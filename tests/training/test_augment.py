@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from creole_mt.config import TrainConfig
 from creole_mt.tokenization.build import count_words, train_vocabulary
 from creole_mt.tokenization.vocabulary import PAD, Vocabulary
-from creole_mt.training.data.augment import Variation, shared_names
-from creole_mt.training.data.dataset import make_examples
+from creole_mt.training.data.augment import Augmenter, shared_names
+from creole_mt.training.data.dataset import make_dataset
 from creole_mt.training.data.encoded import encode
-from creole_mt.training.data.sampler import BatchStream
+from creole_mt.training.data.sampler import BatchSampler
 from creole_mt.training.distributed import ProcessGroup
 from creole_mt.utils.languages import Pair
 
@@ -23,7 +23,7 @@ SIDES = tuple(VOCABULARY.encode(ROW))
 
 
 def varied(seed, sides=SIDES, **settings):
-    return Variation(VOCABULARY, replace(TrainConfig(), **settings))(sides, Random(seed))
+    return Augmenter(VOCABULARY, replace(TrainConfig(), **settings))(sides, Random(seed))
 
 
 @pytest.mark.parametrize(
@@ -62,15 +62,14 @@ def test_pieces_come_apart_but_never_past_the_models_positions():
 
 
 def test_two_processes_vary_an_update_as_one_does():
-    examples, _ = make_examples(encode({PAIR: [ROW] * 20}, VOCABULARY), [PAIR], VOCABULARY, 99)
-    examples.variation = Variation(VOCABULARY, replace(TrainConfig(), subword_dropout=0.3, made_up_names=0.5))
+    dataset, _ = make_dataset(encode({PAIR: [ROW] * 20}, VOCABULARY), [PAIR], VOCABULARY, 99)
+    config = TrainConfig(batch_tokens=200, subword_dropout=0.3, made_up_names=0.5)
 
     def labels(rank, size):
-        update = BatchStream(examples, 200, 1).next_update(
-            1, 1, ProcessGroup(torch.device("cpu"), rank, size), False
-        )
-        wanted = update.batches[0].target[3]
-        return update.labels, wanted[wanted != PAD].tolist()
+        group = ProcessGroup(torch.device("cpu"), rank, size)
+        step = BatchSampler(dataset, config, 0, Augmenter(VOCABULARY, config), group).next_step()
+        wanted = step.micro_batches[0].target[3]
+        return step.target_tokens, wanted[wanted != PAD].tolist()
 
     (count, whole), first, second = labels(0, 1), labels(0, 2), labels(1, 2)
     assert count == first[0] == second[0] == len(whole) and sorted(first[1] + second[1]) == sorted(whole)

@@ -1,0 +1,51 @@
+"""The state of a run besides its tensors, and what a caller is told of it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+StopReason = Literal["patience", "max_steps", "max_minutes", "callback"]
+
+
+class DevScores(NamedTuple):
+    """Of greedy search on the dev set, as means over the validated directions."""
+
+    bleu: float
+    chrf: float
+    loss: float
+    weighted_f1: float | None = None  # only when the run stops on it
+
+    def __str__(self) -> str:
+        f1 = "" if self.weighted_f1 is None else f"weighted F1 {self.weighted_f1:.2f}, "
+        return f"{f1}BLEU {self.bleu:.2f}, chrF {self.chrf:.2f}, loss {self.loss:.3f}"
+
+
+@dataclass
+class TrainState:
+    """Everything besides tensors that a resumed run needs. Random numbers follow from the step."""
+
+    step: int = 0
+    examples_seen: int = 0  # the batch sampler's position
+    seconds: float = 0.0  # of every call so far
+    setup_seconds: float = 0.0  # of those, before the first step
+    closing_seconds: float = 0.0  # to keep for the last validation and save
+    spent_minutes: float = 0.0  # the time budget that has been used up, if any
+    validated_step: int = 0
+    best_step: int = 0
+    best_scores: DevScores | None = None
+    bad_validations: int = 0  # in a row, without a gain
+    learning_rate_halvings: int = 0
+    log_bytes: int = 0
+    loss_scale: float = 65_536.0  # keeps fp16 gradients clear of zero
+
+
+@dataclass(frozen=True)
+class TrainProgress:
+    """What `train` gives its callback after each step, and again after each validation."""
+
+    step: int
+    epoch: float
+    budget_used: float  # from 0 to 1
+    seconds: float  # since the run began, earlier calls included
+    loss: float | None = None  # after a step: its mean over the target tokens
+    learning_rate: float | None = None  # after a step
+    dev_scores: DevScores | None = None  # after a validation

@@ -52,4 +52,4 @@ def build_vocabulary(
         )
     with replacing(path) as partial:
         partial.write_bytes(serialized)
-    return VocabularyResult(path, len(Vocabulary.own(serialized)), lines, tuple(sorted(words)))
+    return VocabularyResult(path, len(Vocabulary.from_sentencepiece(serialized)), lines, tuple(sorted(words)))

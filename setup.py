@@ -1,5 +1,6 @@
 """Builds the CPU kernels if there is a compiler. The metadata is in pyproject.toml."""
 
+import hashlib
 import platform
 import sys
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 from setuptools import Extension, setup
 
 KERNELS = Path("creole_mt/backends/cpu/csrc")
+SOURCES = sorted(KERNELS.glob("*.[ch]"))
+# backends/cpu/ops.py works out the same hash, and skips a build that does not hold it.
+digest = hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()
 builds: dict[str, list[str]] = {"portable": []}
 if platform.machine() == "x86_64":
     builds["avx2"] = ["-mavx2", "-mfma"]
@@ -17,8 +21,9 @@ openmp = ["-fopenmp"] if sys.platform == "linux" else []
 extensions = [
     Extension(
         f"creole_mt.backends.cpu._{name}",
-        sorted(path.as_posix() for path in KERNELS.glob("*.c")),
-        depends=[(KERNELS / "vectors.h").as_posix()],
+        [path.as_posix() for path in SOURCES if path.suffix == ".c"],
+        depends=[path.as_posix() for path in SOURCES],
+        define_macros=[("SOURCE_DIGEST", f"sha256_{digest}")],
         extra_compile_args=["-O3", "-g0", *openmp, *flags],
         extra_link_args=openmp,
         libraries=["m"],

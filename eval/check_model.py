@@ -17,7 +17,7 @@ from creole_mt import CreoleMTError
 from creole_mt.inference.pipeline import Engine
 from creole_mt.interop.from_tokenizer import open_tokenizer, token_ids
 from creole_mt.interop.hub import find_model
-from creole_mt.model.transformer import Rows
+from creole_mt.model.transformer import PackedSequences
 from creole_mt.search.options import SearchOptions
 from creole_mt.tokenization.vocabulary import EOS
 from creole_mt.utils.languages import Pair, parse_tags
@@ -45,7 +45,9 @@ def compare(engine: Engine, theirs: Any, tokenizer: Any, pair: Pair, lines: list
         source, target = vocabulary.source_ids(pieces, pair), [*prefix, *best.tokens]
         their_source, their_target = (torch.tensor([[rows[i] for i in ids]]) for ids in (source, target))
         expected = theirs(their_source, decoder_input_ids=their_target).logits[0]
-        logits = network.logits(network(Rows.padded([source]), Rows.padded([target])))[0]
+        logits = network.logits(network(PackedSequences.padded([source]), PackedSequences.padded([target])))[
+            0
+        ]
         gaps.append((logits[:, list(rows)] - expected[:, list(rows.values())]).abs().max())
         output = theirs.generate(their_source, decoder_input_ids=their_target[:, : len(prefix)])[0].tolist()
         same_outputs += output in (their_target[0].tolist(), [*their_target[0].tolist(), rows[EOS]])

@@ -39,10 +39,10 @@ for way; do
         creole-mt download | grep -c Bible
         python -c '
 from importlib.resources import files
-from creole_mt.backends.cpu import usable
+from creole_mt.backends.cpu.ops import available_kernels
 for name in ("py.typed", "evaluation/templates/report.html"):
     files("creole_mt").joinpath(name).read_bytes()
-print("kernels:", *usable())'
+print("kernels:", *available_kernels())'
         creole-mt prepare --pair hat-eng --src-file sample/train.hat --tgt-file sample/train.eng --out "$way-data"
         creole-mt train --data "$way-data" --out "$way-run" --max-steps 30 --width 64 --warmup-steps 5 --dev-lines 8
         creole-mt decode --model "$way-run" --input "$way-data/test.hat-eng.hat" --output "$way.txt"

@@ -1,6 +1,7 @@
 import io
 import logging
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -56,12 +57,12 @@ def mirror(monkeypatch):
 @pytest.fixture(params=["none", "portable", "avx2", "avx512"])
 def kernels(request, monkeypatch):
     """Runs a test on torch alone, and on each compiled build."""
-    from creole_mt.backends.cpu import usable
+    from creole_mt.backends.cpu.ops import available_kernels
 
-    if request.param != "none" and request.param not in usable():
+    if request.param != "none" and request.param not in available_kernels():
         pytest.skip(f"the {request.param} kernels are not built, or not for this CPU")
     monkeypatch.setenv("CREOLE_MT_KERNELS", request.param)
-    return usable().get(request.param)
+    return available_kernels().get(request.param)
 
 
 class Result(NamedTuple):
@@ -83,6 +84,8 @@ class Cli:
         with pytest.raises(SystemExit) as exit:
             main([str(argument) for argument in arguments])
         out, err = self._capsys.readouterr()
+        # This is logged once in a process, so only the test that happens to come first would see it.
+        err = re.sub(r"(?m)^CPU back end: .*\n", "", err)
         code = exit.value.code
         return Result(1, out, err + code) if isinstance(code, str) else Result(code or 0, out, err)
 

@@ -18,13 +18,13 @@ import torch
 from jobs import WORKS, Fields, choices, describe
 from shapes import SHAPES, enlarged, write_copies
 
-from creole_mt.backends.cpu import usable
+from creole_mt.backends.cpu.ops import available_kernels
+from creole_mt.backends.cpu.quantization import has_fast_int8
 from creole_mt.backends.device import has_native_bf16
 from creole_mt.data.corpus import Corpus
 from creole_mt.interop.opening import open_model
 from creole_mt.metrics import bleu_chrf
 from creole_mt.model.io import Model
-from creole_mt.model.quantization import has_fast_int8
 
 OURS = "creole-mt"
 
@@ -140,7 +140,7 @@ def main() -> None:
 
     on_gpu = arguments.device == "cuda"
     machine = torch.cuda.get_device_name() if on_gpu else torch.cpu.get_capabilities()["cpu_name"]
-    print(f"{machine}, {arguments.threads} threads, kernels: {', '.join(usable()) or 'none'}\n")
+    print(f"{machine}, {arguments.threads} threads, kernels: {', '.join(available_kernels()) or 'none'}\n")
     print("| Work | Toolkit | Setting | Target tokens or lines a second | Our lead | GB | BLEU | Distinct |")
     print("|---" * 8 + "|", flush=True)
     for shape in arguments.shapes:

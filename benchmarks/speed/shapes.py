@@ -34,7 +34,7 @@ def enlarged(model: Model, shape: Shape) -> Model:
         activation=shape.activation,
     )  # fmt: skip
     network = Transformer(config)
-    network.initialise()
+    network.init_weights()
     return replace(model, network=network, vocabulary=vocabulary, dev_scores={})
 
 

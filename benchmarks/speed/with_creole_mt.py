@@ -29,8 +29,7 @@ def trainer(job: Job) -> Steps:
     from creole_mt.backends.device import choose_dtype
     from creole_mt.config import load_preset
     from creole_mt.model.io import load_model
-    from creole_mt.model.layers import DropoutRates
-    from creole_mt.model.transformer import Transformer
+    from creole_mt.model.transformer import DropoutRates, Transformer
     from creole_mt.training import estimate
     from creole_mt.training.data.dataset import make_dataset
     from creole_mt.training.data.encoded import encode
@@ -44,7 +43,9 @@ def trainer(job: Job) -> Steps:
         load_preset(job.preset), seed=job.seed, batch_tokens=job.batch, accumulate=job.accumulate
     )
     dropout = DropoutRates(job.dropout, job.inner_dropout)
-    network = Transformer.holding(model.network.config, model.network.state_dict(), dropout).to(group.device)
+    network = Transformer.from_state_dict(model.network.config, model.network.state_dict(), dropout).to(
+        group.device
+    )
     encoded = encode({pair: job.bitext}, model.vocabulary)
     dataset, _ = make_dataset(encoded, [pair, pair.reverse], model.vocabulary, config.max_length)
     del model

@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 
 from creole_mt.backends.device import is_out_of_memory
+from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
 
-_MOST_GRAPHS = 64
+_MAX_GRAPHS = 64
 
 
-class Graphs:
-    """Runs functions that read and write only their arguments and tensors that stay where they are.
+class CudaGraphs:
+    """Captures and replays functions that use only their arguments and tensors that stay where they are.
 
     The first call with some shapes runs as usual, which warms it up. The second is recorded.
     """
@@ -25,35 +26,36 @@ class Graphs:
         self._pool = torch.cuda.graph_pool_handle()
         self._seen: set[Hashable] = set()
         self._recorded: dict[Hashable, tuple[torch.cuda.CUDAGraph, list[Tensor]]] = {}
-        self._room = _MOST_GRAPHS
+        self._graphs_left = _MAX_GRAPHS
 
-    def run(self, work: Callable[..., None], *arguments: Tensor) -> None:
-        key = (work, *(tensor.shape for tensor in arguments))
-        if key in self._seen and key not in self._recorded and self._room:
-            self._record(key, work, [tensor.to(self._device, copy=True) for tensor in arguments])
+    def run(self, function: Callable[..., None], *arguments: Tensor) -> None:
+        key = (function, *(tensor.shape for tensor in arguments))
+        if key in self._seen and key not in self._recorded and self._graphs_left:
+            self._record(key, function, [tensor.to(self._device, copy=True) for tensor in arguments])
         self._seen.add(key)
         if key in self._recorded:
             graph, inputs = self._recorded[key]
-            for place, tensor in zip(inputs, arguments, strict=True):
-                place.copy_(tensor, non_blocking=True)
+            for static, tensor in zip(inputs, arguments, strict=True):
+                static.copy_(tensor, non_blocking=True)
             graph.replay()
             return
         # On the stream that will record, since libraries keep a workspace for each stream.
-        usual = torch.cuda.current_stream()
-        self._stream.wait_stream(usual)
+        current = torch.cuda.current_stream()
+        self._stream.wait_stream(current)
         with torch.cuda.stream(self._stream):
-            work(*(tensor.to(self._device, non_blocking=True) for tensor in arguments))
-        usual.wait_stream(self._stream)
+            function(*(tensor.to(self._device, non_blocking=True) for tensor in arguments))
+        current.wait_stream(self._stream)
 
-    def _record(self, key: Hashable, work: Callable[..., None], inputs: list[Tensor]) -> None:
+    def _record(self, key: Hashable, function: Callable[..., None], inputs: list[Tensor]) -> None:
         graph = torch.cuda.CUDAGraph()
         try:
             with torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
-                work(*inputs)
+                function(*inputs)
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise
-            self._room = 0
-            log.warning("Could not record a CUDA graph; --no-cuda-graphs does without. (%s)", error)
+            self._graphs_left = 0
+            option = argument("cuda_graphs", False, flag="no-cuda-graphs")
+            log.warning("Could not record a CUDA graph; %s does without. (%s)", option, error)
         else:
-            self._recorded[key], self._room = (graph, inputs), self._room - 1
+            self._recorded[key], self._graphs_left = (graph, inputs), self._graphs_left - 1

@@ -3,12 +3,11 @@
 import ctypes
 import logging
 import platform
-from contextlib import AbstractContextManager
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +19,12 @@ def choose_device(name: str | None) -> torch.device:
     name = (name or ("cuda" if torch.cuda.is_available() else "cpu")).lower()
     kind, colon, index = name.partition(":")
     if name != "cpu" and (kind != "cuda" or (colon and not index.isdecimal())):
-        raise CreoleMTError(f"Unknown --device {name!r}. Use cpu, cuda or cuda:N.")
+        raise CreoleMTError(f"Unknown {argument('device')} {name!r}. Use cpu, cuda or cuda:N.")
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise CreoleMTError(
-            f"--device {name} is not available: torch {torch.__version__} sees "
-            f"{torch.cuda.device_count()} GPUs. Use --device cpu, or install torch's CUDA build."
+            f"{argument('device', name)} is not available: torch {torch.__version__} sees "
+            f"{torch.cuda.device_count()} GPUs. Use {argument('device', 'cpu')}, "
+            "or install torch's CUDA build."
         )
     return torch.device(name)
 
@@ -42,15 +42,14 @@ def choose_dtype(precision: str | None, device: torch.device) -> torch.dtype:
         return [*native, torch.float32][0]
     dtype = _DTYPES.get(precision.lower())
     if dtype is None:
-        raise CreoleMTError(f"Unknown --precision {precision!r}. Use fp32, bf16, fp16 or, to decode, int8.")
+        raise CreoleMTError(
+            f"Unknown {argument('precision')} {precision!r}. Use fp32, bf16, fp16 or, to decode, int8."
+        )
     if dtype.itemsize == 2 and dtype not in native:
-        log.warning("This device emulates %s, so it will be faster without --precision.", precision)
+        log.warning(
+            "This device emulates %s, so it will be faster without %s.", precision, argument("precision")
+        )
     return dtype
-
-
-def without_cudnn_attention() -> AbstractContextManager[object]:
-    """cuDNN's kernel is planned anew for each shape, and our shapes keep changing. The others stay."""
-    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def keep_freed_memory() -> None:
@@ -62,5 +61,5 @@ def keep_freed_memory() -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    # The CPU allocator raises a plain RuntimeError.
+    # torch's CPU allocator raises a plain RuntimeError, which only its text tells from others.
     return isinstance(error, (MemoryError, torch.OutOfMemoryError)) or "DefaultCPUAllocator" in str(error)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from creole_mt.model.ensemble import log_mean, most_positions, networks_of
 from creole_mt.model.io import Model
-from creole_mt.model.transformer import Rows, Transformer
+from creole_mt.model.transformer import PackedSequences, Transformer
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import EOS
 from creole_mt.utils.languages import Pair
@@ -58,17 +58,19 @@ def token_logprobs(
     while start < len(order):
         batch = order[start : start + max(max_tokens // sizes[order[start]], 1)]
         start += len(batch)
-        source = Rows.padded([src[index] for index in batch]).to(device)
-        target = Rows.padded([tgt[index] for index in batch]).to(device)
+        source = PackedSequences.padded([src[index] for index in batch]).to(device)
+        target = PackedSequences.padded([tgt[index] for index in batch]).to(device)
         logprobs = log_mean(_logprobs(network, source, target, len(prefix)) for network in networks)
         for index, row in zip(batch, logprobs.tolist(), strict=True):
             scores[index] = row[: len(tgt[index]) - len(prefix)]
     return scores
 
 
-def _logprobs(network: Transformer, source: Rows, target: Rows, prefix_length: int) -> torch.Tensor:
+def _logprobs(
+    network: Transformer, source: PackedSequences, target: PackedSequences, prefix_length: int
+) -> torch.Tensor:
     """[B, T - prefix_length] of each target token after the prefix."""
-    states = network(source, Rows(*(part[:, :-1] for part in target)))[:, prefix_length - 1 :]
+    states = network(source, PackedSequences(*(part[:, :-1] for part in target)))[:, prefix_length - 1 :]
     labels = target.tokens[:, prefix_length:]
     losses = F.cross_entropy(network.logits(states).flatten(0, 1).float(), labels.flatten(), reduction="none")
     return losses.neg().view_as(labels)

@@ -21,16 +21,17 @@ from typing import NamedTuple
 
 import torch
 
-from creole_mt.backends.device import is_out_of_memory, without_cudnn_attention
+from creole_mt.backends.device import is_out_of_memory
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.batching import BatchLimits, worker_pool
 from creole_mt.inference.forced_decoding import token_logprobs
 from creole_mt.inference.repetition import is_repetitive
 from creole_mt.inference.sentence_splitting import join_parts, split_long, split_sentences
 from creole_mt.interop.opening import open_model
-from creole_mt.model.decoding import Placement, start_decoder
+from creole_mt.model.attention import without_cudnn_attention
 from creole_mt.model.ensemble import most_positions, networks_of, with_member
 from creole_mt.model.io import Model
+from creole_mt.model.placement import Placement
 from creole_mt.search.beam import Decoder, Hypothesis, NBestList, beam_search
 from creole_mt.search.constraints import TargetVocabulary
 from creole_mt.search.ensemble import EnsembleDecoder
@@ -111,7 +112,7 @@ class Engine:
     def start_decoder(self, sources: Sources, pair: Pair) -> Decoder:
         """Run the encoder over a batch of sources that have their language tags."""
         prefix = self.model.vocabulary.target_prefix(pair)
-        members = [start_decoder(network, sources, prefix) for network in self.networks]
+        members = [network.start_decoding(sources, prefix) for network in self.networks]
         return EnsembleDecoder(members) if len(members) > 1 else members[0]
 
     def best(self, lines: Iterable[str], pair: Pair, options: SearchOptions) -> list[str]:

@@ -65,7 +65,7 @@ def import_network(
             weights[ours] = torch.cat(parts) if len(parts) > 1 else parts[0]
         if unused := [name for name in theirs if not name.endswith(names.ignored)]:
             raise CreoleMTError(f"{origin} is not a plain translation model: it has a weight {unused[0]}.")
-        return Transformer.holding(config, weights)
+        return Transformer.from_state_dict(config, weights)
     except KeyError as error:
         raise CreoleMTError(f"{origin} is incomplete or not supported: it has no weight {error}.") from None
     except RuntimeError:

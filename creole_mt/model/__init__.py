@@ -1,1 +1,1 @@
-"""The Transformer, its decoding cache and its folder."""
+"""The Transformer, its attention and KV cache, and the model folder."""

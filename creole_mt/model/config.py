@@ -1,6 +1,8 @@
-"""A model's shape. The switches' defaults are mBART's."""
+"""A model's architecture. The switches' defaults are mBART's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -8,14 +10,22 @@ class ModelConfig:
     vocab_size: int  # pieces and tags
     encoder_layers: int
     decoder_layers: int
-    width: int
+    width: int  # d_model
     heads: int
     ffn_width: int
     activation: str  # "relu", "gelu" or "swish"
     max_positions: int
-    pre_norm: bool = True  # a norm before each block and after the last layer; else one after each block
+    pre_norm: bool = True  # a norm before each sublayer and after the last layer; else one after each
     embedding_norm: bool = True
     scale_embedding: bool = True
-    learned_positions: bool = True  # else their table is fixed
+    learned_positions: bool = True  # else the position embeddings are fixed
     tied: bool = True  # one embedding for the source, the target and the output
     output_bias: bool = False  # fixed
+    head_size: int | None = None  # by default width / heads
+    attention_scale: float | None = None  # multiplies the attention scores; by default 1 / sqrt(head size)
+
+
+def stored_fields(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A `dict_factory` for `asdict`. It omits unset fields that earlier releases would refuse to read."""
+    optional = ("head_size", "attention_scale")
+    return {name: value for name, value in fields if value is not None or name not in optional}

@@ -11,9 +11,14 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.model.io import Model, Provenance
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair, language
 
-_ADVICE = "Train the members of an ensemble with the same corpus and options, and another --seed."
+
+def _advice() -> str:
+    return (
+        f"Train the members of an ensemble with the same corpus and options, and another {argument('seed')}."
+    )
 
 
 @dataclass
@@ -30,7 +35,7 @@ class Ensemble(Model):
             if not self.directions:
                 raise
             shared = ", ".join(map(str, self.directions))
-            raise CreoleMTError(f"The models have only {shared} in common.\n{_ADVICE}") from None
+            raise CreoleMTError(f"The models have only {shared} in common.\n{_advice()}") from None
 
 
 def networks_of(model: Model) -> list[Transformer]:
@@ -44,7 +49,10 @@ def most_positions(model: Model) -> int:
 def with_member(model: Model, member: Model, name: str) -> Ensemble:
     """A model, or an ensemble, with one more member. `name` is what the user called that member."""
     if _token_meanings(member.vocabulary) != _token_meanings(model.vocabulary):
-        raise CreoleMTError(f"--ensemble {name} does not have the vocabulary of --model.\n{_ADVICE}")
+        raise CreoleMTError(
+            f"{argument('ensemble', name)} does not have the vocabulary of "
+            f"{argument('path', flag='model')}.\n{_advice()}"
+        )
     longest_source = min(model.decoding.longest_source, member.decoding.longest_source)
     provenance = Provenance(
         list(dict.fromkeys(model.provenance.sources + member.provenance.sources)),
@@ -70,7 +78,7 @@ def _shared_directions(own: list[Pair], theirs: list[Pair], name: str) -> list[P
     if shared := [pair for pair in own if pair in theirs]:
         return shared
     has, lacks = (", ".join(map(str, pairs)) for pairs in (theirs, own))
-    raise CreoleMTError(f"--ensemble {name} translates {has}, not {lacks}.\n{_ADVICE}")
+    raise CreoleMTError(f"{argument('ensemble', name)} translates {has}, not {lacks}.\n{_advice()}")
 
 
 def log_mean(logprobs: Iterable[Tensor]) -> Tensor:

@@ -12,12 +12,13 @@ from torch import Tensor
 
 from creole_mt.data.catalogue import Source
 from creole_mt.errors import CreoleMTError
-from creole_mt.model.config import ModelConfig
+from creole_mt.model.config import ModelConfig, stored_fields
 from creole_mt.model.locate import CONFIG, PROVENANCE, WEIGHTS
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair, language
 from creole_mt.utils.storage import interpreting, read_record, replacing, write_record
 
@@ -71,16 +72,19 @@ class Model:
         languages = ", ".join(dict.fromkeys(code for pair in self.directions for code in pair))
         raise CreoleMTError(
             f"This model does not translate {asked}. "
-            f"Its languages are {languages}: {', '.join(map(str, self.directions))}. --model chooses another."
+            f"Its languages are {languages}: {', '.join(map(str, self.directions))}. "
+            f"{argument('path', flag='model')} chooses another."
         )
 
     def _tagged_direction(self, src: str | None, tgt: str | None) -> Pair:
         if not (src and tgt):
-            raise CreoleMTError("This model has no default direction: give --src and --tgt.")
+            raise CreoleMTError(
+                f"This model has no default direction: give {argument('src')} and {argument('tgt')}."
+            )
         if missing := self.vocabulary.untagged(Pair(src, tgt)):
             raise CreoleMTError(
                 f"This model has no tag for {missing[0]}. If it was trained under another language's, "
-                f"give --tag {missing[0]}=TAG.\n"
+                f"give {argument('tags', flag='tag')} {missing[0]}=TAG.\n"
                 f"Its languages are {', '.join(self.vocabulary.languages) or 'none'}."
             )
         return Pair(src, tgt)
@@ -111,7 +115,7 @@ def save_model(model: Model, folder: Path) -> None:
     with replacing(folder) as partial:
         partial.mkdir()
         config = {
-            "architecture": asdict(model.network.config),
+            "architecture": asdict(model.network.config, dict_factory=stored_fields),
             "directions": [str(pair) for pair in model.directions],
             "decoding": asdict(model.decoding),
         }
@@ -137,7 +141,7 @@ def load_model(folder: Path) -> Model:
         directions = [Pair.parse(name) for name in config["directions"]]
         decoding = DecodingDefaults(**config["decoding"])
         try:
-            network = Transformer.holding(ModelConfig(**config["architecture"]), weights)
+            network = Transformer.from_state_dict(ModelConfig(**config["architecture"]), weights)
         except RuntimeError:
             raise CreoleMTError(f"{folder / WEIGHTS} does not have the shape that {CONFIG} gives.") from None
     if len(vocabulary) != network.config.vocab_size:

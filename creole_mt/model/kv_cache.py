@@ -1,80 +1,85 @@
-"""Decoding one token at a time, without recomputing anything.
+"""The KV cache in torch, for a GPU, or a CPU without kernels. backends/cpu/ has a paged one.
 
-Shapes: B sentences, K beams each, S source and T target positions, H heads, V tokens.
+Shapes: B sentences, K beams each, S source and T target positions, H heads, Dh head size.
 """
 
 import math
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from creole_mt.model.layers import DecoderLayer
-from creole_mt.model.transformer import Rows, Transformer
+from creole_mt.model.attention import attend
 
 
-class CachedDecoder:
-    """The state of a batch being decoded. It starts with one beam a sentence, after `prefix`."""
+@dataclass
+class _Reordering:
+    """What all layers share in a step."""
 
-    def __init__(self, model: Transformer, sources: Sequence[Sequence[int]], prefix: Sequence[int]) -> None:
-        self._model = model
-        self._layers = cast(list[DecoderLayer], list(model.decoder.layers))
-        self.device = model.embedding.weight.device
-        source = Rows.padded(sources).to(self.device)
-        memory = model.encode(source)
-        self._memory_mask = source.sentences[:, None, None, :]
-        # Held once for a sentence, [B, H, S, Dh]: its K beams ask as K queries of one row.
-        self._memory = [
-            [part.contiguous() for part in layer.cross_attention.project_memory(memory)]
-            for layer in self._layers
-        ]
-        # Each layer's keys and values so far, [T, B * K, 2, H, Dh].
-        config = model.config
-        empty = (0, len(sources), 2, config.heads, config.width // config.heads)
-        self._past = [memory.new_empty(empty) for _ in self._layers]
-        self._spare = memory.new_empty(0)
-        self._parents = torch.arange(len(sources), device=self.device)
-        for token in prefix[:-1]:
-            self._advance(torch.full((len(sources), 1), token, device=self.device))
-        self._opening = torch.full((len(sources), 1), prefix[-1], device=self.device)
+    parents: Tensor  # [B * K] the cached beam that each beam continues
+    spare: Tensor  # a buffer for the next layer to copy its cache into
 
-    def start(self) -> Tensor:
-        return self.step(self._opening)
 
-    def step(self, tokens: Tensor) -> Tensor:
-        return self._model.logits(self._advance(tokens))
+class KVCache:
+    """One decoder layer's keys and values."""
+
+    def __init__(self, reordering: _Reordering, source_keys: Tensor, source_values: Tensor) -> None:
+        self._reordering = reordering
+        # The source is held once for a sentence, [B, S, H, Dh], and its K beams are K queries of one row.
+        self.memory = _head_major(source_keys), _head_major(source_values)
+        sentences, _, heads, head_size = source_keys.shape
+        self._past = source_keys.new_empty(0, sentences, 2, heads, head_size)  # [T, B * K, 2, H, Dh]
+
+    def attend(
+        self, queries: Tensor, keys: Tensor, values: Tensor, scale: float | None, bias: Tensor | None
+    ) -> Tensor:
+        """Append each beam's new key and value [B, K, H, Dh], and attend to all that it has."""
+        keys, values = self._update(keys.flatten(0, 1), values.flatten(0, 1)).transpose(0, 1).unbind(2)
+        return attend(queries.flatten(0, 1)[:, None], keys, values, None, scale, bias).view(queries.shape)
+
+    def keep_sentences(self, sentences: Tensor) -> None:
+        keys, values = (part.transpose(1, 2)[sentences].transpose(1, 2) for part in self.memory)
+        self.memory = keys, values
+
+    def _update(self, keys: Tensor, values: Tensor) -> Tensor:
+        """Reorder the cache and append to it, in a single copy."""
+        past, shared = self._past, self._reordering
+        shape = (len(past) + 1, len(shared.parents), *past.shape[2:])
+        # Touching fresh memory costs more than the copy, so the buffers take turns, with room to grow.
+        if shared.spare.untyped_storage().nbytes() < math.prod(shape) * past.element_size():
+            shared.spare = past.new_empty(math.prod(shape) * 3 // 2)
+        self._past, shared.spare = shared.spare.resize_(shape), past
+        torch.index_select(past, 1, shared.parents, out=self._past[:-1])
+        self._past[-1, :, 0], self._past[-1, :, 1] = keys, values
+        return self._past
+
+
+def _head_major(part: Tensor) -> Tensor:
+    """The same [B, S, H, Dh], with each head's positions together in memory, as attention reads them."""
+    return part.transpose(1, 2).contiguous().transpose(1, 2)
+
+
+class DenseDecoderCache:
+    """Every layer's KV cache. See `transformer.DecoderCache`."""
+
+    def __init__(self, encoded: Tensor, is_token: Tensor, memory: Iterable[Sequence[Tensor]]) -> None:
+        """`is_token` [B, S] is false at the padding of `encoded`, whose keys and values are in `memory`."""
+        self._parents, self._beams = torch.arange(len(encoded), device=encoded.device), 1
+        self._reordering = _Reordering(self._parents, encoded.new_empty(0))
+        self.layers = [KVCache(self._reordering, *keys_and_values) for keys_and_values in memory]
+        self.memory_mask, self.length = is_token[:, None, None, :], 0
+
+    def begin_step(self, tokens: Tensor) -> tuple[Tensor, None]:
+        self._reordering.parents = self._parents
+        self._parents = torch.arange(tokens.numel(), device=tokens.device)
+        self._beams, self.length = tokens.shape[1], self.length + 1
+        return tokens, None
 
     def reorder(self, sentences: Tensor, parents: Tensor) -> None:
-        beams = self._past[0].shape[1] // len(self._memory_mask)
-        self._parents = (sentences[:, None] * beams + parents).flatten()
-        if len(sentences) < len(self._memory_mask):
-            self._memory_mask = self._memory_mask[sentences]
-            self._memory = [[part[sentences] for part in parts] for parts in self._memory]
-
-    def _advance(self, tokens: Tensor) -> Tensor:
-        """Decoder states [B, K, D] after `tokens` [B, K]."""
-        decoder = self._model.decoder
-        position = torch.tensor(len(self._past[0]), device=self.device)
-        x = decoder.enter(self._model.embed_target(tokens), position)
-        for index, layer in enumerate(self._layers):
-            queries, keys, values = layer.attention.project(x.flatten(0, 1)[:, None])  # [B * K, H, 1, Dh]
-            past = self._extend(index, keys, values).permute(2, 1, 3, 0, 4)  # [2, B * K, H, T, Dh]
-            x = layer.attention.add(x, layer.attention.attend(queries, past[0], past[1], None).view(x.shape))
-            keys, values = self._memory[index]
-            x = layer.after_self_attention(x, keys, values, self._memory_mask)
-        self._parents = torch.arange(tokens.numel(), device=self.device)
-        return decoder.final_norm(x)
-
-    def _extend(self, layer: int, keys: Tensor, values: Tensor) -> Tensor:
-        """Reorder the layer's past and append to it, in a single copy."""
-        past = self._past[layer]
-        shape = (len(past) + 1, len(self._parents), *past.shape[2:])
-        # Touching fresh memory costs more than the copy, so the buffers take turns, with room to grow.
-        if self._spare.untyped_storage().nbytes() < math.prod(shape) * past.element_size():
-            self._spare = past.new_empty(math.prod(shape) * 3 // 2)
-        grown, self._spare = self._spare.resize_(shape), past
-        torch.index_select(past, 1, self._parents, out=grown[:-1])
-        grown[-1, :, 0], grown[-1, :, 1] = keys[:, :, 0], values[:, :, 0]
-        self._past[layer] = grown
-        return grown
+        """The copying waits for the next step, which must copy anyway."""
+        self._parents = (sentences[:, None] * self._beams + parents).flatten()
+        if len(sentences) < len(self.memory_mask):
+            self.memory_mask = self.memory_mask[sentences]
+            for layer in self.layers:
+                layer.keep_sentences(sentences)

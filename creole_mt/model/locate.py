@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
 
@@ -42,5 +43,8 @@ def _newest() -> Path:
         if path.with_name(PROVENANCE).is_file() and not path.parent.name.startswith(".")
     ]
     if not weights:
-        raise CreoleMTError("There is no model under ./runs. Train one, or give --model or CREOLE_MT_MODEL.")
+        option = argument("path", flag="model")
+        raise CreoleMTError(
+            f"There is no model under ./runs. Train one, or give {option} or CREOLE_MT_MODEL."
+        )
     return max(weights, key=lambda path: (path.parts[1] != "demo", path.stat().st_mtime_ns)).parent

@@ -1,4 +1,4 @@
-"""Training only part of a network: frozen embeddings, and LoRA (Hu et al. 2022)."""
+"""Parameter-efficient fine-tuning: LoRA (Hu et al. 2022), and frozen embeddings."""
 
 from collections.abc import Sequence
 
@@ -12,8 +12,8 @@ from creole_mt.model.transformer import Transformer, embedding_names
 _LORA_SCALE = 2.0  # alpha over rank
 
 
-class LowRank(nn.Module):
-    """A frozen linear layer, plus a product of two thin matrices that starts at zero."""
+class LoRALinear(nn.Module):
+    """A frozen linear layer, plus a low-rank product that starts at zero: `down` is A, and `up` is B."""
 
     def __init__(self, base: nn.Linear, rank: int) -> None:
         super().__init__()
@@ -25,53 +25,55 @@ class LowRank(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return F.linear(x, self.weight, self.bias) + F.linear(F.linear(x, self.down) * _LORA_SCALE, self.up)
 
-    def merged(self) -> Tensor:
+    def merged_weight(self) -> Tensor:
         return torch.addmm(self.weight, self.up, self.down, alpha=_LORA_SCALE)
 
 
-class _NewRows(nn.Module):
-    """Lays trainable rows over a frozen table: new tags and letters have yet to be learnt."""
+class _TrainableRows(nn.Module):
+    """Lays trainable rows over a frozen embedding: new tags and letters have yet to be learnt."""
 
-    places: Tensor
+    token_ids: Tensor
 
-    def __init__(self, table: Tensor, rows: Sequence[int]) -> None:
+    def __init__(self, weight: Tensor, token_ids: Sequence[int]) -> None:
         super().__init__()
-        self.register_buffer("places", torch.tensor(rows), persistent=False)
+        self.register_buffer("token_ids", torch.tensor(token_ids), persistent=False)
         self.rows = nn.Parameter(
-            table.new_empty(len(rows), table.shape[1]) if table.is_meta else table[self.places]
+            weight.new_empty(len(token_ids), weight.shape[1]) if weight.is_meta else weight[self.token_ids]
         )
 
-    def forward(self, table: Tensor) -> Tensor:
-        return table.index_copy(0, self.places, self.rows)
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight.index_copy(0, self.token_ids, self.rows)
 
 
-def restrict(
-    network: Transformer, freeze_embeddings: bool, rank: int | None, new_rows: Sequence[int]
-) -> None:
-    """With a rank, the adapters and the new rows are all that train."""
-    if rank:
-        network.requires_grad_(False)
-        for name, module in list(network.named_modules()):
-            if isinstance(module, nn.Linear):
-                network.set_submodule(name, LowRank(module, rank))
-    if rank or freeze_embeddings:
-        for table in map(network.get_submodule, embedding_names(network.config)):
-            weight = table.requires_grad_(False).get_parameter("weight")
-            if new_rows:
-                parametrize.register_parametrization(table, "weight", _NewRows(weight, new_rows), unsafe=True)
+def freeze_embeddings(network: Transformer, new_rows: Sequence[int]) -> None:
+    """Freeze the token embeddings, but for the rows of new tokens."""
+    for embedding in map(network.get_submodule, embedding_names(network.config)):
+        weight = embedding.requires_grad_(False).get_parameter("weight")
+        if new_rows:
+            rows = _TrainableRows(weight, new_rows)
+            parametrize.register_parametrization(embedding, "weight", rows, unsafe=True)
+
+
+def apply_lora(network: Transformer, rank: int, new_rows: Sequence[int]) -> None:
+    """Give each linear layer an adapter. Those and the embeddings of new tokens are all that train."""
+    network.requires_grad_(False)
+    for name, module in list(network.named_modules()):
+        if isinstance(module, nn.Linear):
+            network.set_submodule(name, LoRALinear(module, rank))
+    freeze_embeddings(network, new_rows)
 
 
 @torch.no_grad()
-def plain(network: Transformer) -> Transformer:
-    """The same function with no adapters or dropout. It shares every tensor that it can."""
+def merge_lora(network: Transformer) -> Transformer:
+    """A network for decoding, with any adapters and new rows merged in. It shares each tensor that it can."""
     weights = {
         name: tensor
         for name, tensor in network.state_dict().items()
         if ".parametrizations." not in name and not name.endswith((".down", ".up"))
     }
     for name, module in network.named_modules():
-        if isinstance(module, LowRank):
-            weights[f"{name}.weight"] = module.merged()
+        if isinstance(module, LoRALinear):
+            weights[f"{name}.weight"] = module.merged_weight()
         elif isinstance(module, nn.Embedding):
             weights[f"{name}.weight"] = module.weight.detach()
-    return Transformer.holding(network.config, weights).eval()
+    return Transformer.from_state_dict(network.config, weights).eval()

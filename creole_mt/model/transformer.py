@@ -1,69 +1,143 @@
-"""The Transformer. A few switches make it mBART, M2M-100, BART, Marian or fairseq's.
+"""The Transformer and its incremental decoding. Switches make it mBART, M2M-100, BART, Marian or fairseq's.
 
-Shapes: B rows, S source and T target positions, D width.
+Shapes: B rows or sentences, S source and T target positions, N tokens in all, D width, H heads,
+K beams for each sentence, V tokens in the vocabulary.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple, Protocol, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from creole_mt.backends.cpu import Kernels
+from creole_mt.backends.cpu.ops import Kernels, VarlenMask, kernels_for
+from creole_mt.backends.cpu.paged_kv_cache import PagedDecoderCache
+from creole_mt.model.attention import Attention, Dropout, LayerCache, Mask, Sublayer, attention_mask
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.dropout import Dropout
-from creole_mt.model.layers import NO_DROPOUT, DecoderLayer, DropoutRates, EncoderLayer, Mask
-from creole_mt.model.spans import Spans
+from creole_mt.model.kv_cache import DenseDecoderCache
 from creole_mt.tokenization.vocabulary import PAD
 
+_ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "swish": nn.SiLU}
 
-class Rows(NamedTuple):
-    """Sentences laid end to end in rows, so that little is padding. All three are [B, T]."""
+
+class DropoutRates(NamedTuple):
+    residual: float = 0.0
+    inner: float = 0.0  # on attention weights and feed-forward activations
+
+
+NO_DROPOUT = DropoutRates()
+
+
+class PackedSequences(NamedTuple):
+    """Sentences packed end to end in rows, so that little is padding. All three are [B, T]."""
 
     tokens: Tensor
     positions: Tensor  # within the token's own sentence
-    sentences: Tensor  # which of its row's sentences the token belongs to; 0 is padding
+    segment_ids: Tensor  # which of its row's sentences the token belongs to; 0 is padding
 
     @classmethod
-    def padded(cls, sentences: Sequence[Sequence[int]]) -> "Rows":
+    def padded(cls, sentences: Sequence[Sequence[int]]) -> "PackedSequences":
         """One sentence a row."""
-        width = max(map(len, sentences))
-        tokens = torch.tensor([[*ids, *[PAD] * (width - len(ids))] for ids in sentences])
-        positions = torch.arange(width)[None]
-        # By length, as Marian starts its targets with PAD.
+        longest = max(map(len, sentences))
+        tokens = torch.tensor([[*ids, *[PAD] * (longest - len(ids))] for ids in sentences])
+        positions = torch.arange(longest)[None]
+        # Padding is found by length, as Marian starts its targets with PAD.
         return cls(tokens, positions, positions < torch.tensor([[len(ids)] for ids in sentences]))
 
-    def to(self, device: torch.device) -> "Rows":
-        return Rows(*(tensor.to(device) for tensor in self))
+    def to(self, device: torch.device) -> "PackedSequences":
+        return PackedSequences(*(tensor.to(device) for tensor in self))
 
-    def unpadded(self) -> "Rows":
-        real = self.sentences != 0
-        return Rows(*(tensor.expand_as(real)[real] for tensor in self))
+    def unpadded(self) -> "PackedSequences":
+        """All sentences in one row, [N]."""
+        real = self.segment_ids != 0
+        return PackedSequences(*(tensor.expand_as(real)[real] for tensor in self))
 
-    def starts(self) -> Tensor:
-        """Where each sentence of an unpadded row starts, and then where the last ends."""
+    def cu_seqlens(self) -> Tensor:
+        """Cumulative sequence lengths: where each unpadded sentence starts, and then where the last ends."""
         return (F.pad(self.positions, (0, 1)) == 0).nonzero().flatten()
 
 
-def embedding_names(config: ModelConfig) -> tuple[str, ...]:
-    """The tables that have a row for each token."""
-    return ("embedding",) if config.tied else ("embedding", "source_embedding", "target_embedding")
+class FeedForward(Sublayer):
+    def __init__(self, config: ModelConfig, dropout: float) -> None:
+        super().__init__(config)
+        self.input = nn.Linear(config.width, config.ffn_width)
+        self.activation = _ACTIVATIONS[config.activation]()
+        self.dropout = Dropout(dropout)
+        self.output = nn.Linear(config.ffn_width, config.width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = self.input(self.norm_input(x))
+        in_place = isinstance(self.activation, nn.ReLU) and hidden.ndim == 2  # on a view, autograd would copy
+        return self.output(self.dropout(hidden.relu_() if in_place else self.activation(hidden)))
 
 
-def attention_mask(queries: Rows, keys: Rows, causal: bool = False) -> Tensor:
-    """[B, 1, T, S]: 0 within a sentence, else -inf. Padding looks anywhere, so no softmax is over nothing."""
-    asking = queries.sentences[:, None, :, None]
-    allowed = (asking == keys.sentences[:, None, None, :]) | (asking == 0)
-    return torch.where(allowed.tril() if causal else allowed, 0.0, -math.inf)
+class EncoderLayer(nn.Module):
+    def __init__(self, config: ModelConfig, dropout: DropoutRates) -> None:
+        super().__init__()
+        self.attention = Attention(config, dropout.inner, cross=False)
+        self.feed_forward = FeedForward(config, dropout.inner)
+        self.dropout = Dropout(dropout.residual)
+
+    def forward(self, x: Tensor, mask: Mask, bias: Tensor | None) -> Tensor:
+        x = self.attention.add_residual(x, self.dropout(self.attention(x, mask, bias=bias)))
+        return self.feed_forward.add_residual(x, self.dropout(self.feed_forward(x)))
 
 
-class Table(nn.Embedding):
+class DecoderLayer(nn.Module):
+    def __init__(self, config: ModelConfig, dropout: DropoutRates) -> None:
+        super().__init__()
+        self.attention = Attention(config, dropout.inner, cross=False)
+        self.cross_attention = Attention(config, dropout.inner, cross=True)
+        self.feed_forward = FeedForward(config, dropout.inner)
+        self.dropout = Dropout(dropout.residual)
+
+    def forward(
+        self,
+        x: Tensor,
+        mask: Mask,
+        bias: Tensor | None,
+        memory: Tensor | None,
+        memory_mask: Mask,
+        cache: LayerCache | None = None,
+    ) -> Tensor:
+        attention, cross_attention, feed_forward = self.attention, self.cross_attention, self.feed_forward
+        dropout = self.dropout
+        x = attention.add_residual(x, dropout(attention(x, mask, bias=bias, cache=cache)))
+        x = cross_attention.add_residual(x, dropout(cross_attention(x, memory_mask, memory, cache=cache)))
+        return feed_forward.add_residual(x, dropout(feed_forward(x)))
+
+
+class DecoderCache(Protocol):
+    """A batch's KV caches: `kv_cache.DenseDecoderCache`, or the CPU back end's `PagedDecoderCache`."""
+
+    length: int  # positions so far
+
+    @property
+    def layers(self) -> Sequence[LayerCache]: ...
+
+    @property
+    def memory_mask(self) -> Mask: ...
+
+    def begin_step(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Make room for `tokens` [B, K]. Gives those to compute and, if it merged beams, each beam's row."""
+
+    def reorder(self, sentences: Tensor, parents: Tensor) -> None:
+        """Keep these sentences [B]; each new beam continues the old beam in `parents` [B, K]."""
+
+
+class Embedding(nn.Embedding):
     def reset_parameters(self) -> None:
         if not self.weight.is_meta:  # drawing even no numbers there takes torch a second of imports
             super().reset_parameters()
+
+
+def embedding_names(config: ModelConfig) -> tuple[str, ...]:
+    """The embeddings that have a row for each token."""
+    return ("embedding",) if config.tied else ("embedding", "source_embedding", "target_embedding")
 
 
 class Stack(nn.Module):
@@ -71,60 +145,82 @@ class Stack(nn.Module):
 
     def __init__(self, config: ModelConfig, layers: list[nn.Module], dropout: float) -> None:
         super().__init__()
-        self.scale = math.sqrt(config.width) if config.scale_embedding else 1.0
-        self.positions = Table(config.max_positions, config.width).requires_grad_(config.learned_positions)
+        self.embedding_scale = math.sqrt(config.width) if config.scale_embedding else 1.0
+        self.positions = Embedding(config.max_positions, config.width)
+        self.positions.requires_grad_(config.learned_positions)
         self.embedding_norm = nn.LayerNorm(config.width) if config.embedding_norm else nn.Identity()
         self.dropout = Dropout(dropout)
         self.layers = nn.ModuleList(layers)
         self.final_norm = nn.LayerNorm(config.width) if config.pre_norm else nn.Identity()
-        self.recompute = False  # gradient checkpointing: keep only each layer's input for the backward pass
+        self.gradient_checkpointing = False  # keep only each layer's input for the backward pass
+        # A relative-position bias for self-attention: key positions less query positions [T, S] to [H, T, S].
+        self.relative_bias: Callable[[Tensor], Tensor] | None = None
 
-    def enter(self, embedded: Tensor, positions: Tensor) -> Tensor:
-        return self.dropout(self.embedding_norm(embedded * self.scale + self.positions(positions)))
-
-    def forward(self, embedded: Tensor, positions: Tensor, *context: Mask) -> Tensor:
-        x = self.enter(embedded, positions)
+    def forward(self, embedded: Tensor, positions: Tensor, mask: Mask, *memory_and_mask: Mask) -> Tensor:
+        """States [B, T, D] of whole sentences. The decoder also takes the encoder's output and its mask."""
+        x = self._add_positions(embedded, positions)
         if torch.is_autocast_enabled("cpu"):
-            x = x.to(torch.get_autocast_dtype("cpu"))  # else it is converted on its way into every block
-        context = tuple(part.to(x.dtype) if isinstance(part, Tensor) else part for part in context)
+            x = x.to(torch.get_autocast_dtype("cpu"))  # else it is converted on its way into every sublayer
+        bias = None
+        if self.relative_bias is not None:
+            # Packing keeps the distances within a sentence, so one bias serves all of them.
+            length = mask.max_kv_len() if isinstance(mask, VarlenMask) else x.shape[1]
+            columns = torch.arange(length, device=x.device)
+            bias = self.relative_bias(columns - columns[:, None])
+        inputs = [
+            one.to(x.dtype) if isinstance(one, Tensor) else one for one in (mask, bias, *memory_and_mask)
+        ]
         for layer in self.layers:
-            x = checkpoint(layer, x, *context, use_reentrant=False) if self.recompute else layer(x, *context)
+            if self.gradient_checkpointing:
+                x = checkpoint(layer, x, *inputs, use_reentrant=False)
+            else:
+                x = layer(x, *inputs)
         return self.final_norm(x)
+
+    def step(self, embedded: Tensor, cache: DecoderCache) -> Tensor:
+        """The decoder's states at the newest position of the cache."""
+        position = torch.tensor(cache.length - 1, device=embedded.device)
+        x, bias = self._add_positions(embedded, position), None
+        if self.relative_bias is not None:
+            bias = self.relative_bias(torch.arange(cache.length, device=x.device)[None] - position)
+        for layer, layer_cache in zip(self.layers, cache.layers, strict=True):
+            x = layer(x, None, bias, None, cache.memory_mask, layer_cache)
+        return self.final_norm(x)
+
+    def _add_positions(self, embedded: Tensor, positions: Tensor) -> Tensor:
+        return self.dropout(self.embedding_norm(embedded * self.embedding_scale + self.positions(positions)))
 
 
 class Transformer(nn.Module):
-    embedding: Table  # the output's and, if tied, the inputs' too
-    source_embedding: Table
-    target_embedding: Table
+    embedding: Embedding  # the output's and, if tied, the inputs' too
+    source_embedding: Embedding
+    target_embedding: Embedding
     output_bias: Tensor | None
 
     def __init__(self, config: ModelConfig, dropout: DropoutRates = NO_DROPOUT) -> None:
         super().__init__()
         self.config = config
         for name in embedding_names(config):
-            self.add_module(name, Table(config.vocab_size, config.width, padding_idx=PAD))
+            self.add_module(name, Embedding(config.vocab_size, config.width, padding_idx=PAD))
         self.register_buffer("output_bias", torch.zeros(config.vocab_size) if config.output_bias else None)
         encoders: list[nn.Module] = [EncoderLayer(config, dropout) for _ in range(config.encoder_layers)]
         decoders: list[nn.Module] = [DecoderLayer(config, dropout) for _ in range(config.decoder_layers)]
         self.encoder = Stack(config, encoders, dropout.residual)
         self.decoder = Stack(config, decoders, dropout.residual)
-        self.projection: nn.Module | None = None  # a faster stand-in for the product with the embedding
+        self.output_projection: nn.Module | None = None  # if set, it replaces the product with the embedding
 
     @classmethod
-    def holding(
-        cls,
-        config: ModelConfig,
-        weights: Mapping[str, Tensor],
-        dropout: DropoutRates = NO_DROPOUT,
+    def from_state_dict(
+        cls, config: ModelConfig, weights: Mapping[str, Tensor], dropout: DropoutRates = NO_DROPOUT
     ) -> "Transformer":
-        """A network over these very tensors, with no copy and no random start."""
+        """A network over these very tensors, with no copy and no random initialisation."""
         with torch.device("meta"):
             network = cls(config, dropout)
         network.load_state_dict(weights, assign=True)
         return network
 
     @torch.no_grad()
-    def initialise(self) -> None:
+    def init_weights(self) -> None:
         """Random weights, to train from scratch."""
         for module in self.modules():
             if isinstance(module, (nn.Linear, nn.Embedding)):
@@ -137,29 +233,22 @@ class Transformer(nn.Module):
         angles = torch.outer(
             torch.arange(self.config.max_positions), 1e4 ** -(torch.arange(0, width, 2) / width)
         )
-        waves = torch.cat([angles.sin(), angles.cos()], dim=1)[:, :width]
+        sinusoids = torch.cat([angles.sin(), angles.cos()], dim=1)[:, :width]
         for stack in (self.encoder, self.decoder):
-            stack.positions.weight.copy_(waves * 0.02 * math.sqrt(2 * width))
+            stack.positions.weight.copy_(sinusoids * 0.02 * math.sqrt(2 * width))
 
     @torch.no_grad()
-    def start_copying(self) -> None:
-        """Make cross-attention look at source states like its own, and pass them on unchanged.
+    def init_copying(self) -> None:
+        """Mimetic initialisation (after Trockman and Kolter 2023), which starts the network near a copier.
 
-        With positions and tied embeddings, that is nearly a copy (after Trockman and Kolter 2023).
+        Cross-attention looks at source states like its own, and passes them on unchanged.
         """
-        for layer in self.decoder.layers:
-            assert isinstance(layer, DecoderLayer)
-            attention = layer.cross_attention
+        for attention in self._cross_attentions():
             keys, values = attention.memory.weight.chunk(2)
             for matrix in (attention.input.weight, keys):
                 matrix.diagonal().add_(0.7)
             for matrix in (values, attention.output.weight):
                 matrix.diagonal().add_(1.0)
-
-    def encode(self, source: Rows) -> Tensor:
-        return self.encoder(
-            self.embed_source(source.tokens), source.positions, attention_mask(source, source)
-        )
 
     def embed_source(self, tokens: Tensor) -> Tensor:
         return (self.embedding if self.config.tied else self.source_embedding)(tokens)
@@ -168,22 +257,88 @@ class Transformer(nn.Module):
         return (self.embedding if self.config.tied else self.target_embedding)(tokens)
 
     def logits(self, states: Tensor) -> Tensor:
-        if self.projection:
-            return self.projection(states)
+        if self.output_projection:
+            return self.output_projection(states)
         return F.linear(states, self.embedding.weight, self.output_bias)
 
-    def forward(self, source: Rows, target: Rows) -> Tensor:
-        """Decoder states [B, T, D]."""
-        context = (
-            attention_mask(target, target, causal=True),
-            self.encode(source),
-            attention_mask(target, source),
-        )
-        return self.decoder(self.embed_target(target.tokens), target.positions, *context)
+    def encode(self, source: PackedSequences) -> Tensor:
+        mask = attention_mask(source.segment_ids, source.segment_ids)
+        return self.encoder(self.embed_source(source.tokens), source.positions, mask)
 
-    def forward_unpadded(self, source: Rows, target: Rows, kernels: Kernels) -> Tensor:
-        """The same for unpadded rows, [N, D]. Both sides' sentences must be in one order."""
-        read, written = source.starts(), target.starts()
-        memory = self.encoder(self.embed_source(source.tokens), source.positions, Spans(kernels, read, read))
-        context = Spans(kernels, written, written, causal=True), memory, Spans(kernels, written, read)
-        return self.decoder(self.embed_target(target.tokens), target.positions, *context)
+    def forward(self, source: PackedSequences, target: PackedSequences) -> Tensor:
+        """Decoder states [B, T, D], under teacher forcing."""
+        memory, memory_mask = self.encode(source), attention_mask(target.segment_ids, source.segment_ids)
+        mask = attention_mask(target.segment_ids, target.segment_ids, causal=True)
+        return self.decoder(self.embed_target(target.tokens), target.positions, mask, memory, memory_mask)
+
+    def forward_varlen(self, source: PackedSequences, target: PackedSequences, kernels: Kernels) -> Tensor:
+        """The same [N, D] of unpadded sentences, by variable-length attention. Both sides keep one order."""
+        src, tgt = source.cu_seqlens(), target.cu_seqlens()
+        memory = self.encoder(
+            self.embed_source(source.tokens), source.positions, VarlenMask(kernels, src, src)
+        )
+        mask, memory_mask = VarlenMask(kernels, tgt, tgt, causal=True), VarlenMask(kernels, tgt, src)
+        return self.decoder(self.embed_target(target.tokens), target.positions, mask, memory, memory_mask)
+
+    def varlen_kernels(self, longest: int) -> Kernels | None:
+        """The CPU kernels, if they serve this network's device and sentences of this length."""
+        kernels, attention = kernels_for(self.embedding.weight.device), self._cross_attentions()[0]
+        return kernels if kernels and kernels.can_attend(attention.head_size, longest) else None
+
+    def start_decoding(self, sources: Sequence[Sequence[int]], prefix: Sequence[int]) -> "IncrementalDecoder":
+        """Encode the sources, and give each one beam that holds `prefix`."""
+        lengths, device = [len(ids) for ids in sources], self.embedding.weight.device
+        cache: DecoderCache
+        if kernels := self.varlen_kernels(max(lengths)):
+            cu_seqlens = torch.tensor([0, *lengths]).cumsum(0)
+            mask, tokens = VarlenMask(kernels, cu_seqlens, cu_seqlens), torch.tensor(list(chain(*sources)))
+            positions = torch.arange(len(tokens)) - cu_seqlens[:-1].repeat_interleave(cu_seqlens.diff())
+            encoded = self.encoder(self.embed_source(tokens), positions, mask)
+            memory = (attention.project_memory(encoded) for attention in self._cross_attentions())
+            cache = PagedDecoderCache(mask, memory, self.config.vocab_size)
+        else:
+            source = PackedSequences.padded(sources).to(device)
+            encoded = self.encode(source)
+            memory = (attention.project_memory(encoded) for attention in self._cross_attentions())
+            cache = DenseDecoderCache(encoded, source.segment_ids, memory)
+        return IncrementalDecoder(self, cache, torch.tensor([list(prefix)] * len(sources), device=device))
+
+    def _cross_attentions(self) -> list[Attention]:
+        return [cast(DecoderLayer, layer).cross_attention for layer in self.decoder.layers]
+
+
+class UniqueLogits(NamedTuple):
+    """Logits [B, K, V], held once for beams that have the same prefix."""
+
+    unique: Tensor  # [R, V]
+    rows: Tensor  # [B, K] each beam's row of them
+
+
+def expand_logits(logits: Tensor | UniqueLogits) -> Tensor:
+    """[B, K, V]."""
+    return logits if isinstance(logits, Tensor) else F.embedding(logits.rows, logits.unique)
+
+
+class IncrementalDecoder:
+    """A batch being decoded one token at a time, over a KV cache. It is the `Decoder` that search drives."""
+
+    def __init__(self, network: Transformer, cache: DecoderCache, prefixes: Tensor) -> None:
+        self._network, self._cache = network, cache
+        *earlier, self._last_of_prefix = prefixes.split(1, dim=1)
+        for tokens in earlier:
+            self._states(tokens)
+
+    def start(self) -> Tensor:
+        return expand_logits(self.step(self._last_of_prefix))
+
+    def step(self, tokens: Tensor) -> Tensor | UniqueLogits:
+        states, rows = self._states(tokens)
+        logits = self._network.logits(states)
+        return logits if rows is None else UniqueLogits(logits, rows)
+
+    def reorder(self, sentences: Tensor, parents: Tensor) -> None:
+        self._cache.reorder(sentences, parents)
+
+    def _states(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
+        tokens, rows = self._cache.begin_step(tokens)
+        return self._network.decoder.step(self._network.embed_target(tokens), self._cache), rows

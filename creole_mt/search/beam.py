@@ -14,8 +14,8 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from creole_mt.backends.cpu import Kernels, kernels_for
-from creole_mt.model.paged_kv_cache import SharedLogits, spread
+from creole_mt.backends.cpu.ops import Kernels, kernels_for
+from creole_mt.model.transformer import UniqueLogits, expand_logits
 from creole_mt.search.constraints import Constraints, TargetVocabulary
 from creole_mt.search.options import SearchOptions
 
@@ -31,7 +31,7 @@ class Decoder(Protocol):
     def reorder(self, sentences: Tensor, parents: Tensor) -> None:
         """Keep these sentences [B]; each new beam continues the old beam in `parents` [B, K]."""
 
-    def step(self, tokens: Tensor) -> Tensor | SharedLogits:
+    def step(self, tokens: Tensor) -> Tensor | UniqueLogits:
         """Logits [B, K, V] of what follows once the beams take `tokens` [B, K]."""
 
 
@@ -93,7 +93,7 @@ def beam_search(
     """For each sentence, up to `options.list_size` finished hypotheses, best first."""
     assert options.length_penalty is not None
     first_logits = decoder.start()
-    logits: Tensor | SharedLogits = first_logits
+    logits: Tensor | UniqueLogits = first_logits
     device, batch_size = first_logits.device, len(max_lengths)
     constraints = Constraints(vocabulary, options, first_logits.shape[2], device)
     results = [NBestList(options.list_size) for _ in range(batch_size)]
@@ -170,7 +170,7 @@ def _score_upper_bound(
 
 
 def beam_step(
-    logits: Tensor | SharedLogits, beams: Beams, constraints: Constraints, options: SearchOptions
+    logits: Tensor | UniqueLogits, beams: Beams, constraints: Constraints, options: SearchOptions
 ) -> BeamStep:
     """One beam step: each group keeps its k best continuations, and some beams finish.
 
@@ -179,7 +179,10 @@ def beam_step(
     """
     if kernels := kernels_for(beams.logprobs.device):
         return _compiled_beam_step(kernels, logits, beams, constraints, options)
-    logprobs, so_far = spread(logits).log_softmax(dim=2, dtype=torch.float32), beams.logprobs[:, :, None]
+    logprobs, so_far = (
+        expand_logits(logits).log_softmax(dim=2, dtype=torch.float32),
+        beams.logprobs[:, :, None],
+    )
     totals = logprobs.add_(so_far) if logprobs.shape[1] == options.beam else logprobs + so_far  # [B, K, V]
     constraints.apply(totals, beams.prefixes, beams.at_max_length)
     # A finished hypothesis takes no place in the beam.
@@ -220,7 +223,7 @@ def beam_step(
 
 def _compiled_beam_step(
     kernels: Kernels,
-    logits: Tensor | SharedLogits,
+    logits: Tensor | UniqueLogits,
     beams: Beams,
     constraints: Constraints,
     options: SearchOptions,
@@ -228,24 +231,21 @@ def _compiled_beam_step(
     """The same step in C, which never builds the [B, K, V] log-probabilities."""
     if isinstance(logits, Tensor):
         rows = torch.arange(logits.shape[:2].numel()).view(logits.shape[:2])
-        logits = SharedLogits(logits.flatten(0, 1), rows.expand(-1, options.beam))
-    (count, _, length), vocab_size = beams.prefixes.shape, len(constraints.may_continue)
-    kinds = (torch.long, torch.long, torch.float32, torch.float32, torch.bool)
-    step = BeamStep._make(
-        [
-            *(torch.empty(count, options.beam, dtype=kind) for kind in kinds),
-            torch.empty_like(beams.at_max_length),
-        ]
+        logits = UniqueLogits(logits.flatten(0, 1), rows.expand(-1, options.beam))
+    step = kernels.beam_step(
+        logits.unique.float().contiguous(),
+        logits.rows.contiguous(),
+        beams.logprobs.float().contiguous(),
+        beams.prefixes.contiguous(),
+        constraints.may_continue,
+        beams.at_max_length,
+        eos=constraints.eos,
+        may_end=beams.prefixes.shape[2] >= constraints.min_length,
+        no_repeat_ngram=constraints.no_repeat_ngram,
+        groups=options.groups,
+        diversity=options.diversity,
     )
-    kernels.call(
-        "choose", logits.distinct.float().contiguous(), logits.rows.contiguous(), count, options.beam,
-        vocab_size, beams.logprobs.float().contiguous(), beams.prefixes.contiguous(), length,
-        constraints.may_continue, beams.at_max_length, constraints.eos, length >= constraints.min_length,
-        min(constraints.no_repeat_ngram, length + 1), options.beam // options.groups,
-        float(options.diversity), step.logprobs.new_zeros(count, vocab_size) if options.groups > 1 else None,
-        *step,
-    )  # fmt: skip
-    return step
+    return BeamStep(*step)
 
 
 def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:

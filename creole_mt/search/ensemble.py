@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from creole_mt.model.ensemble import log_mean
-from creole_mt.model.paged_kv_cache import SharedLogits, spread
+from creole_mt.model.transformer import UniqueLogits, expand_logits
 from creole_mt.search.beam import Decoder
 
 
@@ -26,13 +26,13 @@ class EnsembleDecoder:
         for member in self._members:
             member.reorder(sentences, parents)
 
-    def step(self, tokens: Tensor) -> Tensor | SharedLogits:
+    def step(self, tokens: Tensor) -> Tensor | UniqueLogits:
         outputs = [member.step(tokens) for member in self._members]
-        shared = [one for one in outputs if isinstance(one, SharedLogits)]
+        shared = [one for one in outputs if isinstance(one, UniqueLogits)]
         # Members that merged the same beams are averaged over [R, V], not [B, K, V].
         if len(shared) == len(outputs) and all(one.rows.equal(shared[0].rows) for one in shared[1:]):
-            return SharedLogits(_average(one.distinct for one in shared), shared[0].rows)
-        return _average(map(spread, outputs))
+            return UniqueLogits(_average(one.unique for one in shared), shared[0].rows)
+        return _average(map(expand_logits, outputs))
 
 
 def _average(logits: Iterable[Tensor]) -> Tensor:

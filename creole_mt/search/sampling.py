@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from creole_mt.model.paged_kv_cache import spread
+from creole_mt.model.transformer import expand_logits
 from creole_mt.search.beam import Decoder, Hypothesis, NBestList
 from creole_mt.search.constraints import Constraints, TargetVocabulary
 from creole_mt.search.options import SearchOptions
@@ -75,7 +75,7 @@ def sample(
         tempered = tempered.masked_fill(keys == -math.inf, -math.inf)
         prefixes = torch.cat([prefixes[rows[:, None], parents], tokens[:, :, None]], dim=2)
         decoder.reorder(rows, parents)
-        logits = spread(decoder.step(tokens))
+        logits = expand_logits(decoder.step(tokens))
 
     return [_rank_by_score(nbest.hypotheses, options.length_penalty) for nbest in finished]
 

@@ -10,9 +10,8 @@ from torch import Tensor
 from creole_mt.config import TrainConfig, describe_option
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.layers import DropoutRates
-from creole_mt.model.lora import restrict
-from creole_mt.model.transformer import Transformer
+from creole_mt.model.lora import apply_lora, freeze_embeddings
+from creole_mt.model.transformer import DropoutRates, Transformer
 from creole_mt.tokenization.build import train_vocabulary
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.slicing import slice_vocabulary
@@ -101,14 +100,19 @@ def build_network(
         with torch.device("meta"):
             network = Transformer(architecture, dropout)
     elif inherited:
-        network = Transformer.holding(architecture, inherited, dropout)
+        network = Transformer.from_state_dict(architecture, inherited, dropout)
     else:
         network = Transformer(architecture, dropout)
-        network.initialise()
+        network.init_weights()
         if config.copying_start:
-            network.start_copying()
-    restrict(network, config.freeze_embeddings, config.lora_rank, new_rows)
+            network.init_copying()
+    if config.lora_rank:
+        apply_lora(network, config.lora_rank, new_rows)
+    elif config.freeze_embeddings:
+        freeze_embeddings(network, new_rows)
     if saved:
         network.load_state_dict(saved, assign=True)
-    network.encoder.recompute = network.decoder.recompute = config.gradient_checkpointing
+    network.encoder.gradient_checkpointing = network.decoder.gradient_checkpointing = (
+        config.gradient_checkpointing
+    )
     return network

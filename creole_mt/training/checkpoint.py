@@ -12,6 +12,7 @@ from torch import Tensor
 
 from creole_mt.config import MAY_CHANGE_ON_RESUME, PER_CALL, TrainConfig, describe_option, load_preset
 from creole_mt.errors import CreoleMTError
+from creole_mt.model.config import stored_fields
 from creole_mt.model.io import Model, read_tensors, save_model, save_weights, write_tensors
 from creole_mt.model.locate import BEST
 from creole_mt.training.finetune import ParentRecord
@@ -132,7 +133,8 @@ class RunFolder:
             return RunRecord(**{**fields, "config": TrainConfig(**settings), "parent": parent})
 
     def write_record(self, record: RunRecord) -> None:
-        fields = {name: value for name, value in asdict(record).items() if name != "config"}
+        fields = asdict(record, dict_factory=stored_fields)
+        del fields["config"]
         write_record(
             self.path / _RECORD, "run", FORMAT_VERSION, {"settings": _settings(record.config), **fields}
         )

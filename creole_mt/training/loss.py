@@ -1,4 +1,7 @@
-"""Label-smoothed cross-entropy and R-Drop, without ever holding a whole batch's logits."""
+"""Label-smoothed cross-entropy and R-Drop, without ever holding a whole batch's logits.
+
+Shapes: P passes (two under R-Drop, else one), N labels, D width, V tokens.
+"""
 
 import math
 from contextlib import nullcontext
@@ -9,54 +12,45 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils import parametrize
 
-from creole_mt.backends.cpu import kernels_for
-from creole_mt.model.spans import fits
-from creole_mt.model.transformer import Rows, Transformer
+from creole_mt.backends.cpu.ops import kernels_for
+from creole_mt.model.transformer import PackedSequences, Transformer
 from creole_mt.tokenization.vocabulary import PAD
 from creole_mt.training.data.sampler import Batch
 
 _CHUNK_ROWS = {"cpu": 512, "cuda": 4_096}
 _CHUNK_LOGITS = 1 << 27
-_ROUND_TO = 64  # tokens
-_ROUND_PIECES = 256
+_TOKEN_MULTIPLE = 64
+_SAMPLE_MULTIPLE = 256
 
 
 def _loss_and_gradient(
     logits: Tensor, labels: Tensor, smoothing: float, r_drop: float
 ) -> tuple[Tensor, Tensor]:
-    """Each label's loss [N] over all passes, and the gradient of `logits` [P, N, V], which it may use up."""
+    """Each label's loss [N] over all passes, and the gradient of `logits` [P, N, V], which it may reuse."""
     kernels = kernels_for(logits.device)
     if kernels and logits.dtype != torch.float16:
-        losses = torch.empty(len(labels), dtype=torch.float32)
-        room = losses.new_empty(torch.get_num_threads(), 3, logits.shape[2])
-        kernels.call(
-            "cross_entropy", logits, logits.dtype == torch.bfloat16, *logits.shape, labels.contiguous(),
-            float(smoothing), float(r_drop), losses, room,
-        )  # fmt: skip
-        return losses, logits
-    logprobs, wanted = (
-        logits.log_softmax(dim=2, dtype=torch.float32),
-        labels.expand(logits.shape[:2])[..., None],
-    )
-    losses = ((smoothing - 1) * logprobs.gather(2, wanted) - smoothing * logprobs.mean(2, True)).sum(0)
-    gaps = logprobs[0] - logprobs[1] if r_drop else None
+        return kernels.cross_entropy(logits, labels.contiguous(), smoothing, r_drop), logits
+    logprobs = logits.log_softmax(dim=2, dtype=torch.float32)
+    targets = labels.expand(logits.shape[:2])[..., None]
+    losses = ((smoothing - 1) * logprobs.gather(2, targets) - smoothing * logprobs.mean(2, True)).sum(0)
+    log_ratios = logprobs[0] - logprobs[1] if r_drop else None
     gradient = logprobs.exp_()
-    if gaps is not None:
-        # KL(p || q) + KL(q || p) is the mean gap under p less the mean gap under q.
-        means, apart = (gradient * gaps).sum(dim=2, keepdim=True), gradient[0] - gradient[1]
+    if log_ratios is not None:
+        # KL(p || q) + KL(q || p) is the mean of log(p / q) under p, less its mean under q.
+        means, difference = (gradient * log_ratios).sum(dim=2, keepdim=True), gradient[0] - gradient[1]
         losses += r_drop / 2 * (means[0] - means[1])
-        slopes = (gaps - means).mul_(gradient).add_(apart)
-        gradient[0].add_(slopes[0], alpha=r_drop / 2)
-        gradient[1].sub_(slopes[1], alpha=r_drop / 2)
+        kl_grads = (log_ratios - means).mul_(gradient).add_(difference)
+        gradient[0].add_(kl_grads[0], alpha=r_drop / 2)
+        gradient[1].sub_(kl_grads[1], alpha=r_drop / 2)
     gradient.sub_(smoothing / logits.shape[2])
-    gradient.scatter_add_(2, wanted, gradient.new_full(wanted.shape, smoothing - 1))
+    gradient.scatter_add_(2, targets, gradient.new_full(targets.shape, smoothing - 1))
     return losses[:, 0], gradient.to(logits.dtype)
 
 
 class _ProjectedCrossEntropy(torch.autograd.Function):
-    """Projects states onto the embedding [V, D] a chunk at a time, taking the gradient as it goes.
+    """Fused output projection and cross-entropy, which takes the gradient a chunk of labels at a time.
 
-    States are [P, N, D], from P = 2 passes under R-Drop and else from one. The loss is summed over both.
+    States are [P, N, D], and the embedding [V, D]. The loss is summed over the passes.
     """
 
     @staticmethod
@@ -72,14 +66,14 @@ class _ProjectedCrossEntropy(torch.autograd.Function):
     ) -> Tensor:
         weight = embedding.to(states.dtype)
         total = torch.zeros((), device=states.device)
-        states_grad = torch.empty_like(states)
-        embedding_grad = torch.zeros_like(embedding) if with_gradient and embedding.requires_grad else None
+        grad_states = torch.empty_like(states)
+        grad_embedding = torch.zeros_like(embedding) if with_gradient and embedding.requires_grad else None
         passes, count, _ = states.shape
         size = min(_CHUNK_ROWS[states.device.type], _CHUNK_LOGITS // len(weight)) // passes
-        room = states.new_empty(passes * min(size, count), len(weight))
+        buffer = states.new_empty(passes * min(size, count), len(weight))
         for rows in (slice(start, start + size) for start in range(0, count, size)):
             chunk, real = states[:, rows].flatten(0, 1), labels[rows] != PAD
-            logits = torch.mm(chunk, weight.T, out=room[: len(chunk)])
+            logits = torch.mm(chunk, weight.T, out=buffer[: len(chunk)])
             if bias is not None:
                 logits.add_(bias)
             losses, grad = _loss_and_gradient(
@@ -88,54 +82,62 @@ class _ProjectedCrossEntropy(torch.autograd.Function):
             total += (losses * real).sum()
             grad, real = grad.flatten(0, 1), real.repeat(passes)[:, None]
             if with_gradient:
-                states_grad[:, rows] = ((grad @ weight) * real).unflatten(0, (passes, -1))
-            if embedding_grad is not None and grad.dtype == embedding_grad.dtype:
-                embedding_grad.addmm_(grad.T, chunk * real)
-            elif embedding_grad is not None:
-                embedding_grad += grad.T @ (chunk * real)
-        ctx.save_for_backward(states_grad, embedding_grad)
+                grad_states[:, rows] = ((grad @ weight) * real).unflatten(0, (passes, -1))
+            if grad_embedding is not None and grad.dtype == grad_embedding.dtype:
+                grad_embedding.addmm_(grad.T, chunk * real)
+            elif grad_embedding is not None:
+                grad_embedding += grad.T @ (chunk * real)
+        ctx.save_for_backward(grad_states, grad_embedding)
         return total
 
     @staticmethod
-    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        gradients = (None if gradient is None else gradient * scale for gradient in ctx.saved_tensors)
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        gradients = (None if gradient is None else gradient * grad_output for gradient in ctx.saved_tensors)
         return *gradients, None, None, None, None, None
 
 
-def _states(network: Transformer, source: Rows, target: Rows, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """States [N, D] and their labels [N]. A GPU keeps the padding, so that shapes stay the same."""
-    kernels = kernels_for(labels.device)
-    longest = max(source.tokens.shape[1], target.tokens.shape[1])
-    if not kernels or not fits(network.config, longest):
+def _states(
+    network: Transformer, source: PackedSequences, target: PackedSequences, labels: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Decoder states [N, D] and their labels [N]. A GPU keeps the padding, so that shapes stay the same."""
+    kernels = network.varlen_kernels(max(source.tokens.shape[1], target.tokens.shape[1]))
+    if not kernels:
         return network(source, target).flatten(0, 1), labels.flatten()
-    labels, source, target = labels[target.sentences != 0], source.unpadded(), target.unpadded()
+    labels, source, target = labels[target.segment_ids != 0], source.unpadded(), target.unpadded()
     predicted = (labels != PAD).nonzero().flatten()
     labels = labels[predicted]
     if torch.is_autocast_enabled("cpu"):
         # oneDNN keeps a plan for each shape of 16-bit product: ever new ones are slow, and take gigabytes.
-        source, target, spare = _filled(source), _filled(target), -len(labels) % _ROUND_TO
-        predicted, labels = F.pad(predicted, (0, spare)), F.pad(labels, (0, spare), value=PAD)
-    return network.forward_unpadded(source, target, kernels).index_select(0, predicted), labels
+        source, target, padding = (
+            _pad_to_multiple(source),
+            _pad_to_multiple(target),
+            -len(labels) % _TOKEN_MULTIPLE,
+        )
+        predicted, labels = F.pad(predicted, (0, padding)), F.pad(labels, (0, padding), value=PAD)
+    return network.forward_varlen(source, target, kernels).index_select(0, predicted), labels
 
 
-def _filled(row: Rows) -> Rows:
-    """With one more sentence, all padding, that brings it to a round length."""
-    spare = _ROUND_TO - len(row.tokens) % _ROUND_TO
-    positions = torch.cat([row.positions, torch.arange(spare).clamp(max=1)])
-    return Rows(F.pad(row.tokens, (0, spare), value=PAD), positions, F.pad(row.sentences, (0, spare)))
+def _pad_to_multiple(row: PackedSequences) -> PackedSequences:
+    """An unpadded row with one more sentence, all padding, that brings it to a round length."""
+    padding = _TOKEN_MULTIPLE - len(row.tokens) % _TOKEN_MULTIPLE
+    positions = torch.cat([row.positions, torch.arange(padding).clamp(max=1)])
+    return PackedSequences(
+        F.pad(row.tokens, (0, padding), value=PAD), positions, F.pad(row.segment_ids, (0, padding))
+    )
 
 
-def _sample_pieces(labels: Tensor, pieces: int, others: int) -> tuple[Tensor, Tensor]:
-    """The labels' pieces and at least `others` more [S], in order, and what to add to their logits [S].
+def _sample_vocabulary(labels: Tensor, vocab_size: int, others: int) -> tuple[Tensor, Tensor]:
+    """Sampled softmax (Jean et al. 2015): the labels' tokens and at least `others` more [S], in order.
 
-    Each one drawn stands for several, so the softmax's denominator is right on average (Jean et al. 2015).
+    Also gives a correction [S] for their logits. Each token drawn stands for several, so that the softmax's
+    denominator is right on average.
     """
-    own = torch.zeros(pieces, dtype=torch.bool).index_fill_(0, labels, True)
-    own[: PAD + 1] = True  # so that padding keeps its id
-    count = int(own.sum())
-    total = min(pieces, math.ceil((count + others) / _ROUND_PIECES) * _ROUND_PIECES)
-    chosen = (torch.rand(pieces) + 2 * own).topk(total, sorted=False).indices.sort().values
-    return chosen, ~own[chosen] * math.log(max(1, pieces - count) / max(1, total - count))
+    is_label = torch.zeros(vocab_size, dtype=torch.bool).index_fill_(0, labels, True)
+    is_label[: PAD + 1] = True  # so that padding keeps its id
+    count = int(is_label.sum())
+    total = min(vocab_size, math.ceil((count + others) / _SAMPLE_MULTIPLE) * _SAMPLE_MULTIPLE)
+    chosen = (torch.rand(vocab_size) + 2 * is_label).topk(total, sorted=False).indices.sort().values
+    return chosen, ~is_label[chosen] * math.log(max(1, vocab_size - count) / max(1, total - count))
 
 
 def summed_loss(
@@ -155,12 +157,15 @@ def summed_loss(
         device = embedding.device
         source, (*target, labels) = (side.to(device) for side in batch)
         with torch.autocast(device.type, dtype) if dtype != torch.float32 else nullcontext():
-            passes = [_states(network, Rows(*source), Rows(*target), labels) for _ in range(1 + bool(r_drop))]
+            passes = [
+                _states(network, PackedSequences(*source), PackedSequences(*target), labels)
+                for _ in range(1 + bool(r_drop))
+            ]
     states, labels = torch.stack([states for states, _ in passes]).to(dtype), passes[0][1]
     if sampled_pieces and device.type == "cpu":  # a GPU gains little, and would wait for the count
-        chosen, shift = _sample_pieces(labels, len(embedding), sampled_pieces)
+        chosen, correction = _sample_vocabulary(labels, len(embedding), sampled_pieces)
         embedding, labels = embedding.index_select(0, chosen), torch.searchsorted(chosen, labels)
-        bias = shift if bias is None else shift + bias[chosen]
+        bias = correction if bias is None else correction + bias[chosen]
     return _ProjectedCrossEntropy.apply(
         states, embedding, bias, labels, smoothing, r_drop, torch.is_grad_enabled()
     ) / len(passes)

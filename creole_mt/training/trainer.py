@@ -14,12 +14,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from creole_mt.backends.cuda_graphs import Graphs
-from creole_mt.backends.device import keep_freed_memory, without_cudnn_attention
+from creole_mt.backends.cuda_graphs import CudaGraphs
+from creole_mt.backends.device import keep_freed_memory
 from creole_mt.config import TrainConfig
 from creole_mt.errors import CreoleMTError
+from creole_mt.model.attention import without_cudnn_attention
 from creole_mt.model.io import Model
-from creole_mt.model.lora import plain
+from creole_mt.model.lora import merge_lora
 from creole_mt.model.transformer import Transformer
 from creole_mt.training import schedule
 from creole_mt.training.checkpoint import Checkpoint, RunFolder
@@ -215,7 +216,9 @@ class Trainer:
     def _save_best(self, scores: dict[str, float]) -> None:
         if self.group.rank == 0:
             with self.optimization.optimizers.ema_weights():
-                self.run.write_best(replace(self.model, network=plain(self.model.network), dev_scores=scores))
+                self.run.write_best(
+                    replace(self.model, network=merge_lora(self.model.network), dev_scores=scores)
+                )
 
     def _epoch(self) -> float:
         return self.state.examples_seen / self.sampler.dataset.epoch_size
@@ -264,7 +267,7 @@ class Optimization:
         keep_freed_memory()
         self.optimizers = Optimizers(network, config, dtype)
         self.dtype, self._config, self._group = dtype, config, group
-        self.graphs = Graphs(group.device) if _suits_cuda_graphs(network, config, group) else None
+        self.graphs = CudaGraphs(group.device) if _suits_cuda_graphs(network, config, group) else None
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._model_with_loss: nn.Module = _ModelWithLoss(network, config, dtype)
         # What changes from step to step lives on the device, where a recorded graph can see it.

@@ -7,14 +7,14 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
-from creole_mt.backends.device import without_cudnn_attention
 from creole_mt.config import TrainConfig
 from creole_mt.data.staple_files import Prompt
 from creole_mt.inference.pipeline import Engine
 from creole_mt.metrics import bleu_chrf
 from creole_mt.metrics.weighted_f1 import Match, accepted_weights
+from creole_mt.model.attention import without_cudnn_attention
 from creole_mt.model.io import Model
-from creole_mt.model.lora import plain
+from creole_mt.model.lora import merge_lora
 from creole_mt.search.options import SearchOptions
 from creole_mt.training.data.dataset import make_dataset
 from creole_mt.training.data.encoded import encode
@@ -60,7 +60,7 @@ class Validator:
     @torch.no_grad()
     def __call__(self) -> tuple[DevScores, list[Sample]]:
         """The scores, and the same few sample translations each time."""
-        network, group = plain(self._model.network), self._group
+        network, group = merge_lora(self._model.network), self._group
         with without_cudnn_attention():
             own_loss = sum(float(summed_loss(network, batch, 0.0, self._dtype)) for batch in self._batches)
         (loss,) = group.all_reduce(own_loss)

@@ -11,14 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from creole_mt import CreoleMTError
-from creole_mt.backends.cpu import kernels_for, usable
+from creole_mt.backends.cpu.ops import VarlenMask, available_kernels, kernels_for
+from creole_mt.backends.cpu.quantization import Int8Linear, PackedInt8Linear, weight_scales
+from creole_mt.model.attention import attend, dropout_mask
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.decoding import start_decoder
-from creole_mt.model.dropout import dropout_mask
-from creole_mt.model.paged_kv_cache import spread
-from creole_mt.model.quantization import Int8Linear, PackedInt8Linear, weight_steps
-from creole_mt.model.spans import Spans
-from creole_mt.model.transformer import Rows, Transformer
+from creole_mt.model.transformer import PackedSequences, Transformer, expand_logits
 
 SEEDS = st.integers(0, 9_999)
 
@@ -30,7 +27,7 @@ def compiled(kernels):
 
 @pytest.mark.skipif(sys.platform == "win32" or not shutil.which("cc"), reason="needs a compiler")
 def test_the_install_built_them():
-    assert "portable" in usable()
+    assert "portable" in available_kernels()
 
 
 def test_an_unknown_build_is_refused(monkeypatch):
@@ -51,7 +48,9 @@ def test_attention_within_spans_and_its_gradient(compiled, seed, sizes, width, h
     parts = [part.transpose(0, 1) for part in (queries, *memory.unbind(1))]
     starts = [torch.tensor([0, *lengths]).cumsum(0) for lengths in (asking, known)]
     torch.manual_seed(seed)
-    found = Spans(compiled, *starts, causal).attend(*parts, dropout)
+    found = attend(
+        queries, *memory.unbind(1), VarlenMask(compiled, *starts, causal), dropout=dropout
+    ).transpose(0, 1)
 
     torch.manual_seed(seed)
     kept = dropout_mask(dropout, (sum(asking), heads, max(known)), torch.float32).transpose(0, 1)
@@ -86,7 +85,7 @@ def test_int8_products_are_off_by_rounding_alone(kernels, seed, rows, depth, col
         return low + step * ((values - low) / step.clamp(min=1e-30)).round()
 
     low, high = x.aminmax(dim=1, keepdim=True)
-    steps = weight_steps(weight, packed and kernels.narrow_sums)[:, None]
+    steps = weight_scales(weight, packed and kernels.narrow_sums)[:, None]
     assert (steps < weight.abs().amax(1, True) / 15).all()
     expected = F.linear(rounded(x, low, (high - low) / 255), rounded(weight, 0, steps), bias)
     # An input on the edge between two levels may fall either way.
@@ -102,10 +101,12 @@ def test_long_decoding_with_heads_of_64_equals_one_whole_pass(kernels, pre_norm)
     network = Transformer(ModelConfig(30, 1, 2, 128, 2, 32, "relu", 60, pre_norm=pre_norm)).eval()
     sources, targets = [[5, 6, 2], [*range(4, 25), 2]], torch.randint(4, 30, (2, 59))
     targets[:, 0] = 2
-    expected = network.logits(network(Rows.padded(sources), Rows.padded(targets.tolist())))
-    decoder = start_decoder(network, sources, [2])
+    expected = network.logits(
+        network(PackedSequences.padded(sources), PackedSequences.padded(targets.tolist()))
+    )
+    decoder = network.start_decoding(sources, [2])
     found = [decoder.start()]
     for step in targets.T[1:]:
         decoder.reorder(torch.arange(2), torch.zeros((2, 1), dtype=torch.long))
-        found.append(spread(decoder.step(step[:, None])))
+        found.append(expand_logits(decoder.step(step[:, None])))
     torch.testing.assert_close(torch.cat(found, dim=1), expected, atol=1e-3, rtol=1e-4)

@@ -14,7 +14,7 @@ from toys import PROGRAM, lines_of, word_for_word, write
 
 from creole_mt import CreoleMTError, Translator
 from creole_mt.inference import pipeline as engine
-from creole_mt.model import decoding
+from creole_mt.model import placement
 from creole_mt.utils import text
 
 SRC, TGT = word_for_word(30, seed=5)
@@ -191,7 +191,7 @@ def test_int8_is_the_default_only_with_a_kernel_and_a_small_model(kernels, monke
         return engine.Engine.load(None, "cpu").model.network.projection is not None
 
     assert is_int8() == bool(kernels and kernels.name != "portable")
-    monkeypatch.setattr(decoding, "_MOST_PARAMETERS_FOR_INT8", 1_000)
+    monkeypatch.setattr(placement, "_MOST_PARAMETERS_FOR_INT8", 1_000)
     assert not is_int8()
 
 
@@ -212,7 +212,7 @@ def test_a_slow_pipe_gets_answers_at_once_and_a_closed_one_no_traceback():
         process.stdout.close()
         process.stdin.write(b"chen dlo\n")
         process.stdin.close()
-        assert process.stderr.read().count(b"\n") == 1  # the model's name, and nothing else
+        assert [line[:12] for line in sorted(process.stderr)] == [b"CPU back end", b"Using the mo"]
 
 
 def test_a_terminal_gets_a_prompt_and_an_answer_to_each_line():

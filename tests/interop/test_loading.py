@@ -17,7 +17,7 @@ from creole_mt import Translator
 from creole_mt.interop.families.bart import WEIGHT_NAMES
 from creole_mt.interop.opening import open_model
 from creole_mt.interop.weights import export_weights
-from creole_mt.model.transformer import Rows
+from creole_mt.model.transformer import PackedSequences
 from creole_mt.tokenization.vocabulary import EOS
 from creole_mt.training.data.sampler import pack
 from creole_mt.training.loss import summed_loss
@@ -72,7 +72,9 @@ def test_logits_loss_gradients_and_greedy_output_are_transformers(kind, tmp_path
         expected = theirs(torch.tensor([their_src]), decoder_input_ids=torch.tensor([their_tgt[:-1]])).logits[
             0
         ]
-        logits = network.logits(network(Rows.padded([src_ids]), Rows.padded([tgt_ids[:-1]])))[0]
+        logits = network.logits(
+            network(PackedSequences.padded([src_ids]), PackedSequences.padded([tgt_ids[:-1]]))
+        )[0]
         torch.testing.assert_close(logits[:, list(rows)], expected[:, list(rows.values())], atol=1e-4, rtol=0)
         labels = torch.tensor(their_tgt[len(start) :])
         expected_loss += F.cross_entropy(expected[len(start) - 1 :], labels, reduction="sum")

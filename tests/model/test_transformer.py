@@ -5,11 +5,9 @@ import torch
 import torch.nn.functional as F
 from transformers import MBartConfig, MBartForConditionalGeneration
 
+from creole_mt.model.attention import Dropout
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.decoding import start_decoder
-from creole_mt.model.dropout import Dropout
-from creole_mt.model.paged_kv_cache import spread
-from creole_mt.model.transformer import Transformer
+from creole_mt.model.transformer import Transformer, expand_logits
 from creole_mt.tokenization.vocabulary import EOS, PAD
 from creole_mt.training.data.sampler import pack
 from creole_mt.training.loss import summed_loss
@@ -109,7 +107,7 @@ def test_packed_loss_and_gradient_equal_mbarts_one_sentence_at_a_time(activation
 def test_the_cache_follows_reordered_beams_and_dropped_sentences(kernels):
     network = random_network().eval()
     mbart, sources = as_mbart(network), [src for src, _ in random_pairs(3)]
-    decoder = start_decoder(network, sources, [EOS, 7])
+    decoder = network.start_decoding(sources, [EOS, 7])
     logits, prefixes = decoder.start(), [[[EOS, 7]]] * 3
     for rows in ([0, 1, 2], [0, 1, 2], [0, 2], [0, 1], [1], None):
         for source, beams, found in zip(sources, prefixes, logits, strict=True):
@@ -126,7 +124,7 @@ def test_the_cache_follows_reordered_beams_and_dropped_sentences(kernels):
                 for n, row in enumerate(rows)
             ]
             decoder.reorder(torch.tensor(rows), parents)
-            logits = spread(decoder.step(tokens))
+            logits = expand_logits(decoder.step(tokens))
 
 
 def test_pooled_dropout_has_its_rate_and_fresh_masks():
@@ -142,9 +140,9 @@ def test_a_copying_start_makes_the_sources_pieces_likelier():
     def loss_of_a_copy(copying):
         torch.manual_seed(0)
         network = Transformer(ModelConfig(500, 2, 2, 64, 2, 64, "relu", 60))
-        network.initialise()
+        network.init_weights()
         if copying:
-            network.start_copying()
+            network.init_copying()
         lines = torch.randint(4, 500, (50, 4)).tolist()
         batch = pack([([*ids, EOS], [EOS, *ids, EOS]) for ids in lines], prefix=1)
         return summed_loss(network, batch, 0.0, torch.float32).item() / 250

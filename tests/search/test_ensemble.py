@@ -18,8 +18,7 @@ from creole_mt.inference.forced_decoding import token_logprobs
 from creole_mt.inference.pipeline import Engine, make_batches
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.io import Provenance, load_model, save_model
-from creole_mt.model.paged_kv_cache import SharedLogits, spread
-from creole_mt.model.transformer import Transformer
+from creole_mt.model.transformer import Transformer, UniqueLogits, expand_logits
 from creole_mt.search.beam import beam_search
 from creole_mt.search.constraints import TargetVocabulary
 from creole_mt.search.ensemble import EnsembleDecoder
@@ -39,7 +38,7 @@ def variant(trained, tmp_path):
         torch.manual_seed(0)
         shape = replace(model.network.config, width=32, heads=1, decoder_layers=2, max_positions=40)
         network = Transformer(shape)
-        network.initialise()
+        network.init_weights()
         save_model(replace(model, network=network, **changes), tmp_path / name)
         return name
 
@@ -76,11 +75,11 @@ def test_members_need_not_merge_their_beams_alike(rows):
             self.step = lambda _: logits
 
     torch.manual_seed(0)
-    first = SharedLogits(torch.randn(2, 5), torch.tensor([[0, 1, 0]]))
-    second = SharedLogits(torch.randn(2, 5), torch.tensor(rows)) if rows else torch.randn(1, 3, 5)
-    expected = (spread(first).softmax(2) + spread(second).softmax(2)) / 2
+    first = UniqueLogits(torch.randn(2, 5), torch.tensor([[0, 1, 0]]))
+    second = UniqueLogits(torch.randn(2, 5), torch.tensor(rows)) if rows else torch.randn(1, 3, 5)
+    expected = (expand_logits(first).softmax(2) + expand_logits(second).softmax(2)) / 2
     torch.testing.assert_close(
-        spread(EnsembleDecoder([Fixed(first), Fixed(second)]).step(None)).exp(), expected
+        expand_logits(EnsembleDecoder([Fixed(first), Fixed(second)]).step(None)).exp(), expected
     )
 
 

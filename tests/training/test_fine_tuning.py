@@ -10,7 +10,7 @@ from toys import bare_corpus, events, lines_of, write
 from creole_mt import Translator
 from creole_mt.interop.opening import open_model
 from creole_mt.model import lora as adapters
-from creole_mt.model.transformer import Rows
+from creole_mt.model.transformer import PackedSequences
 from creole_mt.training.checkpoint import RunFolder
 from creole_mt.training.trainer import Trainer
 from creole_mt.utils.languages import Pair
@@ -29,7 +29,9 @@ def logits(model, pair):
     vocabulary, network = model.vocabulary, model.network
     source = vocabulary.source_ids(vocabulary.encode(SRC[:1])[0], pair)
     target = [*vocabulary.target_prefix(pair), *vocabulary.encode(TGT[:1], target=True)[0]]
-    return network.logits(network(Rows.padded([source]), Rows.padded([target])))[0].detach()
+    return network.logits(network(PackedSequences.padded([source]), PackedSequences.padded([target])))[
+        0
+    ].detach()
 
 
 @pytest.mark.parametrize("kind", ["mbart", "mbart-saved-again", "nllb", "m2m100"])
@@ -126,12 +128,12 @@ def test_merging_adapters_keeps_the_function(tmp_path):
     make("bart", tmp_path / "parent")
     model, pair = open_model("parent"), Pair("eng", "eng")
     original = logits(model, pair)
-    adapters.restrict(model.network, False, 3, [5, 6])
+    adapters.apply_lora(model.network, 3, [5, 6])
     torch.testing.assert_close(logits(model, pair), original)
     for parameter in model.network.parameters():
         if parameter.requires_grad:
             parameter.data.normal_(std=0.2)
-    adapted, model.network = logits(model, pair), adapters.plain(model.network)
+    adapted, model.network = logits(model, pair), adapters.merge_lora(model.network)
     assert not torch.allclose(adapted, original, atol=0.1)
     torch.testing.assert_close(logits(model, pair), adapted, atol=1e-4, rtol=0)
 

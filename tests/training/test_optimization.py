@@ -11,12 +11,11 @@ import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from creole_mt.backends.cuda_graphs import Graphs
+from creole_mt.backends.cuda_graphs import CudaGraphs
 from creole_mt.config import TrainConfig
+from creole_mt.model.attention import Dropout
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.dropout import Dropout
-from creole_mt.model.layers import DropoutRates
-from creole_mt.model.transformer import Rows, Transformer
+from creole_mt.model.transformer import DropoutRates, PackedSequences, Transformer
 from creole_mt.tokenization.vocabulary import EOS, PAD
 from creole_mt.training import loss
 from creole_mt.training.data.sampler import pack
@@ -41,7 +40,7 @@ def started(device=CPU, dtype=torch.float32, **settings):
     # Without dropout, R-Drop's two passes would agree, and its KL term would be zero.
     dropout = DropoutRates(0.3 if settings.get("r_drop") else 0.0)
     network = Transformer(ModelConfig(40, 1, 1, 16, 2, 32, "relu", 60), dropout)
-    network.initialise()
+    network.init_weights()
     if settings.get("r_drop"):
         network.embedding.weight.data *= 10  # nearly uniform predictions would agree too
     return network.to(device), Optimization(
@@ -110,7 +109,7 @@ def test_r_drop_is_the_papers_loss_and_gradient(kernels, monkeypatch):
     batch = pack(pairs(0))
 
     def by_the_paper():
-        rows = Rows(*batch.source), Rows(*batch.target[:3])
+        rows = PackedSequences(*batch.source), PackedSequences(*batch.target[:3])
         passes = [loss._states(network, *rows, batch.target[3]) for _ in range(2)]
         p, q = (network.logits(states[labels != PAD]).log_softmax(1) for states, labels in passes)
         labels = passes[0][1][passes[0][1] != PAD]
@@ -130,7 +129,7 @@ def test_r_drop_is_the_papers_loss_and_gradient(kernels, monkeypatch):
 def test_sampled_pieces_give_the_whole_softmaxs_loss_and_gradient_on_average(kernels):
     torch.manual_seed(0)
     network = Transformer(ModelConfig(2_000, 1, 1, 16, 2, 32, "relu", 60))
-    network.initialise()
+    network.init_weights()
     # Far from the first ids, so that a label's place in a sample is not its id.
     batch = pack([(source, [50 * id if id > EOS else id for id in target]) for source, target in pairs(0)])
 
@@ -238,7 +237,7 @@ def test_replayed_steps_never_wait_and_equal_plain_ones(monkeypatch, settings):
         monkeypatch.setattr(torch.cuda, name, Mock())
     for name, stand_in in (("stream", nullcontext), ("CUDAGraph", Tape), ("graph", recording)):
         monkeypatch.setattr(torch.cuda, name, stand_in)
-    optimization.graphs = Graphs(CPU)
+    optimization.graphs = CudaGraphs(CPU)
     torch.testing.assert_close(weights_after_steps(network, optimization, r_drop), expected)
     assert sum(tape.replays for tape, _ in optimization.graphs._recorded.values()) >= 18
 

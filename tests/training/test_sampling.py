@@ -14,7 +14,7 @@ from toys import TINY, bare_corpus, changed, events, lines_of, snapshot, word_fo
 from creole_mt.config import TrainConfig
 from creole_mt.data.corpus import Corpus
 from creole_mt.data.monolingual import read_open
-from creole_mt.model.transformer import Rows
+from creole_mt.model.transformer import PackedSequences
 from creole_mt.tokenization.build import count_words, train_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.training.data.dataset import LineMetadata, make_dataset, with_reverses
@@ -39,10 +39,10 @@ def test_an_epoch_has_every_pair_once_each_way_within_the_token_budget(budget, s
     dataset, _ = make_dataset(encode({HAT: ROWS[:60]}, VOCABULARY), with_reverses([HAT]), VOCABULARY, 38)
     seen = Counter()
     for batch in BatchSampler(dataset, TrainConfig(batch_tokens=budget, seed=seed)).first_epoch():
-        sides = [Rows(*side[:3]) for side in batch]
-        assert max((side.sentences > 0).sum() for side in sides) <= budget
-        for number in range(1, int(sides[0].sentences.max()) + 1):
-            src, tgt = (side.tokens[side.sentences == number].tolist() for side in sides)
+        sides = [PackedSequences(*side[:3]) for side in batch]
+        assert max((side.segment_ids > 0).sum() for side in sides) <= budget
+        for number in range(1, int(sides[0].segment_ids.max()) + 1):
+            src, tgt = (side.tokens[side.segment_ids == number].tolist() for side in sides)
             seen[src[0], VOCABULARY.decode(src[1:]), tgt[1], VOCABULARY.decode(tgt[2:])] += 1
     hat, eng = VOCABULARY.tag("hat"), VOCABULARY.tag("eng")
     forward = [(hat, src, eng, tgt) for src, tgt in ROWS[:60]]

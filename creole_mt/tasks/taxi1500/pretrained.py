@@ -13,9 +13,9 @@ from creole_mt.backends.device import (
     choose_device,
     has_native_bf16,
     keep_freed_memory,
-    without_cudnn_attention,
 )
 from creole_mt.errors import CreoleMTError
+from creole_mt.model.attention import without_cudnn_attention
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.text import in_blocks
 

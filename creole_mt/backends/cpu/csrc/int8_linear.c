@@ -1,5 +1,6 @@
-/* A linear layer in 8 bits. Each row of input has its own scale, so it does not depend on its batch. */
-#include "vectors.h"
+/* An int8 linear layer with dynamic quantization. Each row of input has its own scale, so it does not
+   depend on its batch. */
+#include "simd.h"
 
 #if LANES > 4
 
@@ -17,7 +18,7 @@ INLINE ints add_products(ints sums, ints inputs, ints weights) {
 #define TILE_ROWS 4
 #define TILE_VECTORS 2
 /* Widening costs as much as multiplying, so each half of a lane first sums eight products in 16 bits.
-   model/int8.py rounds the weights so that no input can overflow that. */
+   quantization.py scales the weights so that no input can overflow that. */
 const int narrow_sums = 1;
 INLINE ints add_products(ints sums, ints inputs, ints weights) {
     sums = (ints)_mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16((__m256i)inputs, (__m256i)weights));
@@ -33,34 +34,36 @@ const int panel_width = PANEL;
 
 typedef uint8_t bytes __attribute__((vector_size(LANES)));
 
-/* A rounded row of input: its values are low + step * level. `depth` is a multiple of 16. */
+/* A row of input that stands for minimum + scale * values. `depth` is a multiple of 16. */
 typedef struct {
-    float low, step;
-    uint8_t levels[];
-} Rounded;
+    float minimum, scale;
+    uint8_t values[];
+} QuantizedRow;
 
-INLINE Rounded *row_of(uint8_t *scratch, i64 row, i64 depth) { return (Rounded *)(scratch + row * (depth + 64)); }
+INLINE QuantizedRow *row_of(uint8_t *scratch, i64 row, i64 depth) {
+    return (QuantizedRow *)(scratch + row * (depth + 64));
+}
 
-static void round_row(const float *input, i64 depth, Rounded *rounded) {
-    floats highest = load(input), lowest_negated = -highest;
+static void quantize_row(const float *input, i64 depth, QuantizedRow *quantized) {
+    floats highest = load(input), negated_lowest = -highest;
     for (i64 at = LANES; at < depth; at += LANES) {
-        highest = larger(highest, load(input + at));
-        lowest_negated = larger(lowest_negated, -load(input + at));
+        highest = maximum(highest, load(input + at));
+        negated_lowest = maximum(negated_lowest, -load(input + at));
     }
-    float low = -largest_of(lowest_negated), step = (largest_of(highest) - low) / 255;
-    float inverse = step > 1e-30f ? 1 / step : 0;
+    float minimum = -max_of(negated_lowest), scale = (max_of(highest) - minimum) / 255;
+    float inverse = scale > 1e-30f ? 1 / scale : 0;
     for (i64 at = 0; at < depth; at += LANES) {
-        ints levels = __builtin_convertvector((load(input + at) - low) * inverse + 0.5f, ints);
+        ints wide = __builtin_convertvector((load(input + at) - minimum) * inverse + 0.5f, ints);
 #if LANES == 16
-        bytes narrow = (bytes)_mm512_cvtepi32_epi8((__m512i)levels);
+        bytes narrow = (bytes)_mm512_cvtepi32_epi8((__m512i)wide);
 #else
-        __m128i halves = _mm_packus_epi32(_mm256_castsi256_si128((__m256i)levels),
-                                          _mm256_extracti128_si256((__m256i)levels, 1));
+        __m128i halves = _mm_packus_epi32(_mm256_castsi256_si128((__m256i)wide),
+                                          _mm256_extracti128_si256((__m256i)wide, 1));
         bytes narrow = (bytes)_mm_cvtsi128_si64(_mm_packus_epi16(halves, halves));
 #endif
-        memcpy(rounded->levels + at, &narrow, sizeof narrow);
+        memcpy(quantized->values + at, &narrow, sizeof narrow);
     }
-    rounded->low = low, rounded->step = step;
+    quantized->minimum = minimum, quantized->scale = scale;
 }
 
 /* Add the products of four inputs of each row, from `at`, to `sums`. */
@@ -72,7 +75,7 @@ INLINE void multiply_four(uint8_t *scratch, i64 depth, const int8_t *panel, i64 
 #pragma GCC unroll 6
     for (int row = 0; row < TILE_ROWS; row++) {
         int32_t four;
-        memcpy(&four, row_of(scratch, row, depth)->levels + at, sizeof four);
+        memcpy(&four, row_of(scratch, row, depth)->values + at, sizeof four);
 #pragma GCC unroll 4
         for (int part = 0; part < TILE_VECTORS; part++)
             sums[row][part] = add_products(sums[row][part], four + (ints){0}, weights[part]);
@@ -100,12 +103,13 @@ INLINE void multiply_tile(uint8_t *scratch, i64 rows, i64 depth, const int8_t *p
     int whole = rows >= TILE_ROWS && columns >= PANEL;
 #pragma GCC unroll 6
     for (int row = 0; row < TILE_ROWS; row++) {
-        const Rounded *rounded = row_of(scratch, row, depth);
+        const QuantizedRow *quantized = row_of(scratch, row, depth);
 #pragma GCC unroll 4
         for (int part = 0; part < TILE_VECTORS; part++) {
             const float *own = terms + part * LANES;
             floats products = __builtin_convertvector(sums[row][part], floats) * load(own);
-            floats values = products * rounded->step + (load(own + PANEL) * rounded->low + load(own + 2 * PANEL));
+            floats values = products * quantized->scale +
+                            (load(own + PANEL) * quantized->minimum + load(own + 2 * PANEL));
             store((whole ? output + row * stride : tile[row]) + part * LANES, values);
         }
     }
@@ -114,10 +118,12 @@ INLINE void multiply_tile(uint8_t *scratch, i64 rows, i64 depth, const int8_t *p
             memcpy(output + row * stride, tile[row], MIN(columns, PANEL) * sizeof(float));
 }
 
-/* input: [rows, depth]. output: [rows, columns]. weights: [panels, depth / 4, PANEL, 4].
-   terms: [panels, 3, PANEL], each column's step, sum of weights and bias. scratch: [rows + 8, depth + 64]. */
-void multiply(i64 threads, const float *input, i64 rows, i64 depth, const int8_t *weights, const float *terms,
-              i64 columns, uint8_t *scratch, float *output) {
+/* `depth` and `columns` are the layer's input and output features.
+   input: [rows, depth]. output: [rows, columns]. weights: [panels, depth / 4, PANEL, 4].
+   terms: [panels, 3, PANEL], each output's scale, sum of weights and bias.
+   scratch: [rows + 8, depth + 64]. */
+Status int8_linear(i64 threads, const float *input, i64 rows, i64 depth, const int8_t *weights, const float *terms,
+                   i64 columns, uint8_t *scratch, float *output) {
     /* A band of weights stays in the cache while all rows pass it, a few at a time. */
     i64 panels = (columns + PANEL - 1) / PANEL, bands = (columns * depth + BAND_BYTES - 1) / BAND_BYTES;
     if (rows < threads * ROWS_TOGETHER) bands = (bands + threads - 1) / threads * threads;
@@ -125,7 +131,7 @@ void multiply(i64 threads, const float *input, i64 rows, i64 depth, const int8_t
 #pragma omp parallel num_threads(threads) if (rows * depth * columns > 1 << 20)
     {
 #pragma omp for schedule(static)
-        for (i64 row = 0; row < rows; row++) round_row(input + row * depth, depth, row_of(scratch, row, depth));
+        for (i64 row = 0; row < rows; row++) quantize_row(input + row * depth, depth, row_of(scratch, row, depth));
 #pragma omp for collapse(2) schedule(static) nowait
         for (i64 left = 0; left < columns; left += band)
             for (i64 first = 0; first < rows; first += ROWS_TOGETHER)
@@ -135,6 +141,7 @@ void multiply(i64 threads, const float *input, i64 rows, i64 depth, const int8_t
                                       weights + column * depth, terms + 3 * column, columns - column,
                                       output + row * columns + column, columns);
     }
+    return NULL;
 }
 
 #else

@@ -1,19 +1,15 @@
-"""Readying a network to decode as fast as its device allows."""
+"""Choosing the device and precision to decode in, and moving or quantizing a network to match."""
 
 import logging
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 
-from creole_mt.backends.cpu import kernels_for
+from creole_mt.backends.cpu.quantization import has_fast_int8, quantize, quantize_linear
 from creole_mt.backends.device import choose_device, choose_dtype
 from creole_mt.errors import CreoleMTError
-from creole_mt.model.kv_cache import CachedDecoder
-from creole_mt.model.paged_kv_cache import IndexedDecoder
-from creole_mt.model.quantization import has_fast_int8, round_to_int8
-from creole_mt.model.spans import fits
 from creole_mt.model.transformer import Transformer
+from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +28,15 @@ class Placement(NamedTuple):
         device = choose_device(device_name or ("cpu" if int8 else None))
         dtype, fast_int8 = choose_dtype(precision, device), has_fast_int8(device)
         if int8 and device.type != "cpu":
-            raise CreoleMTError("--precision int8 is for --device cpu. A GPU is fastest without --precision.")
+            raise CreoleMTError(
+                f"{argument('precision', 'int8')} is for {argument('device', 'cpu')}. "
+                f"A GPU is fastest without {argument('precision')}."
+            )
         if int8 and not fast_int8:
-            log.warning("No int8 kernel is installed for this CPU, so it may be faster without --precision.")
+            log.warning(
+                "No int8 kernel is installed for this CPU, so it may be faster without %s.",
+                argument("precision"),
+            )
         return cls(device, dtype, precision is None and fast_int8)
 
     def apply(self, network: Transformer) -> None:
@@ -42,15 +44,7 @@ class Placement(NamedTuple):
         torch.empty(31 << 20, dtype=torch.uint8)
         small = sum(parameter.numel() for parameter in network.parameters()) <= _MOST_PARAMETERS_FOR_INT8
         if self.dtype == torch.int8 or (self.int8_if_small and small):
-            round_to_int8(network.float().eval())
+            quantize(network.float().eval())
+            network.output_projection = quantize_linear(network.embedding.weight, network.output_bias)
         else:
             network.to(self.device, self.dtype).eval()
-
-
-def start_decoder(
-    network: Transformer, sources: Sequence[Sequence[int]], prefix: Sequence[int]
-) -> CachedDecoder | IndexedDecoder:
-    kernels = kernels_for(network.embedding.weight.device)
-    if kernels and fits(network.config, max(map(len, sources))):
-        return IndexedDecoder(network, sources, prefix, kernels)
-    return CachedDecoder(network, sources, prefix)

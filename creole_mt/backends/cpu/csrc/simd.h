@@ -1,4 +1,4 @@
-/* Vectors as wide as this build's instruction set, in the notation that GCC and Clang share. */
+/* SIMD vectors as wide as this build's instruction set, in the notation that GCC and Clang share. */
 #pragma once
 
 #include <math.h>
@@ -19,10 +19,22 @@
 #define INLINE static inline __attribute__((always_inline))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 
+/* Every kernel returns a Status: NULL, or why it refused its arguments before writing anything. ops.py checks
+   dtypes, shapes and strides. A kernel checks the indices inside its tensors, which is cheaper here. */
+typedef const char *Status;
 typedef int64_t i64;
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
 typedef float quad __attribute__((vector_size(16)));
+
+INLINE int all_below(const i64 *indices, i64 count, i64 limit) {
+    int outside = 0;
+    for (i64 at = 0; at < count; at++) outside |= (uint64_t)indices[at] >= (uint64_t)limit; /* or negative */
+    return !outside;
+}
+
+/* A scale of 0 asks for the usual 1 / sqrt(head_size). */
+INLINE float attention_scale(double scale, i64 head_size) { return scale ? (float)scale : 1 / sqrtf(head_size); }
 
 INLINE floats splat(float value) { return value - (floats){0}; }
 
@@ -51,7 +63,7 @@ INLINE void store_up_to(float *to, i64 count, floats values) {
     else for (int lane = 0; lane < count; lane++) to[lane] = values[lane];
 }
 
-INLINE floats larger(floats a, floats b) {
+INLINE floats maximum(floats a, floats b) {
 #if LANES == 16
     return _mm512_max_ps(a, b);
 #elif LANES == 8
@@ -62,13 +74,13 @@ INLINE floats larger(floats a, floats b) {
 #endif
 }
 
-INLINE int any_above(floats values, float bar) {
+INLINE int any_above(floats values, float threshold) {
 #if LANES == 16
-    return _mm512_cmp_ps_mask(values, splat(bar), _CMP_GT_OQ);
+    return _mm512_cmp_ps_mask(values, splat(threshold), _CMP_GT_OQ);
 #elif LANES == 8
-    return _mm256_movemask_ps((floats)(values > bar));
+    return _mm256_movemask_ps((floats)(values > threshold));
 #else
-    ints above = values > bar;
+    ints above = values > threshold;
     return above[0] | above[1] | above[2] | above[3];
 #endif
 }
@@ -96,7 +108,7 @@ INLINE quad sums_of(const floats four[4]) {
 #endif
 }
 
-INLINE float largest_of(floats values) {
+INLINE float max_of(floats values) {
 #if LANES == 16
     return _mm512_reduce_max_ps(values);
 #else
@@ -106,16 +118,16 @@ INLINE float largest_of(floats values) {
 #endif
 }
 
-INLINE float largest_in(const float *values, i64 count) {
+INLINE float max_in(const float *values, i64 count) {
     floats largest = splat(-INFINITY);
     for (i64 at = 0; at < count; at += LANES)
-        largest = larger(largest, load_up_to(values + at, count - at, -INFINITY));
-    return largest_of(largest);
+        largest = maximum(largest, load_up_to(values + at, count - at, -INFINITY));
+    return max_of(largest);
 }
 
 /* e^x for x <= 0, as 2^n e^r with |r| <= ln(2) / 2. It stops at e^-60, short of the slow subnormals. */
 INLINE floats exp_of(floats x) {
-    x = larger(splat(-60), x);
+    x = maximum(splat(-60), x);
     ints n = __builtin_convertvector(x * 1.44269504f - 0.5f, ints);
     floats r = x - __builtin_convertvector(n, floats) * 0.693147181f;
     floats series = r * (1 / 720.f) + 1 / 120.f;

@@ -1,0 +1,167 @@
+/* Variable-length attention over packed sentences, and its backward pass, which recomputes the weights. */
+#include "simd.h"
+
+#define BLOCK 32 /* queries at a time */
+
+/* A sentence's scratch is on the stack: 2 * (head_size + BLOCK) * kv_len floats. This keeps it to about 2 MB. */
+const int max_scratch = 1 << 18, query_block = BLOCK;
+
+typedef struct {
+    float *at;
+    i64 stride; /* from one row to the next */
+} Matrix;
+
+INLINE Matrix from(Matrix matrix, i64 row, i64 column) {
+    return (Matrix){matrix.at + row * matrix.stride + column, matrix.stride};
+}
+
+/* Four rows by `parts` vectors of a product. Rows past the last repeat it, and are not stored. */
+INLINE void matmul_tile(const float *left, i64 row_stride, i64 column_stride, Matrix right, Matrix out, i64 rows,
+                        i64 depth, i64 columns, int parts, int accumulate) {
+    floats sums[4][2] = {{{0}}};
+    for (i64 at = 0; at < depth; at++)
+#pragma GCC unroll 4
+        for (int row = 0; row < 4; row++)
+            for (int part = 0; part < parts; part++)
+                sums[row][part] += left[MIN(row, rows - 1) * row_stride + at * column_stride] *
+                                   load_up_to(from(right, at, part * LANES).at, columns, 0);
+#pragma GCC unroll 4
+    for (int row = 0; row < 4; row++)
+        for (int part = 0; part < parts && row < rows; part++) {
+            float *to = from(out, row, part * LANES).at;
+            store_up_to(to, columns, accumulate ? sums[row][part] + load_up_to(to, columns, 0) : sums[row][part]);
+        }
+}
+
+/* out [rows, columns] = left [rows, depth] times right [depth, columns]. The strides are those of `left`. */
+static void matmul(const float *left, i64 row_stride, i64 column_stride, Matrix right, Matrix out, i64 rows,
+                   i64 depth, i64 columns, int accumulate) {
+    for (i64 row = 0; row < rows; row += 4)
+        for (i64 at = 0; at < columns; at += LANES) {
+            const float *tile = left + row * row_stride;
+            Matrix in = from(right, 0, at), to = from(out, row, at);
+            if (columns - at >= 2 * LANES) {
+                matmul_tile(tile, row_stride, column_stride, in, to, rows - row, depth, LANES, 2, accumulate);
+                at += LANES;
+            } else if (columns - at >= LANES)
+                matmul_tile(tile, row_stride, column_stride, in, to, rows - row, depth, LANES, 1, accumulate);
+            else matmul_tile(tile, row_stride, column_stride, in, to, rows - row, depth, columns - at, 1, accumulate);
+        }
+}
+
+static void transpose(Matrix in, i64 rows, i64 columns, Matrix out) {
+    for (i64 column = 0; column < columns; column++) {
+        float *to = from(out, column, 0).at;
+        store(to + out.stride - LANES, splat(0));
+        for (i64 row = 0; row < rows; row++) to[row] = *from(in, row, column).at;
+    }
+}
+
+/* Over the first `count` scores; the rest, up to `padded`, become 0. */
+static void softmax(float *scores, i64 count, i64 padded, float scale) {
+    for (i64 at = count; at < padded; at++) scores[at] = -INFINITY;
+    float largest = max_in(scores, padded);
+    floats total = {0};
+    for (i64 at = 0; at < padded; at += LANES) {
+        floats some = load(scores + at);
+        floats exps = (floats)((ints)exp_of((some - largest) * scale) & (some != -INFINITY));
+        store(scores + at, exps);
+        total += exps;
+    }
+    float inverse_total = 1 / sum_of(total);
+    for (i64 at = 0; at < padded; at += LANES) store(scores + at, load(scores + at) * inverse_total);
+}
+
+/* One head of one sentence. With `grads`, of the queries, keys and values, `output` is grad_output, and is read. */
+static void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Matrix values, Matrix dropout,
+                            Matrix output, Matrix *grads, i64 q_len, i64 kv_len, i64 head_size, float scale,
+                            int causal) {
+    i64 padded = (kv_len + LANES - 1) / LANES * LANES;
+    float scratch[2 * (head_size + BLOCK) * padded];
+    Matrix keys_t = {scratch, padded}, values_t = from(keys_t, head_size, 0);
+    Matrix weights = from(values_t, head_size, 0), grad_scores = from(weights, BLOCK, 0);
+    if (keys_transposed) keys_t = keys;
+    else transpose(keys, kv_len, head_size, keys_t);
+    if (grads) transpose(values, kv_len, head_size, values_t);
+
+    for (i64 first = 0; first < q_len; first += BLOCK) {
+        i64 rows = MIN(BLOCK, q_len - first);
+        Matrix block = from(queries, first, 0), out = from(output, first, 0);
+        matmul(block.at, block.stride, 1, keys_t, weights, rows, head_size, padded, 0);
+        if (grads) matmul(out.at, out.stride, 1, values_t, grad_scores, rows, head_size, padded, 0);
+        for (i64 row = 0; row < rows; row++) {
+            float *weight = from(weights, row, 0).at, *grad = from(grad_scores, row, 0).at;
+            const float *keep = dropout.at ? from(dropout, first + row, 0).at : 0;
+            softmax(weight, causal ? first + row + 1 : kv_len, padded, scale);
+            if (grads) { /* back through dropout and the softmax */
+                for (i64 at = 0; keep && at < kv_len; at++) grad[at] *= keep[at];
+                floats total = {0};
+                for (i64 at = 0; at < padded; at += LANES) total += load(weight + at) * load(grad + at);
+                float mean = sum_of(total);
+                for (i64 at = 0; at < padded; at += LANES)
+                    store(grad + at, load(weight + at) * (load(grad + at) - mean) * scale);
+            }
+            for (i64 at = 0; keep && at < kv_len; at++) weight[at] *= keep[at];
+        }
+        if (!grads) {
+            matmul(weights.at, padded, 1, values, out, rows, kv_len, head_size, 0);
+            continue;
+        }
+        matmul(grad_scores.at, padded, 1, keys, from(grads[0], first, 0), rows, kv_len, head_size, 0);
+        matmul(grad_scores.at, 1, padded, block, grads[1], kv_len, rows, head_size, first > 0);
+        matmul(weights.at, 1, padded, out, grads[2], kv_len, rows, head_size, first > 0);
+    }
+}
+
+static int rises_to(const i64 *cu_seqlens, i64 sentences, i64 total) {
+    for (i64 sentence = 0; sentence < sentences; sentence++)
+        if (cu_seqlens[sentence + 1] < cu_seqlens[sentence]) return 0;
+    return cu_seqlens[0] == 0 && cu_seqlens[sentences] == total;
+}
+
+/* Sentence s has the queries from cu_seqlens_q[s] to cu_seqlens_q[s + 1], and likewise its keys and values.
+   queries: [total_q, heads, head_size], with a stride for each token; keys and values: [total_kv, ...].
+   Keys may be transposed in memory, with a vector's room after the last. output and the gradients are contiguous.
+   dropout: [total_q, heads, dropout_len] factors for the weights, or null.
+   Without `grad_queries` this is the forward pass. With it, `output` holds grad_output. */
+Status varlen_attention(i64 threads, const i64 *cu_seqlens_q, const i64 *cu_seqlens_kv, i64 sentences, i64 causal,
+                        i64 total_q, i64 total_kv, i64 heads, i64 head_size, float *queries, i64 q_stride,
+                        float *keys, i64 k_stride, i64 k_head_stride, i64 k_feature_stride, float *values,
+                        i64 v_stride, float *dropout, i64 dropout_len, double given_scale, float *output,
+                        float *grad_queries, float *grad_keys, float *grad_values) {
+    if (!rises_to(cu_seqlens_q, sentences, total_q) || !rises_to(cu_seqlens_kv, sentences, total_kv))
+        return "cu_seqlens must rise from 0 to the number of tokens";
+    for (i64 sentence = 0; sentence < sentences; sentence++) {
+        i64 q_len = cu_seqlens_q[sentence + 1] - cu_seqlens_q[sentence];
+        i64 kv_len = cu_seqlens_kv[sentence + 1] - cu_seqlens_kv[sentence];
+        if (q_len && !kv_len) return "a sentence has queries and no keys";
+        if (grad_queries && kv_len && !q_len) return "the backward pass needs queries for every sentence";
+        if (causal && q_len != kv_len) return "causal attention needs as many keys as queries";
+        if (dropout && kv_len > dropout_len) return "a sentence is longer than the dropout mask";
+        if ((head_size + BLOCK) * kv_len > max_scratch) return "a sentence is too long for the stack";
+    }
+    int keys_transposed = k_feature_stride != 1;
+    float scale = attention_scale(given_scale, head_size);
+#pragma omp parallel for collapse(2) schedule(dynamic, heads) num_threads(threads) if (total_q > 4)
+    for (i64 sentence = 0; sentence < sentences; sentence++)
+        for (i64 head = 0; head < heads; head++) {
+            i64 query = cu_seqlens_q[sentence], q_len = cu_seqlens_q[sentence + 1] - query;
+            i64 key = cu_seqlens_kv[sentence], kv_len = cu_seqlens_kv[sentence + 1] - key;
+            i64 column = head * head_size, width = heads * head_size;
+            if (!q_len) continue;
+            Matrix head_keys = {keys + head * k_head_stride + key * k_stride,
+                                keys_transposed ? k_feature_stride : k_stride};
+            Matrix grads[3], head_dropout = {0};
+            if (dropout) head_dropout = from((Matrix){dropout, heads * dropout_len}, query, head * dropout_len);
+            if (grad_queries) {
+                grads[0] = from((Matrix){grad_queries, width}, query, column);
+                grads[1] = from((Matrix){grad_keys, width}, key, column);
+                grads[2] = from((Matrix){grad_values, width}, key, column);
+            }
+            attend_sentence(from((Matrix){queries, q_stride}, query, column), head_keys, keys_transposed,
+                            from((Matrix){values, v_stride}, key, column), head_dropout,
+                            from((Matrix){output, width}, query, column), grad_queries ? grads : 0, q_len, kv_len,
+                            head_size, scale, causal);
+        }
+    return NULL;
+}

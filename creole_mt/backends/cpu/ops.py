@@ -1,0 +1,366 @@
+"""The compiled CPU kernels, each behind a wrapper that checks its arguments. No other file calls C.
+
+A wrapper checks dtypes, shapes and strides, and its kernel checks the indices inside the tensors. Either
+raises ValueError before anything is written. Every kernel has a twin in torch, for when none was built.
+
+Shapes: N queries and M keys in all, H heads, Dh head size, B sentences, K beams each, V tokens.
+"""
+
+import ctypes
+import hashlib
+import logging
+import math
+import os
+import struct
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from creole_mt.errors import CreoleMTError
+
+log = logging.getLogger(__name__)
+
+INT8_FEATURE_MULTIPLE = 16  # the int8 kernel reads whole vectors of input
+_WIDEST_VECTOR = 16  # floats
+# Fastest first, each with what it needs of the CPU.
+_BUILDS = {
+    "avx512": ("avx512_f", "avx512_bw", "avx512_dq", "avx512_vl", "avx512_vnni"),
+    "avx2": ("avx2", "fma3"),
+    "portable": (),
+}
+# Each C function's arguments: i is an int64, d a double and p a pointer.
+_C_TYPES = {"i": ctypes.c_int64, "d": ctypes.c_double, "p": ctypes.c_void_p}
+_SIGNATURES = {
+    "varlen_attention": "i pp ii iiii pi piii pi pi d pppp",
+    "paged_attention": "i iii pi pi pi pi pi d p",
+    "int8_linear": "i pii ppi pp",
+    "cross_entropy": "i pi iii p dd pp",
+    "beam_step": "i pii pii p pi pp iiii d p pppppp",
+}
+_FLOAT, _LONG, _BOOL = torch.float32, torch.int64, torch.bool
+
+
+class Kernels:
+    """One build of the kernels."""
+
+    def __init__(self, name: str, library: ctypes.CDLL) -> None:
+        self.name, self._c = name, library
+        # A panel_width of 0 means that this build has no int8 kernel.
+        self.panel_width, self.narrow_sums, self._max_scratch, self._query_block = (
+            ctypes.c_int.in_dll(library, constant).value
+            for constant in ("panel_width", "narrow_sums", "max_scratch", "query_block")
+        )
+        for function, signature in _SIGNATURES.items():
+            if self.panel_width or function != "int8_linear":
+                getattr(library, function).argtypes = [_C_TYPES[code] for code in signature.replace(" ", "")]
+                getattr(library, function).restype = ctypes.c_char_p
+
+    def can_attend(self, head_size: int, kv_len: int) -> bool:
+        """Whether a sentence is short enough for the attention kernel, which works on its stack."""
+        return (head_size + self._query_block) * kv_len <= self._max_scratch
+
+    def varlen_attention(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        mask: "VarlenMask",
+        scale: float | None = None,
+        dropout_mask: Tensor | None = None,
+        grad_output: Tensor | None = None,
+    ) -> list[Tensor]:
+        """The output [N, H, Dh] or, given `grad_output`, the gradients of the queries, keys and values.
+
+        Keys and values are [M, H, Dh]. `dropout_mask` [N, H, longest kv_len] multiplies the weights.
+        """
+        total_q, heads, head_size = shape = _shape("queries", queries, 3)
+        kv_shape = (_shape("keys", keys, 3)[0], heads, head_size)
+        bounds = _shape("cu_seqlens_q", mask.cu_seqlens_q, 1)
+        dropout: tuple[int | None, int] = (None, 0)
+        if dropout_mask is not None:
+            longest = _shape("dropout_mask", dropout_mask, 3)[2]
+            dropout = _pointer("dropout_mask", dropout_mask, _FLOAT, (total_q, heads, longest)), longest
+        if not bounds[0]:
+            raise ValueError("cu_seqlens_q must not be empty.")
+        if keys.stride(2) == 1 or grad_output is not None:
+            key_layout = (*_token_rows("keys", keys, kv_shape), head_size, 1)
+        else:
+            key_layout = _transposed_rows("keys", keys, kv_shape)
+        if grad_output is None:
+            results = [queries.new_empty(shape)]
+            outputs = [results[0].data_ptr(), None, None, None]
+        else:
+            results = [queries.new_empty(size) for size in (shape, kv_shape, kv_shape)]
+            outputs = [_pointer("grad_output", grad_output, _FLOAT, shape), *map(Tensor.data_ptr, results)]
+        _raise_if(self._c.varlen_attention(
+            torch.get_num_threads(), _pointer("cu_seqlens_q", mask.cu_seqlens_q, _LONG, bounds),
+            _pointer("cu_seqlens_kv", mask.cu_seqlens_kv, _LONG, bounds), bounds[0] - 1, mask.causal,
+            total_q, *kv_shape, *_token_rows("queries", queries, shape), *key_layout,
+            *_token_rows("values", values, kv_shape), *dropout, _scale(scale), *outputs,
+        ))  # fmt: skip
+        return results
+
+    def paged_attention(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        pool: Tensor,
+        slot_table: Tensor,
+        scale: float | None = None,
+    ) -> Tensor:
+        """Attention [N, H, Dh] of one new position of N beams, whose keys and values have that shape too.
+
+        `slot_table` [N, kv_len] lists each beam's slots of `pool` [H, slots, 2, Dh]. The last gets its new
+        key and value.
+        """
+        rows, heads, head_size = shape = _shape("queries", queries, 3)
+        slots, kv_len = _shape("pool", pool, 4)[1], _shape("slot_table", slot_table, 2)[1]
+        output = queries.new_empty(shape)
+        _raise_if(self._c.paged_attention(
+            torch.get_num_threads(), *shape, *_token_rows("queries", queries, shape),
+            *_token_rows("keys", keys, shape), *_token_rows("values", values, shape),
+            _pointer("pool", pool, _FLOAT, (heads, slots, 2, head_size)), slots,
+            _pointer("slot_table", slot_table, _LONG, (rows, kv_len)), kv_len, _scale(scale),
+            output.data_ptr(),
+        ))  # fmt: skip
+        return output
+
+    def int8_linear(self, x: Tensor, weights: Tensor, terms: Tensor, out_features: int) -> Tensor:
+        """A linear layer's output for `x` [..., D]. quantization.py lays out its `weights` and `terms`."""
+        shape, panel = x.shape, self.panel_width
+        if not panel:
+            raise ValueError(f"The {self.name} build has no int8 kernel.")
+        if not shape or not shape[-1] or shape[-1] % INT8_FEATURE_MULTIPLE or out_features < 1:
+            raise ValueError(f"Cannot multiply x of shape {tuple(shape)} into {out_features} features.")
+        depth, panels = shape[-1], -(-out_features // panel)
+        rows = x.numel() // depth
+        scratch = torch.empty((rows + 8) * (depth + 64), dtype=torch.uint8)
+        output = x.new_empty((*shape[:-1], out_features))
+        _raise_if(self._c.int8_linear(
+            torch.get_num_threads(), _pointer("x", x, _FLOAT, shape), rows, depth,
+            _pointer("weights", weights, torch.int32, (panels, depth // 4, panel)),
+            _pointer("terms", terms, _FLOAT, (panels, 3, panel)), out_features,
+            scratch.data_ptr(), output.data_ptr(),
+        ))  # fmt: skip
+        return output
+
+    def cross_entropy(self, logits: Tensor, labels: Tensor, smoothing: float, r_drop: float) -> Tensor:
+        """Each label's loss [N]. `logits` [passes, N, V], in fp32 or bf16, are replaced by their gradient."""
+        passes, rows, vocab_size = shape = _shape("logits", logits, 3)
+        if passes not in (1, 2) or (r_drop and passes != 2):
+            raise ValueError(f"logits must come from one pass, or from two under R-Drop, not {passes}.")
+        threads, is_bf16 = torch.get_num_threads(), logits.dtype == torch.bfloat16
+        losses, scratch = torch.empty(rows, dtype=_FLOAT), torch.empty(threads, 3, vocab_size, dtype=_FLOAT)
+        _raise_if(self._c.cross_entropy(
+            threads, _pointer("logits", logits, torch.bfloat16 if is_bf16 else _FLOAT, shape), is_bf16,
+            *shape, _pointer("labels", labels, _LONG, (rows,)), smoothing, r_drop, losses.data_ptr(),
+            scratch.data_ptr(),
+        ))  # fmt: skip
+        return losses
+
+    def beam_step(
+        self,
+        logits: Tensor,  # [R, V]
+        rows: Tensor,  # [B, K] each beam's row of logits
+        logprobs: Tensor,  # [B, K] of each beam so far
+        prefixes: Tensor,  # [B, K, T]
+        allowed: Tensor,  # [V] which tokens may continue a beam
+        at_limit: Tensor,  # [B] which sentences must end here
+        *,
+        eos: int,
+        may_end: bool,
+        no_repeat_ngram: int,  # 0 allows every repeat
+        groups: int,
+        diversity: float,
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """One step of diverse beam search.
+
+        Gives the new beams' parents, tokens and log-probabilities; the old beams' log-probabilities with EOS,
+        and which of them finish; all [B, K]. Last comes whether any continuation was left out [B].
+        """
+        num_rows, vocab_size = _shape("logits", logits, 2)
+        sentences, beams, length = _shape("prefixes", prefixes, 3)
+        if not 0 <= eos < vocab_size:
+            raise ValueError(f"eos is {eos}, which is outside the vocabulary.")
+        if not 1 <= groups <= beams or beams % groups:
+            raise ValueError(f"{beams} beams do not make {groups} groups.")
+        if no_repeat_ngram < 0:
+            raise ValueError("no_repeat_ngram must not be negative.")
+        shape = (sentences, beams)
+        parents, tokens, new_logprobs, eos_logprobs, finished = (
+            torch.empty(shape, dtype=dtype) for dtype in (_LONG, _LONG, _FLOAT, _FLOAT, _BOOL)
+        )
+        results = parents, tokens, new_logprobs, eos_logprobs, finished, torch.empty(sentences, dtype=_BOOL)
+        penalties = torch.zeros(sentences, vocab_size, dtype=_FLOAT) if groups > 1 else None
+        _raise_if(self._c.beam_step(
+            torch.get_num_threads(), _pointer("logits", logits, _FLOAT, (num_rows, vocab_size)), num_rows,
+            vocab_size, _pointer("rows", rows, _LONG, shape), *shape,
+            _pointer("logprobs", logprobs, _FLOAT, shape),
+            _pointer("prefixes", prefixes, _LONG, (*shape, length)), length,
+            _pointer("allowed", allowed, _BOOL, (vocab_size,)),
+            _pointer("at_limit", at_limit, _BOOL, (sentences,)),
+            eos, may_end, min(no_repeat_ngram, length + 1), beams // groups, diversity,
+            None if penalties is None else penalties.data_ptr(), *map(Tensor.data_ptr, results),
+        ))  # fmt: skip
+        return results
+
+
+class VarlenMask(NamedTuple):
+    """Variable-length attention over packed sentences; passed in place of an attention mask."""
+
+    kernels: Kernels
+    cu_seqlens_q: Tensor  # [B + 1] where each sentence's queries start, and then where the last ends
+    cu_seqlens_kv: Tensor
+    causal: bool = False
+
+    def max_kv_len(self) -> int:
+        return int(self.cu_seqlens_kv.diff().max())
+
+    def attend(
+        self, queries: Tensor, keys: Tensor, values: Tensor, scale: float | None, dropout_mask: Tensor | None
+    ) -> Tensor:
+        """`Kernels.varlen_attention` for any floating-point dtype, and under autograd."""
+        qkv = queries.float(), keys.float(), values.float()
+        if torch.is_grad_enabled():
+            return _VarlenAttention.apply(*qkv, self, scale, dropout_mask).to(queries.dtype)
+        return self.kernels.varlen_attention(*qkv, self, scale, dropout_mask)[0].to(queries.dtype)
+
+
+class _VarlenAttention(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        mask: VarlenMask,
+        scale: float | None,
+        dropout_mask: Tensor | None,
+    ) -> Tensor:
+        ctx.mask, ctx.scale = mask, scale
+        ctx.save_for_backward(queries, keys, values, dropout_mask)
+        return mask.kernels.varlen_attention(queries, keys, values, mask, scale, dropout_mask)[0]
+
+    @staticmethod
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        *qkv, dropout_mask = ctx.saved_tensors
+        grads = ctx.mask.kernels.varlen_attention(
+            *qkv, ctx.mask, ctx.scale, dropout_mask, grad_output.contiguous()
+        )
+        return *grads, None, None, None
+
+
+def transposed_keys(keys: Tensor) -> Tensor:
+    """The same keys [M, H, Dh], transposed in memory once and not at every call. They take no gradient."""
+    return F.pad(keys.permute(1, 2, 0), (0, _WIDEST_VECTOR)).contiguous().permute(2, 0, 1)[: len(keys)]
+
+
+def _shape(name: str, tensor: Tensor, dimensions: int) -> Sequence[int]:
+    shape = tensor.shape
+    if len(shape) != dimensions:
+        raise ValueError(f"{name} must have {dimensions} dimensions, not shape {tuple(shape)}.")
+    return shape
+
+
+def _pointer(name: str, tensor: Tensor, dtype: torch.dtype, shape: Sequence[int]) -> int:
+    if tensor.dtype is dtype and tensor.shape == shape and tensor.is_cpu and tensor.is_contiguous():
+        return tensor.data_ptr()
+    raise _mismatch(name, tensor, dtype, shape, "contiguous")
+
+
+def _token_rows(name: str, tensor: Tensor, shape: Sequence[int]) -> tuple[int, int]:
+    """The pointer and token stride of [tokens, H, Dh], which may be one part of a fused projection."""
+    if tensor.dtype is _FLOAT and tensor.shape == shape and tensor.is_cpu and shape[2]:
+        stride, head_stride, feature_stride = tensor.stride()
+        if (feature_stride == 1 or shape[2] == 1) and (head_stride == shape[2] or shape[1] == 1):
+            return tensor.data_ptr(), stride
+    raise _mismatch(name, tensor, _FLOAT, shape, "contiguous within a token")
+
+
+def _transposed_rows(name: str, tensor: Tensor, shape: Sequence[int]) -> tuple[int, ...]:
+    """The pointer and strides of `transposed_keys`, which the kernel reads up to a vector past their end."""
+    if tensor.dtype is _FLOAT and tensor.shape == shape and tensor.is_cpu:
+        (tokens, heads, head_size), strides = shape, tensor.stride()
+        last_row = int(tensor.storage_offset()) + (heads - 1) * strides[1] + (head_size - 1) * strides[2]
+        if strides[0] == 1 and 4 * (last_row + tokens + _WIDEST_VECTOR) <= tensor.untyped_storage().nbytes():
+            return tensor.data_ptr(), *strides
+    raise _mismatch(name, tensor, _FLOAT, shape, "contiguous within a token or from transposed_keys")
+
+
+def _mismatch(name: str, tensor: Tensor, dtype: torch.dtype, shape: Sequence[int], layout: str) -> ValueError:
+    return ValueError(
+        f"{name} must be {dtype} of shape {tuple(shape)} on the CPU, {layout}; not {tensor.dtype} "
+        f"of shape {tuple(tensor.shape)} on {tensor.device}, with strides {tensor.stride()}."
+    )
+
+
+def _scale(scale: float | None) -> float:
+    """The kernels read 0 as 1 / sqrt(Dh). They find the largest score before scaling, so it is positive."""
+    if scale is not None and not 0 < scale < math.inf:
+        raise ValueError(f"scale must be positive, not {scale}.")
+    return scale or 0.0
+
+
+def _raise_if(status: bytes | None) -> None:
+    if status:
+        raise ValueError(f"The kernel refused its arguments: {status.decode()}.")
+
+
+def kernels_for(device: torch.device) -> Kernels | None:
+    """The fastest build, or the one that $CREOLE_MT_KERNELS names. None leaves the work to torch."""
+    return _select(os.environ.get("CREOLE_MT_KERNELS", "").lower()) if device.type == "cpu" else None
+
+
+@cache
+def _select(asked: str) -> Kernels | None:
+    builds = {} if asked == "none" else available_kernels()
+    if asked not in ("", "none", *builds):
+        raise CreoleMTError(f"CREOLE_MT_KERNELS is {asked}. Choose from {', '.join([*builds, 'none'])}.")
+    kernels = builds.get(asked) or next(iter(builds.values()), None)
+    log.info("CPU back end: %s", f"{kernels.name} kernels" if kernels else "torch, without kernels")
+    return kernels
+
+
+@cache
+def available_kernels() -> dict[str, Kernels]:
+    """The sound builds that are installed and that this CPU can run, fastest first."""
+    capabilities, found = torch.cpu.get_capabilities(), {}
+    for name, needs in _BUILDS.items():
+        spec = find_spec(f"{__package__}._{name}") if all(map(capabilities.get, needs)) else None
+        if spec and spec.origin and (kernels := load_kernels(name, Path(spec.origin))):
+            found[name] = kernels
+    return found
+
+
+def load_kernels(name: str, path: Path) -> Kernels | None:
+    """None, with a warning, for a library that must not be called."""
+    try:
+        if not (fault := _library_fault(path.read_bytes())):
+            return Kernels(name, ctypes.CDLL(str(path)))
+    except OSError as error:
+        fault = f"cannot be loaded ({error})"
+    log.warning("Skipping the %s kernels: %s %s. Install creole-mt again to rebuild them.", name, path, fault)
+    return None
+
+
+def _library_fault(image: bytes) -> str | None:
+    """Judged from its bytes, because loading a truncated library can kill the process with SIGBUS."""
+    if not image:
+        return "is empty"
+    if len(image) < 64:
+        return "is cut short"
+    if image.startswith(b"\x7fELF"):  # the loader of macOS checks lengths itself
+        # The header gives the offset, entry size and entry count of the section table, which comes last.
+        offset, size, count = struct.unpack_from("=40xQ10xHH" if image[4] == 2 else "=32xI10xHH", image)
+        if len(image) < offset + size * count:
+            return "is cut short"
+    sources = sorted(Path(__file__).with_name("csrc").glob("*.[ch]"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()  # as in setup.py
+    return None if digest.encode() in image else "was built from other source"

@@ -1,0 +1,190 @@
+"""Multi-head attention: one forward pass for training and decoding, with its masks and dropout.
+
+Shapes: B rows, T queries, S keys, D width, H heads, Dh head size. Queries, keys and values are
+[B, T or S, H, Dh]. Under a `VarlenMask` all sentences lie in one row with no padding, and there is no B.
+"""
+
+import math
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from typing import Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from creole_mt.backends.cpu.ops import VarlenMask
+from creole_mt.model.config import ModelConfig
+
+# A tensor [B, 1, T, S] is added to the scores or, if boolean, marks the keys that a query may see.
+Mask = Tensor | VarlenMask | None
+
+_DROPOUT_POOL_SIZE = 1 << 24
+
+
+class LayerCache(Protocol):
+    """One decoder layer's KV cache: `kv_cache.KVCache`, or the CPU back end's `PagedKVCache`."""
+
+    memory: tuple[Tensor, Tensor]  # cross-attention's keys and values, which are projected once
+
+    def attend(
+        self, queries: Tensor, keys: Tensor, values: Tensor, scale: float | None, bias: Tensor | None
+    ) -> Tensor:
+        """Append each beam's new key and value, and attend from its one query to all that it has."""
+
+
+class Sublayer(nn.Module):
+    """What adds to the residual stream, with its layer norm on the way in or on the way out."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.norm, self.pre_norm = nn.LayerNorm(config.width), config.pre_norm
+
+    def norm_input(self, x: Tensor) -> Tensor:
+        return self.norm(x) if self.pre_norm else x
+
+    def add_residual(self, x: Tensor, output: Tensor) -> Tensor:
+        return x + output if self.pre_norm else self.norm(x + output)
+
+
+class Attention(Sublayer):
+    """Multi-head self-attention or cross-attention.
+
+    Projections are fused. `input` makes the queries and, in self-attention, the keys and values too.
+    In cross-attention, `memory` makes those from the encoder's output.
+    """
+
+    def __init__(self, config: ModelConfig, dropout: float, cross: bool) -> None:
+        super().__init__(config)
+        self.heads, self.head_size = config.heads, config.head_size or config.width // config.heads
+        self.scale, self.dropout, self.cross = config.attention_scale, dropout, cross
+        inner_width = self.heads * self.head_size
+        self.input = nn.Linear(config.width, (1 if cross else 3) * inner_width)
+        if cross:
+            self.memory = nn.Linear(config.width, 2 * inner_width)
+        self.output = nn.Linear(inner_width, config.width)
+
+    def forward(
+        self,
+        x: Tensor,
+        mask: Mask,
+        memory: Tensor | None = None,
+        bias: Tensor | None = None,
+        cache: LayerCache | None = None,
+    ) -> Tensor:
+        """The sublayer's output [B, T, D], before the residual. `bias` [H, T, S] is added to the scores.
+
+        With a `cache`, `x` is the newest position of each beam, and the cache stands in for `memory`.
+        """
+        if self.cross:
+            keys, values = self.project_memory(memory) if cache is None else cache.memory
+            (queries,) = self._split_heads(self.input(self.norm_input(x)))
+        else:
+            queries, keys, values = self._split_heads(self.input(self.norm_input(x)))
+        if cache is None or self.cross:
+            dropout = self.dropout if self.training else 0.0
+            output = attend(queries, keys, values, mask, self.scale, bias, dropout)
+        else:
+            output = cache.attend(queries, keys, values, self.scale, bias)
+        return self.output(output.flatten(-2))
+
+    def project_memory(self, memory: Tensor | None) -> tuple[Tensor, ...]:
+        """Cross-attention's keys and values of the encoder's output."""
+        return self._split_heads(self.memory(memory))
+
+    def _split_heads(self, fused: Tensor) -> tuple[Tensor, ...]:
+        return torch.unflatten(fused, -1, (-1, self.heads, self.head_size)).unbind(-3)
+
+
+def attend(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    mask: Mask,
+    scale: float | None = None,
+    bias: Tensor | None = None,
+    dropout: float = 0.0,
+) -> Tensor:
+    """Scaled dot-product attention: softmax(scale * queries @ keys + bias + mask) @ values."""
+    if isinstance(mask, VarlenMask):
+        if bias is not None:  # the kernel takes none
+            return _attend_by_sentence(queries, keys, values, mask, scale, bias, dropout)
+        kept = None
+        if dropout:
+            kept = dropout_mask(dropout, (*queries.shape[:2], mask.max_kv_len()), torch.float32)
+        return mask.attend(queries, keys, values, scale, kept)
+    if bias is not None:
+        bias = bias.to(queries.dtype)
+        mask = bias if mask is None else bias + _additive(mask).to(bias.dtype)
+    queries, keys, values = queries.transpose(-3, -2), keys.transpose(-3, -2), values.transpose(-3, -2)
+    if queries.requires_grad and queries.device.type == "cpu" and mask is not None:
+        # With its backward pass, the CPU's fused kernel takes three times as long on rows this short.
+        scores = (queries @ keys.mT).mul_(scale or queries.shape[-1] ** -0.5).add_(_additive(mask))
+        output = F.dropout(scores.softmax(dim=-1), dropout) @ values
+    else:
+        output = F.scaled_dot_product_attention(queries, keys, values, mask, dropout, scale=scale)
+    return output.transpose(-3, -2)
+
+
+def _attend_by_sentence(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    mask: VarlenMask,
+    scale: float | None,
+    bias: Tensor,
+    dropout: float,
+) -> Tensor:
+    """Variable-length attention in torch. Each sentence takes the top left corner of `bias`."""
+    q_lens, kv_lens = mask.cu_seqlens_q.diff().tolist(), mask.cu_seqlens_kv.diff().tolist()
+    outputs = []
+    for q, k, v in zip(queries.split(q_lens), keys.split(kv_lens), values.split(kv_lens), strict=True):
+        causal = torch.ones(len(q), len(k), dtype=torch.bool).tril() if mask.causal else None
+        corner = bias[:, : len(q), : len(k)]
+        outputs.append(attend(q, k.to(q.dtype), v.to(q.dtype), causal, scale, corner, dropout))
+    return torch.cat(outputs)
+
+
+def attention_mask(q_segment_ids: Tensor, kv_segment_ids: Tensor, causal: bool = False) -> Tensor:
+    """[B, 1, T, S]: 0 within a sentence, else -inf. Padding looks anywhere, so no softmax is over nothing."""
+    q_segment_ids = q_segment_ids[:, None, :, None]
+    allowed = (q_segment_ids == kv_segment_ids[:, None, None, :]) | (q_segment_ids == 0)
+    return _additive(allowed.tril() if causal else allowed)
+
+
+def _additive(mask: Tensor) -> Tensor:
+    return torch.where(mask, 0.0, -math.inf) if mask.dtype == torch.bool else mask
+
+
+def without_cudnn_attention() -> AbstractContextManager[object]:
+    """cuDNN's kernel is planned anew for each shape, and our shapes keep changing. The others stay."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
+
+
+class Dropout(nn.Dropout):
+    """Dropout that is cheap on a CPU, where drawing a mask costs more than the matrix product beside it."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return input
+        if input.device.type != "cpu":
+            return super().forward(input)
+        return input * dropout_mask(self.p, input.shape, input.dtype)
+
+
+def dropout_mask(p: float, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    """Dropout's factors on a CPU: a window at a random offset in one pool of ready-made values."""
+    size = math.prod(shape)
+    if size > _DROPOUT_POOL_SIZE // 2:
+        return F.dropout(torch.ones(*shape, dtype=dtype), p)
+    start = int(torch.randint(_DROPOUT_POOL_SIZE - size, ()))
+    return _dropout_pool(p, dtype)[start : start + size].view(*shape)
+
+
+@lru_cache(maxsize=4)
+def _dropout_pool(p: float, dtype: torch.dtype) -> Tensor:
+    # It has its own generator, so that the pool is the same whenever a run makes it.
+    kept = torch.rand(_DROPOUT_POOL_SIZE, generator=torch.Generator().manual_seed(0)) >= p
+    return kept.to(dtype).div_(1 - p)

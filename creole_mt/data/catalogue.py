@@ -7,6 +7,7 @@ from pathlib import Path
 from creole_mt.data import download
 from creole_mt.data.download import RemoteFile
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 
 
 @dataclass(frozen=True)
@@ -198,6 +199,7 @@ def bible(language: str) -> Dataset:
     if language not in DEFAULT_EDITIONS:
         raise CreoleMTError(
             f"The catalogue has no open Bible in {language}; it has {', '.join(DEFAULT_EDITIONS)}.\n"
-            "Pass your own text: --table FILE, --src-bible PATH, or --src-file FILE --tgt-file FILE."
+            f"Pass your own text: {argument('table', 'FILE')}, {argument('src_bible', 'PATH')}, "
+            f"or {argument('src_file', 'FILE')} {argument('tgt_file', 'FILE')}."
         )
     return DATASETS[f"ebible/{DEFAULT_EDITIONS[language]}"]

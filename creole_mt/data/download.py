@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.storage import replacing
 
 log = logging.getLogger(__name__)
@@ -107,7 +108,8 @@ def _download(file: RemoteFile, path: Path) -> None:
             reason = error.response.status_code if error.response is not None else type(error).__name__
             raise CreoleMTError(
                 f"Could not download {file.url} ({reason}).\nWith no network, set CREOLE_MT_MIRROR to a "
-                f"folder that holds {file.name}, or pass your own text with --table or --src-file."
+                f"folder that holds {file.name}, or pass your own text with "
+                f"{argument('table')} or {argument('src_file')}."
             ) from None
         if not file.is_intact(partial):
             raise CreoleMTError(f"The download of {file.url} fails its checksum and was deleted. Try again.")

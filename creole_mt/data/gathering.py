@@ -8,6 +8,7 @@ from creole_mt.data import catalogue, published
 from creole_mt.data.corpus import SPLITS, Corpus, Example, PreparedPair, spooled
 from creole_mt.data.splits import keep
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean, each_raw_line
 
@@ -32,7 +33,9 @@ def gather(
     if own.src or own.tgt or not (names or corpora):
         names.append("bible")
     if unknown := [name for name in names if name not in DATASETS]:
-        raise CreoleMTError(f"Cannot use --dataset {unknown[0]}. Choose from {', '.join(DATASETS)}.")
+        raise CreoleMTError(
+            f"Cannot use {argument('dataset', unknown[0])}. Choose from {', '.join(DATASETS)}."
+        )
     names = sorted(
         dict.fromkeys(names), key=_EDITIONS.__contains__
     )  # the first edition is the one to score on
@@ -41,17 +44,19 @@ def gather(
         groups[corpus] = [read_corpus(corpus, one) for one in pairs if {one, one.reverse} & {*corpus.pairs}]
         if not groups[corpus]:
             raise CreoleMTError(
-                f"{corpus.folder} has no such --pair: only {', '.join(map(str, corpus.pairs))}."
+                f"{corpus.folder} has no such {argument('pair')}: only {', '.join(map(str, corpus.pairs))}."
             )
     for name in names:
         # A data set that is asked for alone says best why it lacks a pair.
         alone = name in published.READERS and len(names) + len(corpora) == 1
         found = [_read(name, pair, own) for pair in pairs if alone or _covers(name, pair, own)]
         if not found:
-            raise CreoleMTError(f"--dataset {name} has no {' or '.join(map(str, pairs))} text.")
+            raise CreoleMTError(f"{argument('dataset', name)} has no {' or '.join(map(str, pairs))} text.")
         groups.setdefault("bible" if name in _EDITIONS else name, []).extend(found)
     if lacking := set(pairs) - {part.pair for group in groups.values() for part in group}:
-        raise CreoleMTError(f"No --corpus or --dataset that you gave has {min(lacking)} text.")
+        raise CreoleMTError(
+            f"No {argument('corpus')} or {argument('dataset')} that you gave has {min(lacking)} text."
+        )
     return list(groups.values())
 
 

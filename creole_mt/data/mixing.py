@@ -6,12 +6,15 @@ from creole_mt.data.catalogue import KREOL_MORISIEN
 from creole_mt.data.corpus import SPLITS, Example, PreparedPair, spooled
 from creole_mt.data.splits import keep
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import in_blocks
 
 _GOSPELS = ("MAT ", "MRK ", "LUK ", "JHN ")
 _ENTRIES, _LONGEST_ENTRY = "entries", 3  # words on each side of what counts as a dictionary entry
 _HEAVIEST = 100
+# Drop reasons are stored in the corpus, so they read the same whoever makes it.
+_ZERO_WEIGHT_REASON = "given a --weight of 0"
 
 
 def mix(groups: Sequence[Sequence[PreparedPair]], no_gospels: bool = False) -> list[PreparedPair]:
@@ -83,7 +86,8 @@ def parse_weights(entries: Iterable[str]) -> dict[str, float]:
             weight = -1
         if not (name and 0 <= weight <= _HEAVIEST):
             raise CreoleMTError(
-                f"--weight takes a source and a number from 0 to {_HEAVIEST}, like gatitos=0.5, not {entry}."
+                f"{argument('weight')} takes a source and a number from 0 to {_HEAVIEST}, "
+                f"like gatitos=0.5, not {entry}."
             )
         weights[name.strip().casefold()] = weight
     return weights
@@ -95,11 +99,13 @@ def weigh(parts: Sequence[PreparedPair], weights: Mapping[str, float]) -> None:
         return
     known = [*dict.fromkeys(source.name.casefold() for part in parts for source in part.sources), _ENTRIES]
     if unknown := [name for name in weights if name not in known]:
-        raise CreoleMTError(f"--weight: no source is called {unknown[0]}. They are: {'; '.join(known)}.")
+        raise CreoleMTError(
+            f"{argument('weight')}: no source is called {unknown[0]}. They are: {'; '.join(known)}."
+        )
     for part in parts:
         weighed = (_weighed(one, one.origin or part.origin, weights) for one in part.splits["train"])
         part.splits["train"] = spooled(weighed)
-        keep(part, lambda one: one.weight, "given a --weight of 0")
+        keep(part, lambda one: one.weight, _ZERO_WEIGHT_REASON)
 
 
 def is_entry(src: str, tgt: str) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from creole_mt.data import catalogue, published
 from creole_mt.data.catalogue import Source
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean, read_aligned, read_lines
 
@@ -23,7 +24,9 @@ class Monolingual(NamedTuple):
 
 def language_of(name: str) -> str:
     if name not in _SETS:
-        raise CreoleMTError(f"--dataset {name} has no monolingual text; {' and '.join(_SETS)} have.")
+        raise CreoleMTError(
+            f"{argument('dataset', name)} has no monolingual text; {' and '.join(_SETS)} have."
+        )
     return _SETS[name][0]
 
 

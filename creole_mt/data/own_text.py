@@ -11,6 +11,7 @@ from creole_mt.data.splits import hold_out, separate_held_out
 from creole_mt.data.tables.columns import Wanted
 from creole_mt.data.tables.opening import open_table
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.file_kinds import suffix_of
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean, each_aligned
@@ -91,8 +92,8 @@ def _line_rows(prepared: PreparedPair, paths: Sequence[Path], name: str, encodin
 
 def _table_rows(prepared: PreparedPair, path: Path, name: str, reading: Reading) -> Iterator[Example]:
     wanted = (
-        Wanted(prepared.pair.src, "src", "--src-column", reading.src_column),
-        Wanted(prepared.pair.tgt, "tgt", "--tgt-column", reading.tgt_column),
+        Wanted(prepared.pair.src, "src", argument("src_column"), reading.src_column),
+        Wanted(prepared.pair.tgt, "tgt", argument("tgt_column"), reading.tgt_column),
     )
     if suffix_of(path) == ".tmx":
         from creole_mt.data.tables.tmx import read_tmx

@@ -11,6 +11,7 @@ from creole_mt.data.corpus import SPLITS, UNKNOWN_LICENCE, Example, PreparedPair
 from creole_mt.data.own_bible import VERSIFICATIONS, read_own_bible
 from creole_mt.data.splits import separate_held_out
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean, read_lines, read_raw_lines, split_ids
 
@@ -33,7 +34,9 @@ def read_bibles(
     editions = [file or catalogue.bible(code) for code, file in zip(pair, (src_file, tgt_file), strict=True)]
     if editions[0] == editions[1]:
         if src_file or pair.src not in catalogue.SECOND_EDITIONS:
-            raise CreoleMTError(f"{pair} would pair a Bible with itself. Give a second one with --tgt-bible.")
+            raise CreoleMTError(
+                f"{pair} would pair a Bible with itself. Give a second one with {argument('tgt_bible')}."
+            )
         editions[1] = catalogue.DATASETS[f"ebible/{catalogue.SECOND_EDITIONS[pair.src]}"]
     references = verses.verse_list()
     prepared = PreparedPair(pair, [])
@@ -61,7 +64,7 @@ def read_bible(
     versification = versification and versification.lower()
     if versification not in (None, *VERSIFICATIONS):
         raise CreoleMTError(
-            f"Unknown --versification {versification}. Choose from {', '.join(VERSIFICATIONS)}."
+            f"Unknown {argument('versification', versification)}. Choose from {', '.join(VERSIFICATIONS)}."
         )
     prepared.sources.append(Source(clean(edition.resolve().name), licence, "the user"))
     return read_own_bible(edition, references, prepared, side, encoding, versification)

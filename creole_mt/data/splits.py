@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from creole_mt.data.corpus import Example, PreparedPair, spooled
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.spool import Spool
 
 DEFAULT_SIZES = {"dev": 1_000, "test": 2_000}
@@ -55,7 +56,7 @@ def hold_out(prepared: PreparedPair, split: str, size: int | None, total: int) -
     if len(chosen) < size:
         raise CreoleMTError(
             f"Only {len(chosen):,} distinct pairs are left for a {split} set of {size:,}. "
-            f"Give a smaller --{split}-size."
+            f"Give a smaller {argument(split + '_size')}."
         )
     prepared.splits |= {split: spooled(), "train": spooled()}
     for example in train:

@@ -12,6 +12,8 @@ from creole_mt.data.corpus import Example, PreparedPair
 
 # 4, 4b or 4-6, with the marks that right-to-left text puts around the dash.
 _NUMBER = re.compile(r"(\d{1,3})([a-z]?)(?:\u200f?[-–]\u200f?(\d{1,3})([a-z]?))?\.?")
+# Warnings are stored in the corpus, so they read the same whoever makes it.
+_VERSIFICATION_ADVICE = "If it follows another, give --versification."
 
 
 class Verse(NamedTuple):
@@ -51,7 +53,7 @@ def lay_out(
     if unplaced:
         prepared.notes.append(
             f"The {versification.name.partition('-')[0]} versification has no place for {len(unplaced):,} "
-            f"verse(s), such as {', '.join(unplaced[:5])}. If it follows another, give --versification."
+            f"verse(s), such as {', '.join(unplaced[:5])}. {_VERSIFICATION_ADVICE}"
         )
     for line in sorted(merged, reverse=True):
         texts[line - 1] += texts.pop(line, [])

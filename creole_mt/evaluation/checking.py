@@ -9,6 +9,7 @@ from creole_mt.evaluation import runs
 from creole_mt.evaluation.leakage import Overlap, TrainingText, find_twins
 from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.evaluation.systems import System
+from creole_mt.utils.arguments import argument
 
 
 @dataclass
@@ -23,7 +24,7 @@ def check_systems(
 ) -> dict[System, Check]:
     """Against the `given` text, or else each model's own. Text that several share is read once."""
     if not wanted:
-        return {system: Check(note="--no-overlap was given") for system in systems}
+        return {system: Check(note=f"{argument('no_overlap')} was given") for system in systems}
     if not find_spec("rapidfuzz"):
         return {system: Check(note="it needs rapidfuzz: pip install rapidfuzz") for system in systems}
     checks = {}
@@ -32,7 +33,8 @@ def check_systems(
         try:
             training = given or _own_text(system, encoding)
         except CreoleMTError as error:
-            checks[system] = Check(note=f"{str(error).rstrip('.')}; --train-data names the training text")
+            advice = f"{argument('train_data')} names the training text"
+            checks[system] = Check(note=f"{str(error).rstrip('.')}; {advice}")
             continue
         note = "its parent's training text is left out" if any(one.has_parent for one in training) else None
         checks[system] = Check(corpora=[str(one.corpus.folder) for one in training], note=note)

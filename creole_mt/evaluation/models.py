@@ -10,6 +10,7 @@ from creole_mt.evaluation.systems import System, keep
 from creole_mt.inference.pipeline import Engine
 from creole_mt.model.io import Provenance
 from creole_mt.search.options import SearchOptions
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,9 @@ class Models:
             self._provenance[name] = self._engine(name).model.provenance
             self._pairs[name] = _directions(self._engine(name), asked, is_alone=len(names) == 1)
             if not (asked or self._pairs[name]):
-                raise CreoleMTError(f"{name} has no default direction: give --pair, such as hat-eng.")
+                raise CreoleMTError(
+                    f"{name} has no default direction: give {argument('pair')}, such as hat-eng."
+                )
         self.pairs = list(dict.fromkeys(pair for pairs in self._pairs.values() for pair in pairs))
         if missing := [str(pair) for pair in asked if pair not in self.pairs]:
             raise CreoleMTError(f"None of these models translates {', '.join(missing)}.")

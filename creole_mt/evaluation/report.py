@@ -11,6 +11,7 @@ from typing import Any
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation import runs, tables
 from creole_mt.evaluation.results import Result
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.storage import replacing
 
 _LIBRARIES = ("jinja2", "matplotlib", "rapidfuzz")
@@ -20,15 +21,15 @@ _WORD = re.compile(r"\w+|\S")
 def check_report(path: Path) -> None:
     """Fail now, if it would fail once everything is translated."""
     if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
-        raise CreoleMTError(f"--report needs a file whose name ends in .html, not {path}.")
+        raise CreoleMTError(f"{argument('report')} needs a file whose name ends in .html, not {path}.")
     if missing := [name for name in _LIBRARIES if not find_spec(name)]:
-        raise CreoleMTError(f"--report needs more libraries: pip install {' '.join(missing)}")
+        raise CreoleMTError(f"{argument('report')} needs more libraries: pip install {' '.join(missing)}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", suffix=".partial").close()
     except OSError as error:
         cause = f"{error.filename} is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise CreoleMTError(f"Cannot write --report {path}: {cause}.") from None
+        raise CreoleMTError(f"Cannot write {argument('report', path)}: {cause}.") from None
 
 
 def write_report(path: Path, results: Sequence[Result]) -> None:

@@ -10,6 +10,7 @@ from creole_mt.data.cleaning import suspicions
 from creole_mt.data.corpus import MANIFEST, Corpus, Example
 from creole_mt.data.flores import FOLDERS, read_flores
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import read_aligned, read_raw_lines, split_ids
 
@@ -57,10 +58,12 @@ class Request:
     def choose(cls, suites: Sequence[str], split: str, data: Path | None, encoding: str) -> "Request":
         names = list(dict.fromkeys(name.lower() for name in suites))
         if unknown := [name for name in names if name not in NAMES]:
-            raise CreoleMTError(f"Unknown --suite {unknown[0]!r}. Choose from {', '.join(NAMES)}.")
+            raise CreoleMTError(
+                f"Unknown {argument('suite')} {unknown[0]!r}. Choose from {', '.join(NAMES)}."
+            )
         split = "test" if split.lower() == FOLDERS["test"] else split.lower()
         if split not in FOLDERS:
-            raise CreoleMTError(f"--split is dev or test, not {split}.")
+            raise CreoleMTError(f"{argument('split')} is dev or test, not {split}.")
         return cls(names, split, Corpus(data, encoding) if data else None, encoding)
 
     def sets(self, pairs: Sequence[Pair]) -> list[EvaluationSet]:
@@ -72,7 +75,9 @@ class Request:
                 offer = "" if name == "flores" else f"; it has {published.describe(name)}"
                 message = f"The {name} suite has no {', '.join(missing)}{offer}."
                 if not found:
-                    raise CreoleMTError(f"{message} For your own test set, give --data CORPUS.")
+                    raise CreoleMTError(
+                        f"{message} For your own test set, give {argument('data', 'CORPUS')}."
+                    )
                 log.info(message)
             sets += found
         return sets
@@ -81,7 +86,10 @@ class Request:
         """The files are in the first pair's languages, and serve its reverse too."""
         first = pairs[0]
         if not set(pairs) <= {first, first.reverse}:
-            raise CreoleMTError(f"--src-file and --ref are for one --pair, {first}, and its reverse.")
+            raise CreoleMTError(
+                f"{argument('src_file')} and {argument('ref')} are for one {argument('pair')}, "
+                f"{first}, and its reverse."
+            )
         sources, references = read_aligned([source, reference], self.encoding)
         for path, lines in ((source, sources), (reference, references)):
             if not any(lines):

@@ -8,6 +8,7 @@ from pathlib import Path
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.metrics import bleu_chrf
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import read_raw_lines, refuse_table, split_ids, write_lines
 
@@ -43,14 +44,15 @@ def pairs_kept_in(paths: Iterable[Path]) -> list[Pair]:
 
 
 def read_system(path: Path, tests: Sequence[EvaluationSet], encoding: str) -> System:
-    """From one file, or from a folder that --outputs wrote."""
+    """From one file, or from a folder that `save_outputs` wrote."""
     if path.is_dir():
         files = {test: file for test in tests if (file := kept_files(path, test)[1]).exists()}
         if not files:
             raise CreoleMTError(f"{path} has no translations of these sets, such as {tests[0].stem}.hyp.")
     elif len(tests) > 1:
         raise CreoleMTError(
-            f"--hyp {path} translates one test set, but there are {len(tests)}. Name one set and one --pair."
+            f"{argument('hyp', path)} translates one test set, but there are {len(tests)}. "
+            f"Name one set and one {argument('pair')}."
         )
     else:
         files = {tests[0]: path}

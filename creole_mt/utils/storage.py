@@ -61,14 +61,16 @@ def write_folder(folder: Path, fill: Callable[[Path], None]) -> bool:
     """Make a folder of what `fill` writes into an empty one. False if it holds just that already."""
     folder = folder.resolve()
     if folder.is_file():
-        raise CreoleMTError(f"{folder} is a file; --out needs a new folder.")
+        raise CreoleMTError(f"{folder} is a file; {argument('out')} needs a new folder.")
     if folder.is_dir() and any(folder.iterdir()):
         with tempfile.TemporaryDirectory() as fresh:
             fill(Path(fresh))
             names = [path.name for path in Path(fresh).iterdir()]
             same, _, _ = filecmp.cmpfiles(fresh, folder, names, shallow=False)
         if len(same) < len(names):
-            raise CreoleMTError(f"{folder} already holds other data. Choose another --out, or delete it.")
+            raise CreoleMTError(
+                f"{folder} already holds other data. Choose another {argument('out')}, or delete it."
+            )
         return False
     with replacing(folder) as partial:
         partial.mkdir()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.compressed import open_bytes
 from creole_mt.utils.file_kinds import is_table, suffix_of
 
@@ -33,7 +34,9 @@ def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str = "utf-8") 
     try:
         "".encode(encoding)  # unlike a codec look-up, this also refuses zlib, hex and the like
     except LookupError:
-        raise CreoleMTError(f"Unknown --encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
+        raise CreoleMTError(
+            f"Unknown {argument('encoding')} {encoding!r}. Try utf-8, utf-16 or cp1252."
+        ) from None
     decoder = codecs.getincrementaldecoder(encoding)()
     lines_read, unfinished = 0, ""
     while True:
@@ -44,7 +47,7 @@ def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str = "utf-8") 
             readable = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
             raise CreoleMTError(
                 f"{name}, line {lines_read + readable.count(10) + 1}: not valid {encoding}. Save it as "
-                "UTF-8, or name its encoding with --encoding (such as cp1252 or utf-16)."
+                f"UTF-8, or name its encoding with {argument('encoding')} (such as cp1252 or utf-16)."
             ) from None
         *lines, unfinished = (unfinished + text).split("\n")
         if len(lines[0] if lines else unfinished) > MAX_LINE_CHARACTERS:
@@ -112,7 +115,7 @@ def refuse_table(path: Path, encoding: str) -> None:
     if is_table(path) and not (suffix_of(path) == ".tsv" and has_ids(each_raw_line(path, encoding))):
         raise CreoleMTError(
             f"{path} is named like a table, and this option takes plain text. Save the column as a .txt "
-            "file, a sentence a line. `prepare` and `decode` take a whole table as --table."
+            f"file, a sentence a line. `prepare` and `decode` take a whole table as {argument('table')}."
         )
 
 

@@ -9,6 +9,7 @@ from creole_mt.data.tables.columns import Row
 from creole_mt.data.tables.names import names_language
 from creole_mt.data.tables.sheet import Sheet, Table
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
 from creole_mt.utils.file_kinds import is_table, is_workbook, suffix_of
 from creole_mt.utils.text import clean, in_blocks
 
@@ -21,10 +22,10 @@ Translate = Callable[[list[str], int], list[list[str]]]
 
 def check_output(table: Path, output: Path | None) -> None:
     if is_workbook(table) and not (output and output.suffix.lower() == ".xlsx"):
-        raise CreoleMTError("A workbook needs an --output that ends in .xlsx.")
+        raise CreoleMTError(f"A workbook needs an {argument('output')} that ends in .xlsx.")
     if output and not is_workbook(table) and is_table(output) and output.suffix.lower() != suffix_of(table):
         raise CreoleMTError(
-            f"The table is written back as it came, so --output must end as {table.name} does."
+            f"The table is written back as it came, so {argument('output')} must end as {table.name} does."
         )
 
 

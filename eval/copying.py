@@ -16,7 +16,7 @@ from pathlib import Path
 from creole_mt import Translator
 from creole_mt.data.corpus import Corpus
 from creole_mt.data.monolingual import read_open
-from creole_mt.data.overlap import HeldOut
+from creole_mt.data.overlap import HeldOutIndex
 from creole_mt.data.splits import stable_order
 from creole_mt.inference.repetition import is_repetitive
 from creole_mt.utils.languages import Pair
@@ -33,7 +33,7 @@ def _lines(count: int) -> tuple[list[str], set[str]]:
     """A sample, and the words that the whole set has in lower case."""
     text = read_open("mit-haiti")
     lines = sorted(set(filter(None, text.lines)), key=stable_order)
-    tested = {match.line for match in HeldOut(text.held_out).matches(lines)}
+    tested = {match.line for match in HeldOutIndex(text.held_out).matches(lines)}
     common = {word for line in lines for word in WORD.findall(line) if word.islower()}
     return [line for place, line in enumerate(lines) if place not in tested][:count], common
 

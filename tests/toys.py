@@ -28,9 +28,9 @@ def changed(command, flag, value):
 
 def word_for_word(count, seed=0):
     """Distinct sentences, and their word-for-word translations."""
-    chance, sentences = random.Random(seed), {}
+    rng, sentences = random.Random(seed), {}
     while len(sentences) < count:
-        words = chance.sample(list(LEXICON), chance.randint(2, 7))
+        words = rng.sample(list(LEXICON), rng.randint(2, 7))
         sentences[" ".join(words)] = " ".join(LEXICON[word] for word in words)
     return list(sentences), list(sentences.values())
 

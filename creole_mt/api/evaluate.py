@@ -10,7 +10,7 @@ from typing import Any
 
 from creole_mt.data.corpus import Corpus
 from creole_mt.errors import CreoleMTError
-from creole_mt.evaluation import checking, leakage, results, suites, systems
+from creole_mt.evaluation import leakage, overlap_check, results, suites, systems
 from creole_mt.evaluation.report import check_report, write_report
 from creole_mt.evaluation.summary import summarise
 from creole_mt.evaluation.tables import signatures, tables
@@ -118,7 +118,7 @@ def evaluate(
         )
     if no_overlap:
         refuse_unused(f"cannot go with {argument('no_overlap')}", train_data=train_data)
-    request = suites.Request.choose(suite_names, split, corpus_path, encoding)
+    request = suites.SuiteRequest.choose(suite_names, split, corpus_path, encoding)
     training = [leakage.TrainingText.all_of(Corpus(folder, encoding)) for folder in as_paths(train_data)]
     options = SearchOptions.choose(
         beam=beam, length_penalty=length_penalty, no_repeat_ngram=no_repeat_ngram, mbr=mbr
@@ -134,35 +134,37 @@ def evaluate(
 
     if names:
         # Scoring files alone does without torch.
-        from creole_mt.evaluation.models import Models
+        from creole_mt.evaluation.models import ModelPool
         from creole_mt.inference.pipeline import Engine
 
         settings = device, precision, batch_size, layout, tags, members
-        models = Models(names, asked_pairs, lambda name: Engine.load(name, *settings))
+        models = ModelPool(names, asked_pairs, lambda name: Engine.load(name, *settings))
     else:
         refuse_unused(
             f"needs a {argument('model')}",
             outputs=outputs, beam=beam, length_penalty=length_penalty, no_repeat_ngram=no_repeat_ngram,
             mbr=mbr, layout=layout, tag=tags, batch_size=batch_size, device=device, precision=precision,
         )  # fmt: skip
-    known_pairs = [*(models.pairs if names else []), *systems.pairs_kept_in(files)]
+    known_pairs = [*(models.pairs if names else []), *systems.pairs_in_outputs(files)]
     pairs = asked_pairs or list(dict.fromkeys(known_pairs))
     if not pairs:
         raise CreoleMTError(
             f"Name the direction that {argument('hyp')} translates with {argument('pair')}, such as hat-eng."
         )
-    tests = request.own_sets(src_path, ref_path, asked_pairs or pairs[:1]) if src_path and ref_path else []
+    tests = (
+        request.sets_from_files(src_path, ref_path, asked_pairs or pairs[:1]) if src_path and ref_path else []
+    )
     tests += request.sets(pairs)
     from_files = [systems.read_system(path, tests, encoding) for path in files]
     folders = _output_folders(outputs_path, names, tests, inputs) if outputs_path else {}
 
     scored = [models.translate(name, tests, options, folders.get(name)) for name in names]
     for member in members:
-        scored[0].join(member)
+        scored[0].add_ensemble_member(member)
     for system in scored if mbr else []:
         system.name += _MBR_SUFFIX.format(mbr)
     scored = [system for system in (*scored, *from_files) if system.outputs]
-    checks = checking.check_systems(scored, training, not no_overlap, encoding)
+    checks = overlap_check.check_overlap(scored, training, not no_overlap, encoding)
     found = [one for test in tests for one in results.score_set(test, scored, checks)]
     result = EvaluateResult(tuple(map(_system_score, found)), tuple(one.record for one in found))
     if report_path:
@@ -189,13 +191,13 @@ def _output_folders(
         path = Path(name).resolve()
         subfolder = f"{number}-{path.parent.name if path.name == BEST else path.name}"
         folders[name] = outputs / subfolder if len(names) > 1 else outputs
-        for file in (file for test in tests for file in systems.kept_files(folders[name], test)):
+        for file in (file for test in tests for file in systems.output_files(folders[name], test)):
             refuse_overwriting(file, argument("outputs"), inputs)
         folders[name].mkdir(parents=True, exist_ok=True)
     return folders
 
 
-def _system_score(result: results.Result) -> SystemScore:
+def _system_score(result: results.SystemResult) -> SystemScore:
     record = result.record
     return SystemScore(
         **{name: record[name] for name in ("system", "suite", "split", "pair", "lines", "bleu", "chrf")},
@@ -204,7 +206,7 @@ def _system_score(result: results.Result) -> SystemScore:
         intervals={name: (low, high) for name, (low, high) in record["intervals"].items()},
         compared_with=record["compared_with"],
         p_values=deepcopy(record["p_values"]),
-        overlapping_lines=len(result.overlap.twins) if result.overlap else None,
+        overlapping_lines=len(result.overlap.nearest) if result.overlap else None,
         sources=tuple(result.test.sources),
         translations=tuple(result.system.outputs[result.test]),
         references=tuple(result.test.references),

@@ -6,8 +6,8 @@ from typing import Any
 
 from creole_mt.data.corpus import Corpus
 from creole_mt.errors import CreoleMTError
-from creole_mt.evaluation.leakage import Overlap, TrainingText, find_twins
-from creole_mt.evaluation.suites import Request
+from creole_mt.evaluation.leakage import Overlap, TrainingText, find_nearest_matches
+from creole_mt.evaluation.suites import SuiteRequest
 from creole_mt.utils.arguments import (
     PathLike,
     argument,
@@ -58,12 +58,12 @@ def find_overlap(
         reason = f"is not for {argument('test')}, whose lines are sought in every language"
         refuse_unused(reason, pair=pair, split=split != "test")
     else:
-        request = Request.choose(suites, split, None if suites else corpus.folder, encoding)
+        request = SuiteRequest.choose(suites, split, None if suites else corpus.folder, encoding)
         found = request.sets(parse_pairs(pair) or corpus.pairs)
         sets |= {str(one): [one.sources, one.references] for one in found}
     lines = (line for sides in sets.values() for side in sides for line in side)
-    twins = find_twins(lines, [TrainingText.all_of(corpus)])
-    return OverlapResult({name: Overlap.of(sides, twins) for name, sides in sets.items()})
+    nearest = find_nearest_matches(lines, [TrainingText.all_of(corpus)])
+    return OverlapResult({name: Overlap.of(sides, nearest) for name, sides in sets.items()})
 
 
 def _describe(result: Mapping[str, Any]) -> Iterator[str]:

@@ -11,8 +11,8 @@ from creole_mt.data.accepted_sets import read_accepted_sets
 from creole_mt.data.catalogue import Source
 from creole_mt.data.corpus import UNKNOWN_LICENCE, Corpus, PreparedPair
 from creole_mt.data.corpus_writer import DROPPED, write_corpus
-from creole_mt.data.gathering import OwnBibles, gather
-from creole_mt.data.own_text import Files, Reading, read_own_text
+from creole_mt.data.loading import OwnBibles, load_sources
+from creole_mt.data.own_text import Files, ReadOptions, read_own_text
 from creole_mt.data.splits import drop_from_training
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import (
@@ -126,7 +126,7 @@ def prepare(
     pairs, weights = parse_pairs(pair), mixing.parse_weights(as_entries(weight))
     sizes = {"dev": dev_size, "test": test_size}
     columns = [None if column is None else str(column) for column in (src_column, tgt_column)]
-    reading = Reading(licence or UNKNOWN_LICENCE, encoding, max_length_ratio, *columns)
+    options = ReadOptions(licence or UNKNOWN_LICENCE, encoding, max_length_ratio, *columns)
     by_split = {
         "train": _files("", as_paths(table), as_paths(src_file), as_paths(tgt_file)),
         "dev": _files("dev_", as_paths(dev_table), as_paths(dev_src_file), as_paths(dev_tgt_file)),
@@ -159,16 +159,16 @@ def prepare(
 
     groups = []
     if golds:
-        groups = [[read_accepted_sets(pairs[0], golds, sizes, reading.licence, encoding)]]
+        groups = [[read_accepted_sets(pairs[0], golds, sizes, options.licence, encoding)]]
     elif has_other_text or "train" not in files:
-        own_bibles = OwnBibles(bibles[0], bibles[1], reading.licence, encoding, versification)
-        groups = gather(pairs, [Corpus(folder, encoding) for folder in folders], datasets, own_bibles)
+        own_bibles = OwnBibles(bibles[0], bibles[1], options.licence, encoding, versification)
+        groups = load_sources(pairs, [Corpus(folder, encoding) for folder in folders], datasets, own_bibles)
     if files:
         # Beside text that has a dev or test set, all of the user's lines train unless they say otherwise.
         for split, size in sizes.items():
             if size is None and any(part.splits[split] for group in groups for part in group):
                 sizes[split] = 0
-        groups.insert(0, [read_own_text(pairs[0], files, sizes, reading)])
+        groups.insert(0, [read_own_text(pairs[0], files, sizes, options)])
 
     prepared = sorted(mixing.mix(groups, no_gospels), key=lambda one: pairs.index(one.pair))
     mixing.weigh(prepared, weights)
@@ -210,7 +210,7 @@ def save_corpus(out: Path, prepared: Sequence[PreparedPair]) -> PrepareResult:
             error.pairs = summaries
             raise error
     written = write_corpus(out, prepared)
-    has_dropped_text = any(one.left_out for one in prepared)
+    has_dropped_text = any(one.dropped_examples for one in prepared)
     return PrepareResult(out, tuple(summaries), written, out / DROPPED if has_dropped_text else None)
 
 

@@ -7,7 +7,7 @@ import typer
 
 from creole_mt.cli.options import refuse_options
 from creole_mt.cli.output import Lister, refuse_overwriting
-from creole_mt.data.tables.columns import Wanted
+from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.opening import check_table, open_table
 from creole_mt.data.tables.translating import add_translations, check_output
 from creole_mt.errors import CreoleMTError
@@ -48,5 +48,5 @@ def translate_table(
     def translate(texts: list[str], first_row: int) -> list[list[str]]:
         return [[one.text for one in found] for found in lister(texts, first_row)]
 
-    table = open_table(path, [Wanted(pair.src, "src", "--column", column)], encoding)
+    table = open_table(path, [ColumnSpec(pair.src, "src", "--column", column)], encoding)
     add_translations(table, output, pair.tgt, each, translate)

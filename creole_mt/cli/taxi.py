@@ -171,7 +171,7 @@ def run(
 
 
 def _table(report: dict[str, Any]) -> str:
-    from creole_mt.evaluation.tables import Table
+    from creole_mt.evaluation.tables import TextTable
 
     def overall(scores: dict[str, Any]) -> list[str]:
         return [
@@ -194,4 +194,6 @@ def _table(report: dict[str, Any]) -> str:
     note = (
         f"Means and standard deviation over {len(report['macro_f1_by_seed'])} seed(s). Topics have their F1."
     )
-    return str(Table(title, ["folder", "shots", report["split"], "macro F1", "sd", *topics], rows, 1, [note]))
+    return str(
+        TextTable(title, ["folder", "shots", report["split"], "macro F1", "sd", *topics], rows, 1, [note])
+    )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from creole_mt.data.catalogue import Source
 from creole_mt.data.corpus import Example, PreparedPair, spooled
-from creole_mt.data.splits import hold_out, separate_held_out, text_key
+from creole_mt.data.splits import hold_out, remove_held_out_from_training, text_key
 from creole_mt.data.staple_files import Prompt, read_golds
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean
@@ -18,7 +18,7 @@ def read_accepted_sets(
     licence: str,
     encoding: str,
 ) -> PreparedPair:
-    """For one language twice, a set's best translation takes the prompt's place: the rest paraphrase it."""
+    """Read and split gold files. For a paraphrase pair, such as por-por, a set's best line is its source."""
     names = ", ".join(clean(path.name) for path in files["train"])
     prepared = PreparedPair(pair, [Source(names, licence, "the user")], accepted_sets=True)
     sets: dict[str, list[Example]] = {}
@@ -32,14 +32,14 @@ def read_accepted_sets(
                 sets[examples[0].id] = examples
                 prepared.splits[split].append(max(examples, key=lambda example: example.weight))
 
-    # Each set's best line stands for it while the splits are cut.
+    # Each set is represented by its best line while the splits are cut.
     total = len(prepared.splits["train"])
     for split in ("test", "dev"):
         if split not in files:
             hold_out(prepared, split, sizes[split], total)
-    for split, standing in prepared.splits.items():
-        prepared.splits[split] = spooled(example for one in standing for example in sets[one.id])
-    separate_held_out(prepared)
+    for split, representatives in prepared.splits.items():
+        prepared.splits[split] = spooled(example for one in representatives for example in sets[one.id])
+    remove_held_out_from_training(prepared)
     return prepared
 
 

@@ -6,11 +6,11 @@ from itertools import groupby
 from statistics import fmean, median
 
 from creole_mt.data.corpus import Example, PreparedPair
-from creole_mt.data.splits import separate_held_out
+from creole_mt.data.splits import remove_held_out_from_training
 from creole_mt.data.verses import UNSTABLE
 
 RANGE = "<range>"  # this verse's text is part of the line above
-_FEWEST_VERSES_TO_JUDGE = 8
+_MIN_VERSES = 8
 
 
 def align(
@@ -25,7 +25,7 @@ def align(
     if misnumbered:
         prepared.notes.append(f"Chapters left out for their verse numbering: {', '.join(misnumbered)}")
     held_out_text = []
-    for lines in units(src, tgt):
+    for lines in verse_groups(src, tgt):
         verses = [references[line] for line in lines]
         sides = [[bible[line] for line in lines] for bible in (src, tgt)]
         if not any(any(side) for side in sides):
@@ -43,14 +43,14 @@ def align(
             prepared.drop(example, "verse merged with one of another split", len(verses))
         else:
             prepared.splits[splits.pop()].append(example)
-    separate_held_out(prepared, also=(text for text in held_out_text if text != RANGE))
+    remove_held_out_from_training(prepared, also=(text for text in held_out_text if text != RANGE))
 
 
 def _chapter(verse: str) -> str:
     return verse.partition(":")[0]
 
 
-def units(*bibles: Sequence[str]) -> Iterator[range]:
+def verse_groups(*bibles: Sequence[str]) -> Iterator[range]:
     """The shortest runs of lines that split no merged range of any of the Bibles."""
     start, end = 0, len(bibles[0])
     for line in range(1, end + 1):
@@ -70,29 +70,29 @@ def _misnumbered_chapters(references: Sequence[str], src: Sequence[str], tgt: Se
 
 
 def _is_misnumbered(src: Sequence[str], tgt: Sequence[str]) -> bool:
-    """Whether a chapter's verses may be out of step, as when only one Bible counts a psalm's title.
+    """Whether a chapter's verses may be misaligned, as when only one Bible counts a psalm's title.
 
     Chapters that end at different verses are suspect unless their verse lengths clearly match;
     the others are trusted unless the lengths match far better one verse apart.
     """
     src_end, tgt_end = (max(i for i, text in enumerate(side) if text) for side in (src, tgt))
-    in_step = _length_mismatch(src, tgt, 0)
+    unshifted = _length_mismatch(src, tgt, 0)
     if src_end != tgt_end:
         shifted = min(_length_mismatch(src, tgt, shift) for shift in (-2, -1, 1, 2, tgt_end - src_end))
-        return not in_step < 0.75 * shifted
-    return min(_length_mismatch(src, tgt, shift) for shift in (-1, 1)) < 0.5 * in_step < math.inf
+        return not unshifted < 0.75 * shifted
+    return min(_length_mismatch(src, tgt, shift) for shift in (-1, 1)) < 0.5 * unshifted < math.inf
 
 
 def _length_mismatch(src: Sequence[str], tgt: Sequence[str], shift: int) -> float:
     """How much the ratio of lengths varies when verse i is paired with verse i + shift."""
     src_lengths, tgt_lengths = _single_verse_lengths(src), _single_verse_lengths(tgt)
-    # Ten more characters on each side steady the ratio of very short verses.
+    # Ten more characters on each side smooth the ratio of very short verses.
     ratios = [
         math.log((length + 10) / (tgt_lengths[i + shift] + 10))
         for i, length in src_lengths.items()
         if i + shift in tgt_lengths
     ]
-    if len(ratios) < _FEWEST_VERSES_TO_JUDGE:
+    if len(ratios) < _MIN_VERSES:
         return math.inf
     typical = median(ratios)
     return fmean(abs(ratio - typical) for ratio in ratios)

@@ -1,4 +1,7 @@
-"""Dropping faulty pairs, and noticing sides that are swapped or out of step. Text is never changed."""
+"""Corpus cleaning: length-ratio and duplicate filters, and warnings of swapped or misaligned sides.
+
+Text is never changed.
+"""
 
 import hashlib
 import math
@@ -10,7 +13,7 @@ from creole_mt.data.corpus import Example
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import in_blocks
 
-_STEADYING = 10  # bytes added to each side, so that a short word may have a long translation
+_LENGTH_SMOOTHING = 10  # bytes added to each side, so that a short word may have a long translation
 
 _COMMON_WORDS = {
     "eng": "the of and to that is was with his their they this have which are were",
@@ -21,8 +24,8 @@ _COMMON_WORDS = {
     "spa": "el los las del y una por es al se lo sus",
 }
 _WINDOW, _SHIFTS = 50, (-3, -2, -1, 1, 2, 3)  # pairs
-_IN_STEP = 0.3  # correlation of lengths: translated sentences have about 0.9, and unrelated ones 0
-_FEWEST_WORDS = 30
+_MIN_CORRELATION = 0.3  # correlation of lengths: translated sentences have about 0.9, and unrelated ones 0
+_MIN_WORDS = 30
 
 
 class Cleaner:
@@ -30,10 +33,10 @@ class Cleaner:
         self._length_ratio = length_ratio or math.inf
         self._seen: set[int] = set()
 
-    def fault(self, example: Example) -> str | None:
+    def drop_reason(self, example: Example) -> str | None:
         """Why this pair should not be kept, given those that came before it."""
         src, tgt = example.src.encode(), example.tgt.encode()
-        shorter, longer = sorted((len(src) + _STEADYING, len(tgt) + _STEADYING))
+        shorter, longer = sorted((len(src) + _LENGTH_SMOOTHING, len(tgt) + _LENGTH_SMOOTHING))
         if longer > self._length_ratio * shorter:
             return f"one side over {self._length_ratio:g} times as long"
         key = int.from_bytes(hashlib.blake2b(src + b"\n" + tgt, digest_size=8).digest(), "big")
@@ -43,41 +46,50 @@ class Cleaner:
         return None
 
 
-def suspicions(examples: Iterable[Example], pair: Pair, name: str, unit: str) -> list[str]:
-    """Warnings about one source, whose pairs are in its own order."""
+def quality_warnings(examples: Iterable[Example], pair: Pair, name: str, unit: str) -> list[str]:
+    """Warn of misaligned or swapped sides in one source, whose pairs must be in the file's order."""
     sample: list[Example] = []
-    astray, first = 0, ""
+    misaligned, first = 0, ""
     for number, window in enumerate(in_blocks(examples, _WINDOW)):
         if number % (1 + number // 20) == 0 and len(sample) < 10_000:
             sample += window
-        if (finding := _out_of_step(window)) is not None:
-            astray += len(window)
+        if (finding := _misalignment(window)) is not None:
+            misaligned += len(window)
             first = first or f"from about {unit} {window[0].id}{finding}"
-    notes = [f"{name} seems misaligned {first}. In about {astray:,} pairs, the sides' lengths are unrelated."]
-    return [*notes[: bool(astray)], *_swapped(sample, pair, name)]
+    notes = [
+        f"{name} seems misaligned {first}. In about {misaligned:,} pairs, the sides' lengths are unrelated."
+    ]
+    return [*notes[: bool(misaligned)], *_swap_warnings(sample, pair, name)]
 
 
-def _out_of_step(window: Sequence[Example]) -> str | None:
+def _misalignment(window: Sequence[Example]) -> str | None:
     src, tgt = [math.log(len(one.src)) for one in window], [math.log(len(one.tgt)) for one in window]
     # Words, and lines sorted by length, say nothing either way.
-    if len(window) < _WINDOW or len(set(src)) == 1 or len(set(tgt)) == 1 or correlation(src, tgt) > _IN_STEP:
+    if (
+        len(window) < _WINDOW
+        or len(set(src)) == 1
+        or len(set(tgt)) == 1
+        or correlation(src, tgt) > _MIN_CORRELATION
+    ):
         return None
     if min(map(median, (src, tgt))) < math.log(20) or min(map(pstdev, (src, tgt))) < 0.25:
         return None
     for shift in _SHIFTS:
         sides = src[3:-3], tgt[3 + shift : _WINDOW - 3 + shift]
-        if min(map(pstdev, sides)) and correlation(*sides) > 2 * _IN_STEP:
+        if min(map(pstdev, sides)) and correlation(*sides) > 2 * _MIN_CORRELATION:
             return f", where each translation seems to be {abs(shift)} {'late' if shift > 0 else 'early'}"
     return ""
 
 
-def _swapped(sample: Sequence[Example], pair: Pair, name: str) -> list[str]:
+def _swap_warnings(sample: Sequence[Example], pair: Pair, name: str) -> list[str]:
     sides = [re.findall(r"\w+", " ".join(str(one[side])[:500] for one in sample).lower()) for side in (1, 2)]
-    if pair.src == pair.tgt or min(map(len, sides)) < _FEWEST_WORDS:
+    if pair.src == pair.tgt or min(map(len, sides)) < _MIN_WORDS:
         return []
     for code, other, (own, opposite) in ((*pair, sides), (*pair.reverse, sides[::-1])):
         common = set(_COMMON_WORDS.get(code, "").split())
-        at_home, abroad = (sum(word in common for word in words) / len(words) for words in (own, opposite))
-        if abroad > max(0.08, 2 * at_home):
+        own_rate, opposite_rate = (
+            sum(word in common for word in words) / len(words) for words in (own, opposite)
+        )
+        if opposite_rate > max(0.08, 2 * own_rate):
             return [f"The sides of {name} seem swapped: the text given as {other} looks like {code}."]
     return []

@@ -27,9 +27,9 @@ class Example(NamedTuple):
     id: str  # a line number, a prompt's id, or verse references joined by "+"
     src: str
     tgt: str
-    weight: float = 1  # how often an epoch shows it; in an accepted set, its share of the set
+    weight: float = 1  # how often an epoch shows it; in an accepted set, its part of the set's weight
     origin: str = ""  # its sources' names, joined by "+", if they are not all of its pair's
-    model_written: str = ""  # the language of the side that a model wrote, if one did
+    model_written: str = ""  # for a back-translated pair, the language of the synthetic side
 
     @property
     def verses(self) -> list[str]:
@@ -45,6 +45,7 @@ class Dropped(NamedTuple):
 
 
 def spooled(examples: Iterable[Example] = ()) -> Spool[Example]:
+    """A disk-backed list of examples."""
     return Spool(Example._make, examples)
 
 
@@ -56,7 +57,9 @@ class PreparedPair:
     sources: list[Source]
     splits: dict[str, Spool[Example]] = field(default_factory=lambda: {split: spooled() for split in SPLITS})
     dropped: Counter[str] = field(default_factory=Counter)
-    left_out: Spool[Dropped] = field(default_factory=lambda: Spool(Dropped._make))  # those that had text
+    dropped_examples: Spool[Dropped] = field(
+        default_factory=lambda: Spool(Dropped._make)
+    )  # those that had text
     notes: list[str] = field(default_factory=list)
     accepted_sets: bool = False  # lines with the same id are one prompt's translations
 
@@ -66,7 +69,7 @@ class PreparedPair:
 
     def drop(self, example: Example, reason: str, count: int = 1) -> None:
         self.dropped[reason] += count
-        self.left_out.append(Dropped(reason, example.origin or self.origin, *example[:3]))
+        self.dropped_examples.append(Dropped(reason, example.origin or self.origin, *example[:3]))
 
     def held_out_text(self) -> list[str]:
         return [text for split in SPLITS[1:] for one in self.splits[split] for text in (one.src, one.tgt)]
@@ -78,6 +81,7 @@ def text_files(folder: Path, split: str, pair: Pair) -> list[Path]:
 
 
 def sidecar_file(folder: Path, split: str, pair: Pair) -> Path:
+    """The metadata of a split's lines: each one's id, origin, weight and synthetic side."""
     return folder / f"{split}.{pair}.meta.tsv"
 
 
@@ -126,20 +130,20 @@ class Corpus:
         return src, tgt
 
     def each(self, split: str, pair: Pair) -> Iterator[tuple[str, str]]:
-        """As `read`, one pair of lines at a time."""
+        """Iterate over the sentence pairs, without holding them in memory."""
         stored = self._stored(pair)
         rows = each_aligned(self._files(split, stored), self._encoding)
         return ((a, b) for a, b in rows) if stored == pair else ((b, a) for a, b in rows)
 
     def examples(self, split: str, pair: Pair) -> Iterator[Example]:
-        """As `each`, with all that the folder knows of each line."""
+        """Iterate over the sentence pairs, with their ids, weights and origins."""
         sidecar, rows = sidecar_file(self.folder, split, self._stored(pair)), self.each(split, pair)
         if not sidecar.exists():
             yield from (Example(str(line), *row) for line, row in enumerate(rows, 1))
             return
         with interpreting(sidecar):
-            for facts, (src, tgt) in zip(each_raw_line(sidecar), rows, strict=True):
-                id, origin, weight, *model_written = facts.rstrip().split("\t")
+            for metadata, (src, tgt) in zip(each_raw_line(sidecar), rows, strict=True):
+                id, origin, weight, *model_written = metadata.rstrip().split("\t")
                 yield Example(id, src, tgt, float(weight), origin, *model_written)
 
     def has_sets(self, pair: Pair) -> bool:
@@ -150,7 +154,7 @@ class Corpus:
         return self._stored(pair) in self._marked
 
     def files_sha256(self, pairs: Sequence[Pair]) -> str:
-        """Quick to compute, and unchanged only if the text to train and validate on is."""
+        """A fingerprint of the train and dev files, which is quick to compute."""
         files = [self.folder / MANIFEST]
         for stored in map(self._stored, pairs):
             for split in ("train", "dev"):
@@ -176,7 +180,7 @@ class Corpus:
         return prompts
 
     def read_best(self, split: str, pair: Pair) -> tuple[list[str], list[str]]:
-        """As `read`, but with only the best translation of each accepted set."""
+        """Source and target lines, with only the best translation of each accepted set."""
         prompts = self.read_sets(split, pair)
         if prompts is None:
             return self.read(split, pair)

@@ -29,8 +29,8 @@ def _write_files(folder: Path, pairs: Sequence[PreparedPair]) -> None:
                 for one in examples
             )
             write_lines(sidecar_file(folder, split, prepared.pair), rows)
-    if any(prepared.left_out for prepared in pairs):
-        records = ({"pair": str(one.pair), **row._asdict()} for one in pairs for row in one.left_out)
+    if any(prepared.dropped_examples for prepared in pairs):
+        records = ({"pair": str(one.pair), **row._asdict()} for one in pairs for row in one.dropped_examples)
         write_lines(folder / DROPPED, (json.dumps(record, ensure_ascii=False) for record in records))
     entries = {
         str(prepared.pair): {

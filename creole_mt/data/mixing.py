@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from creole_mt.data.catalogue import KREOL_MORISIEN
 from creole_mt.data.corpus import SPLITS, Example, PreparedPair, spooled
-from creole_mt.data.splits import keep
+from creole_mt.data.splits import filter_split
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import in_blocks
 
 _GOSPELS = ("MAT ", "MRK ", "LUK ", "JHN ")
-_ENTRIES, _LONGEST_ENTRY = "entries", 3  # words on each side of what counts as a dictionary entry
-_HEAVIEST = 100
+_ENTRIES, _MAX_ENTRY_WORDS = "entries", 3  # words on each side of what counts as a dictionary entry
+_MAX_WEIGHT = 100
 # Drop reasons are stored in the corpus, so they read the same whoever makes it.
 _ZERO_WEIGHT_REASON = "given a --weight of 0"
 
@@ -25,10 +25,10 @@ def mix(groups: Sequence[Sequence[PreparedPair]], no_gospels: bool = False) -> l
         for part in parts:
             for split in SPLITS:
                 reason = "in the Gospels, which KreolMorisienMT draws on"
-                keep(part, lambda one: not one.id.startswith(_GOSPELS), reason, split)
+                filter_split(part, lambda one: not one.id.startswith(_GOSPELS), reason, split)
     for group in groups:
-        foreign = (part for other in groups if other is not group for part in other)
-        drop_overlapping(group, [text for part in foreign for text in part.held_out_text()])
+        others = (part for other in groups if other is not group for part in other)
+        drop_overlapping(group, [text for part in others for text in part.held_out_text()])
     by_pair: dict[Pair, list[PreparedPair]] = {}
     for part in parts:
         by_pair.setdefault(part.pair, []).append(part)
@@ -39,17 +39,17 @@ def drop_overlapping(parts: Sequence[PreparedPair], lines: Sequence[str]) -> Non
     """Drop the training pairs that have one of these lines, or nearly, on either side."""
     if not lines:
         return
-    from creole_mt.data.overlap import HeldOut
+    from creole_mt.data.overlap import HeldOutIndex
 
-    held_out = HeldOut(list(dict.fromkeys(lines)))
+    held_out = HeldOutIndex(list(dict.fromkeys(lines)))
 
     for part in parts:
         examples, part.splits["train"] = part.splits["train"], spooled()
         for block in in_blocks(examples):
             texts = [text for one in block for text in (one.src, one.tgt)]
             found = {match.line // 2 for match in held_out.matches(texts)}
-            for place, one in enumerate(block):
-                if place in found:
+            for index, one in enumerate(block):
+                if index in found:
                     part.drop(one, "the same as, or close to, another source's dev or test line")
                 else:
                     part.splits["train"].append(one)
@@ -63,8 +63,8 @@ def _join(parts: Sequence[PreparedPair]) -> PreparedPair:
     for part in parts:
         joined.dropped += part.dropped
         joined.notes += part.notes
-        for row in part.left_out:
-            joined.left_out.append(row)
+        for row in part.dropped_examples:
+            joined.dropped_examples.append(row)
         origin = part.origin
         for split, examples in part.splits.items():
             is_second = split != "train" and bool(joined.splits[split])
@@ -84,9 +84,9 @@ def parse_weights(entries: Iterable[str]) -> dict[str, float]:
             weight = float(number)
         except ValueError:
             weight = -1
-        if not (name and 0 <= weight <= _HEAVIEST):
+        if not (name and 0 <= weight <= _MAX_WEIGHT):
             raise CreoleMTError(
-                f"{argument('weight')} takes a source and a number from 0 to {_HEAVIEST}, "
+                f"{argument('weight')} takes a source and a number from 0 to {_MAX_WEIGHT}, "
                 f"like gatitos=0.5, not {entry}."
             )
         weights[name.strip().casefold()] = weight
@@ -103,16 +103,16 @@ def weigh(parts: Sequence[PreparedPair], weights: Mapping[str, float]) -> None:
             f"{argument('weight')}: no source is called {unknown[0]}. They are: {'; '.join(known)}."
         )
     for part in parts:
-        weighed = (_weighed(one, one.origin or part.origin, weights) for one in part.splits["train"])
-        part.splits["train"] = spooled(weighed)
-        keep(part, lambda one: one.weight, _ZERO_WEIGHT_REASON)
+        weighted = (_weighted(one, one.origin or part.origin, weights) for one in part.splits["train"])
+        part.splits["train"] = spooled(weighted)
+        filter_split(part, lambda one: one.weight, _ZERO_WEIGHT_REASON)
 
 
 def is_entry(src: str, tgt: str) -> bool:
-    return max(src.count(" "), tgt.count(" ")) < _LONGEST_ENTRY
+    return max(src.count(" "), tgt.count(" ")) < _MAX_ENTRY_WORDS
 
 
-def _weighed(example: Example, origin: str, weights: Mapping[str, float]) -> Example:
+def _weighted(example: Example, origin: str, weights: Mapping[str, float]) -> Example:
     names, weight = f"+{origin.casefold()}+{_ENTRIES * is_entry(example.src, example.tgt)}+", example.weight
     for name, factor in weights.items():
         if f"+{name}+" in names:

@@ -31,7 +31,7 @@ def read_own_bible(
 
         from creole_mt.data.pbc import read_pbc
         from creole_mt.data.usfm import read_usfm
-        from creole_mt.data.versification import lay_out
+        from creole_mt.data.versification import map_verses
     except ImportError:
         raise CreoleMTError(
             "USFM and PBC files need more libraries: pip install sil-machine sacremoses"
@@ -44,7 +44,7 @@ def read_own_bible(
         raise CreoleMTError(f"{path} has no verses.")
     if versification or not numbering:
         numbering = Versification.get_builtin(VERSIFICATIONS.index(versification or "english") + 1)
-    return lay_out(verses, numbering, references, prepared, side)
+    return map_verses(verses, numbering, references, prepared, side)
 
 
 def _kind(path: Path, encoding: str) -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from creole_mt.data.catalogue import Source
-from creole_mt.data.cleaning import Cleaner, suspicions
+from creole_mt.data.cleaning import Cleaner, quality_warnings
 from creole_mt.data.corpus import Example, PreparedPair, spooled
-from creole_mt.data.splits import hold_out, separate_held_out
-from creole_mt.data.tables.columns import Wanted
+from creole_mt.data.splits import hold_out, remove_held_out_from_training
+from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.opening import open_table
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
@@ -20,7 +20,7 @@ Files = tuple[Path] | tuple[Path, Path]  # a table, or the two sides
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How the user's files are to be read."""
 
     licence: str
@@ -31,33 +31,35 @@ class Reading:
 
 
 def read_own_text(
-    pair: Pair, files: Mapping[str, Sequence[Files]], sizes: Mapping[str, int | None], reading: Reading
+    pair: Pair, files: Mapping[str, Sequence[Files]], sizes: Mapping[str, int | None], options: ReadOptions
 ) -> PreparedPair:
     """`files` has the training text and any official splits; the other splits are cut from it."""
-    prepared, cleaner = PreparedPair(pair, []), Cleaner(reading.length_ratio)
+    prepared, cleaner = PreparedPair(pair, []), Cleaner(options.length_ratio)
     for split, sources in files.items():
         for paths in sources:
             name = ", ".join(clean(path.name) for path in paths)
-            prepared.sources += {Source(name, reading.licence, "the user")} - {*prepared.sources}
-            for example in _complete_pairs(prepared, paths, name, reading):
+            prepared.sources += {Source(name, options.licence, "the user")} - {*prepared.sources}
+            for example in _complete_pairs(prepared, paths, name, options):
                 # An official set stays whole, so that its scores are comparable.
-                if split == "train" and (fault := cleaner.fault(example)):
-                    prepared.drop(example, fault)
+                if split == "train" and (reason := cleaner.drop_reason(example)):
+                    prepared.drop(example, reason)
                 else:
                     prepared.splits[split].append(example)
     total = len(prepared.splits["train"])
     for split in ("test", "dev"):
         if split not in files:
             hold_out(prepared, split, sizes[split], total)
-    separate_held_out(prepared)
+    remove_held_out_from_training(prepared)
     return prepared
 
 
-def _complete_pairs(prepared: PreparedPair, paths: Files, name: str, reading: Reading) -> Iterator[Example]:
+def _complete_pairs(
+    prepared: PreparedPair, paths: Files, name: str, options: ReadOptions
+) -> Iterator[Example]:
     if len(paths) == 1:
-        rows, unit = _table_rows(prepared, paths[0], name, reading), "row"
+        rows, unit = _table_rows(prepared, paths[0], name, options), "row"
     else:
-        rows, unit = _line_rows(prepared, paths, name, reading.encoding), "line"
+        rows, unit = _line_rows(prepared, paths, name, options.encoding), "line"
     complete, differ = spooled(), False
     for example in rows:
         differ = differ or example.src != example.tgt
@@ -72,7 +74,7 @@ def _complete_pairs(prepared: PreparedPair, paths: Files, name: str, reading: Re
         raise CreoleMTError(f"No {unit} of {where} has text on both sides.")
     if not differ:
         raise CreoleMTError(f"Both sides of {where} hold the same text, not its translation.")
-    prepared.notes += suspicions(complete, prepared.pair, name, unit)
+    prepared.notes += quality_warnings(complete, prepared.pair, name, unit)
     return iter(complete)
 
 
@@ -82,7 +84,7 @@ def _line_rows(prepared: PreparedPair, paths: Sequence[Path], name: str, encodin
         if bool(src) != bool(tgt):
             lone_blanks[bool(src)] = lone_blanks[bool(src)] or line
         yield Example(str(line), src, tgt, origin=name)
-    # Stray blank lines at different places leave the counts equal and the lines between out of step.
+    # Stray blank lines at different places leave the counts equal and the lines between misaligned.
     if all(lone_blanks):
         prepared.notes.append(
             f"Line {lone_blanks[0]} is blank only in {paths[0].name} and line {lone_blanks[1]} only in "
@@ -90,10 +92,10 @@ def _line_rows(prepared: PreparedPair, paths: Sequence[Path], name: str, encodin
         )
 
 
-def _table_rows(prepared: PreparedPair, path: Path, name: str, reading: Reading) -> Iterator[Example]:
+def _table_rows(prepared: PreparedPair, path: Path, name: str, options: ReadOptions) -> Iterator[Example]:
     wanted = (
-        Wanted(prepared.pair.src, "src", argument("src_column"), reading.src_column),
-        Wanted(prepared.pair.tgt, "tgt", argument("tgt_column"), reading.tgt_column),
+        ColumnSpec(prepared.pair.src, "src", argument("src_column"), options.src_column),
+        ColumnSpec(prepared.pair.tgt, "tgt", argument("tgt_column"), options.tgt_column),
     )
     if suffix_of(path) == ".tmx":
         from creole_mt.data.tables.tmx import read_tmx
@@ -101,15 +103,13 @@ def _table_rows(prepared: PreparedPair, path: Path, name: str, reading: Reading)
         for row in read_tmx(path, wanted):
             yield Example(str(row.number), row.text(0), row.text(1), origin=name)
         return
-    for sheet in open_table(path, wanted, reading.encoding).sheets:
-        header, places, _ = sheet.columns
-        headings = [header.text(place).casefold() for place in places]
+    for sheet in open_table(path, wanted, options.encoding).sheets:
+        header, indices, _ = sheet.columns
+        headings = [header.text(index).casefold() for index in indices]
         for row in sheet.rows():
-            src, tgt = map(row.text, places)
-            example, as_headings = (
-                Example(str(row.number), src, tgt, origin=name),
-                [src.casefold(), tgt.casefold()],
-            )
+            src, tgt = map(row.text, indices)
+            example = Example(str(row.number), src, tgt, origin=name)
+            as_headings = [src.casefold(), tgt.casefold()]
             if row.number < header.number and row.filled:
                 title = " | ".join(filter(None, map(clean, row.cells)))
                 prepared.drop(example._replace(src=title, tgt=""), "above the header")
@@ -117,7 +117,7 @@ def _table_rows(prepared: PreparedPair, path: Path, name: str, reading: Reading)
                 continue
             elif all(headings) and as_headings in (headings, headings[::-1]):
                 # Tables joined end to end need not have their columns in one order.
-                places = places if as_headings == headings else places[::-1]
+                indices = indices if as_headings == headings else indices[::-1]
                 prepared.drop(example, "the header again")
             else:
                 yield example

@@ -9,7 +9,7 @@ from creole_mt.data import bible, catalogue, verses
 from creole_mt.data.catalogue import Source
 from creole_mt.data.corpus import SPLITS, UNKNOWN_LICENCE, Example, PreparedPair, spooled
 from creole_mt.data.own_bible import VERSIFICATIONS, read_own_bible
-from creole_mt.data.splits import separate_held_out
+from creole_mt.data.splits import remove_held_out_from_training
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
@@ -115,7 +115,7 @@ def read_kreol_morisien(pair: Pair) -> PreparedPair:
                 Example(str(line), clean(record[src]), clean(record[tgt]))
                 for line, record in enumerate(records, 1)
             )
-    separate_held_out(prepared)
+    remove_held_out_from_training(prepared)
     return prepared
 
 

@@ -1,4 +1,4 @@
-"""Choosing held-out text, and keeping it out of training."""
+"""Train, dev and test splits: choosing held-out text, and keeping it out of training."""
 
 import hashlib
 import heapq
@@ -20,13 +20,13 @@ def stable_order(key: str) -> bytes:
 
 
 def text_key(text: str) -> str:
-    """What two lines share if they differ only in case, spacing or punctuation."""
+    """A deduplication key: equal for lines that differ only in case, spacing or punctuation."""
     # Spaces go first, since each match costs the pattern far more.
     return _NOT_A_LETTER.sub("", text.replace(" ", "").casefold()) or text
 
 
 def _in_stable_order(examples: Spool[Example], first: int) -> Iterator[Example]:
-    """Holds only the `first` in memory, unless more are asked for."""
+    """The examples by hash. Only the `first` are held in memory, unless more are asked for."""
     given, count = 0, first
     while given < len(examples):
         head = heapq.nsmallest(count, examples, key=lambda e: stable_order("\t".join(sorted((e.src, e.tgt)))))
@@ -68,13 +68,15 @@ def drop_from_training(prepared: PreparedPair, texts: Iterable[str], reason: str
     keys = {text_key(text) for text in texts if text}
     if not keys:
         return
-    keep(prepared, lambda one: text_key(one.src) not in keys and text_key(one.tgt) not in keys, reason)
+    filter_split(
+        prepared, lambda one: text_key(one.src) not in keys and text_key(one.tgt) not in keys, reason
+    )
 
 
-def keep(
+def filter_split(
     prepared: PreparedPair, wanted: Callable[[Example], object], reason: str, split: str = "train"
 ) -> None:
-    """Cut a split down to the wanted examples, and record the rest as dropped."""
+    """Filter a split to the wanted examples, and record the rest as dropped."""
     examples, prepared.splits[split] = prepared.splits[split], spooled()
     for example in examples:
         if wanted(example):
@@ -83,6 +85,6 @@ def keep(
             prepared.drop(example, reason)
 
 
-def separate_held_out(prepared: PreparedPair, also: Iterable[str] = ()) -> None:
+def remove_held_out_from_training(prepared: PreparedPair, also: Iterable[str] = ()) -> None:
     """Make sure that no dev or test text, nor any of `also`, is in training."""
     drop_from_training(prepared, [*prepared.held_out_text(), *also], "same text as a dev or test line")

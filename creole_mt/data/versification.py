@@ -1,4 +1,4 @@
-"""Putting a Bible's verses on the lines of eBible's layout, whose numbering is the original languages'."""
+"""Versification: mapping a Bible's verses to eBible's lines, numbered as in the original languages."""
 
 import re
 from collections import Counter, defaultdict
@@ -28,24 +28,26 @@ class Verse(NamedTuple):
         return f"{self.book} {self.chapter}:{self.number}"
 
 
-def lay_out(
+def map_verses(
     verses: Sequence[Verse], versification: Any, references: Sequence[str], prepared: PreparedPair, side: str
 ) -> list[str]:
     """A line for each reference. Verses that cannot be placed are dropped from `prepared`, on this side."""
     line_of = {reference: line for line, reference in enumerate(references)}
     verses = [verse for verse in verses if verse.text]
-    claims = Counter(label for verse in verses for label in _labels(verse))
-    # Past a chapter's end, a verse that is not moved would land on one that is: all are then out of step.
-    misfits = {verse[:2] for verse in verses if _overruns(verse, versification)}
-    misfits &= {verse[:2] for verse in verses if verse[:2] in misfits and _moves(verse, versification)}
+    label_counts = Counter(label for verse in verses for label in _labels(verse))
+    # Past a chapter's end, a verse that is not moved would land on one that is: all are then misaligned.
+    bad_chapters = {verse[:2] for verse in verses if _overruns(verse, versification)}
+    bad_chapters &= {
+        verse[:2] for verse in verses if verse[:2] in bad_chapters and _moves(verse, versification)
+    }
     texts, merged, unplaced = defaultdict(list), set[int](), []
     for verse in verses:
         lines = sorted({line_of.get(one, -1) for one in _original_references(verse, versification)})
         example = Example(str(verse), *((verse.text, "") if side == "src" else ("", verse.text)))
-        if not lines or lines[0] < 0 or lines[-1] - lines[0] >= len(lines) or verse[:2] in misfits:
+        if not lines or lines[0] < 0 or lines[-1] - lines[0] >= len(lines) or verse[:2] in bad_chapters:
             prepared.drop(example, "verse that does not fit the versification")
             unplaced.append(example.id)
-        elif any(claims[label] > 1 for label in _labels(verse)):
+        elif any(label_counts[label] > 1 for label in _labels(verse)):
             prepared.drop(example, "verse number that comes twice")
         else:
             texts[lines[0]].append(verse.text)

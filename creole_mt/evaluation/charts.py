@@ -1,4 +1,4 @@
-"""The report's charts, as pictures that can stand inside the page."""
+"""The report's charts, as inline SVG images."""
 
 import base64
 import io
@@ -31,9 +31,9 @@ _PALETTE = matplotlib.colormaps["tab20"]
 _LEGEND_COLUMNS = 3
 
 
-def _colour(place: int) -> tuple[float, float, float, float]:
-    """The ten strong colours, then their pale twins."""
-    return _PALETTE((2 * place + place // 10) % 20)
+def _colour(index: int) -> tuple[float, float, float, float]:
+    """The ten strong colours, then their pale variants."""
+    return _PALETTE((2 * index + index // 10) % 20)
 
 
 @matplotlib.rc_context(_STYLE)
@@ -47,38 +47,38 @@ def learning_chart(runs: Mapping[str, Mapping[str, Mapping[int, float]]]) -> str
     figure, panels = _panels(list(titles.values()), "step", list(runs))
     for panel, series in zip(panels, titles, strict=True):
         panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-        for place, curves in enumerate(runs.values()):
+        for index, curves in enumerate(runs.values()):
             points = curves.get(series, {})
             marker = "o" if len(points) < 15 else ""
-            panel.plot(list(points), list(points.values()), color=_colour(place), marker=marker)
-    return _as_address(figure)
+            panel.plot(list(points), list(points.values()), color=_colour(index), marker=marker)
+    return _data_url(figure)
 
 
 @matplotlib.rc_context(_STYLE)
 def length_chart(records: Sequence[Record]) -> str:
-    """Of several systems on one test set."""
+    """Scores by source length, for several systems on one test set."""
     names = [record["system"] for record in records]
     figure, panels = _panels(list(LABELS.values()), "source words (lines)", names)
     for panel, name in zip(panels, LABELS, strict=True):
-        for place, record in enumerate(records):
+        for index, record in enumerate(records):
             bands = [f"{band['source_words']}\n({band['lines']})" for band in record["by_length"]]
-            panel.plot(bands, [band[name] for band in record["by_length"]], color=_colour(place), marker="o")
+            panel.plot(bands, [band[name] for band in record["by_length"]], color=_colour(index), marker="o")
         panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
-    return _as_address(figure)
+    return _data_url(figure)
 
 
-def _panels(titles: Sequence[str], across: str, names: Sequence[str]) -> tuple[Figure, list[Axes]]:
+def _panels(titles: Sequence[str], x_label: str, names: Sequence[str]) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(11, 3 + 0.2 * (len(names) // _LEGEND_COLUMNS)), layout="constrained")
     panels = [
-        figure.add_subplot(1, len(titles), place, title=title, xlabel=across)
-        for place, title in enumerate(titles, 1)
+        figure.add_subplot(1, len(titles), index, title=title, xlabel=x_label)
+        for index, title in enumerate(titles, 1)
     ]
-    lines = [Line2D([], [], color=_colour(place)) for place in range(len(names))]
+    lines = [Line2D([], [], color=_colour(index)) for index in range(len(names))]
     figure.legend(lines, names, loc="outside lower center", ncols=_LEGEND_COLUMNS, frameon=False)
     return figure, panels
 
 
-def _as_address(figure: Figure) -> str:
+def _data_url(figure: Figure) -> str:
     picture = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

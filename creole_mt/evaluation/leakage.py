@@ -1,4 +1,4 @@
-"""Which lines of a test set a model met in training."""
+"""Train-test leakage: which lines of a test set are in a model's training text."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from creole_mt.data.corpus import Corpus
-from creole_mt.data.overlap import HeldOut
+from creole_mt.data.overlap import HeldOutIndex
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import in_blocks
 
@@ -23,7 +23,7 @@ class TrainingText(NamedTuple):
         return cls(corpus, tuple(corpus.pairs))
 
 
-class Twin(NamedTuple):
+class NearestMatch(NamedTuple):
     """The training line that is most like a test line."""
 
     similarity: float
@@ -37,42 +37,44 @@ class Twin(NamedTuple):
 @dataclass
 class Overlap:
     lines: int
-    twins: dict[int, tuple[str, Twin]] = field(default_factory=dict)  # by place: the text, and its twin
+    # For each line that overlaps, by its index: its text, and the nearest training line.
+    nearest: dict[int, tuple[str, NearestMatch]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sides: Sequence[Sequence[str]], twins: Mapping[str, Twin]) -> "Overlap":
+    def of(cls, sides: Sequence[Sequence[str]], nearest: Mapping[str, NearestMatch]) -> "Overlap":
         """A line overlaps if any of its sides does: a model that has seen the reference can recite it."""
         overlap = cls(len(sides[0]))
-        for place, texts in enumerate(zip(*sides, strict=True)):
-            if found := [(text, twins[text]) for text in texts if text in twins]:
-                overlap.twins[place] = max(found, key=lambda one: one[1].similarity)
+        for index, texts in enumerate(zip(*sides, strict=True)):
+            if found := [(text, nearest[text]) for text in texts if text in nearest]:
+                overlap.nearest[index] = max(found, key=lambda one: one[1].similarity)
         return overlap
 
     def counts(self) -> dict[str, int]:
-        exact = sum(twin.exact for _, twin in self.twins.values())
-        return {"exact": exact, "near": len(self.twins) - exact, "clean": self.lines - len(self.twins)}
+        exact = sum(match.exact for _, match in self.nearest.values())
+        return {"exact": exact, "near": len(self.nearest) - exact, "clean": self.lines - len(self.nearest)}
 
     def matches(self) -> list[dict[str, Any]]:
         return [
-            {"line": place + 1, "text": text, **twin._asdict()} for place, (text, twin) in self.twins.items()
+            {"line": index + 1, "text": text, **match._asdict()}
+            for index, (text, match) in self.nearest.items()
         ]
 
 
-def find_twins(lines: Iterable[str], training: Sequence[TrainingText]) -> dict[str, Twin]:
-    """Searches every pair, as a sentence learnt with another language is learnt all the same."""
+def find_nearest_matches(lines: Iterable[str], training: Sequence[TrainingText]) -> dict[str, NearestMatch]:
+    """Each line's nearest training line, if one is near. A sentence learnt in any language pair counts."""
     texts = list(dict.fromkeys(lines))
-    held_out = HeldOut(texts)
-    twins: dict[str, Twin] = {}
+    held_out = HeldOutIndex(texts)
+    nearest: dict[str, NearestMatch] = {}
     for corpus, pairs, _ in training:
         log.info("Looking for test text in %s.", corpus.folder)
         for pair in pairs:
             done = 0
             for rows in in_blocks(corpus.each("train", pair)):
                 block = [side for row in rows for side in row]
-                for line, place, similarity, exact in held_out.matches(block):
-                    text = texts[place]
-                    if text not in twins or similarity > twins[text].similarity:
+                for line, index, similarity, exact in held_out.matches(block):
+                    text = texts[index]
+                    if text not in nearest or similarity > nearest[text].similarity:
                         where = str(corpus.folder), str(pair), done + line // 2 + 1
-                        twins[text] = Twin(similarity, exact, *where, block[line])
+                        nearest[text] = NearestMatch(similarity, exact, *where, block[line])
                 done += len(rows)
-    return twins
+    return nearest

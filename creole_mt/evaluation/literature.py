@@ -26,7 +26,7 @@ _MORISIEN = 167_010, [(16.1, 38.0), (11.5, 37.1), (22.1, 44.6), (18.9, 44.4)]
 _MORISIEN_WITH_OWN = 188_820, [(20.5, 42.8), (16.9, 41.1), (25.7, 47.8), (24.7, 48.2)]
 
 
-class Figure(NamedTuple):
+class PublishedScore(NamedTuple):
     system: str
     source: str
     pair: Pair
@@ -40,11 +40,13 @@ class Figure(NamedTuple):
 
 def _creoleval(
     code: str, pairs: int, scores: Sequence[_Scores], data: str, suffix: str = ""
-) -> Iterator[Figure]:
+) -> Iterator[PublishedScore]:
     into = Pair(code, "eng")
     columns = [(system, pair) for system in (_SCRATCH, _TUNED) for pair in (into, into.reverse)]
     for (system, pair), figures in zip(columns, scores, strict=True):
-        yield Figure(system + suffix, _CREOLEVAL, pair, *figures, data, pairs, from_mbart=system == _TUNED)
+        yield PublishedScore(
+            system + suffix, _CREOLEVAL, pair, *figures, data, pairs, from_mbart=system == _TUNED
+        )
 
 
 _FIGURES = {
@@ -53,15 +55,17 @@ _FIGURES = {
         *_creoleval("mfe", *_MORISIEN, _M2M),
         *_creoleval("mfe", *_MORISIEN_WITH_OWN, f"{_M2M} and KreolMorisienMT", ", both sets"),
         *(
-            Figure("Dabre and Sukhoo scratch", _CREOLEVAL, pair, bleu, None, _KREOL, 21_810, at_least=True)
+            PublishedScore(
+                "Dabre and Sukhoo scratch", _CREOLEVAL, pair, bleu, None, _KREOL, 21_810, at_least=True
+            )
             for pair, bleu in ((Pair("mfe", "eng"), 11.1), (Pair("eng", "mfe"), 7.5))
         ),
     ],
     "mit-haiti": [
-        Figure(_TUNED, _CREOLEVAL, Pair("hat", "eng"), 18.6, 38.1, _M2M, 208_772, from_mbart=True),
-        Figure(_TUNED, _CREOLEVAL, Pair("eng", "hat"), 22.0, 43.9, _M2M, 208_772, from_mbart=True),
+        PublishedScore(_TUNED, _CREOLEVAL, Pair("hat", "eng"), 18.6, 38.1, _M2M, 208_772, from_mbart=True),
+        PublishedScore(_TUNED, _CREOLEVAL, Pair("eng", "hat"), 22.0, 43.9, _M2M, 208_772, from_mbart=True),
         *(
-            Figure("OPUS-MT", _CREOLEVAL, Pair(code, "hat"), bleu, chrf, "OPUS", None)
+            PublishedScore("OPUS-MT", _CREOLEVAL, Pair(code, "hat"), bleu, chrf, "OPUS", None)
             for code, bleu, chrf in (("eng", 14.7, 35.8), ("fra", 11.8, 33.5), ("spa", 12.1, 32.9))
         ),
     ],
@@ -87,7 +91,7 @@ def published_for(test: EvaluationSet, trained_on: Sequence[str]) -> list[dict[s
     return records
 
 
-def _has_same_training(figure: Figure, test: EvaluationSet, trained_on: Sequence[str]) -> bool:
+def _has_same_training(figure: PublishedScore, test: EvaluationSet, trained_on: Sequence[str]) -> bool:
     own = {name for name in trained_on if "mbart-large-50" not in name.lower()}
     if (own != set(trained_on)) != figure.from_mbart:
         return False

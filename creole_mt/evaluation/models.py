@@ -6,7 +6,7 @@ from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.suites import EvaluationSet
-from creole_mt.evaluation.systems import System, keep
+from creole_mt.evaluation.systems import System, save_outputs
 from creole_mt.inference.pipeline import Engine
 from creole_mt.model.io import Provenance
 from creole_mt.search.options import SearchOptions
@@ -18,12 +18,12 @@ log = logging.getLogger(__name__)
 _GOSPELS = ("MAT", "MRK", "LUK", "JHN")
 
 
-class Models:
+class ModelPool:
     """Opens every model at the start, so that a mistake in the last shows before the first translates."""
 
     def __init__(self, names: Sequence[str], asked: Sequence[Pair], load: Callable[[str], Engine]) -> None:
         self._load = load
-        self._held: dict[str, Engine] = {}
+        self._loaded: dict[str, Engine] = {}
         self._provenance: dict[str, Provenance] = {}
         self._pairs: dict[str, list[Pair]] = {}
         for name in names:
@@ -38,15 +38,15 @@ class Models:
             raise CreoleMTError(f"None of these models translates {', '.join(missing)}.")
 
     def _engine(self, name: str) -> Engine:
-        if name not in self._held:
-            self._held.clear()
-            self._held[name] = self._load(name)
-        return self._held[name]
+        if name not in self._loaded:
+            self._loaded.clear()
+            self._loaded[name] = self._load(name)
+        return self._loaded[name]
 
     def translate(
         self, name: str, tests: Sequence[EvaluationSet], options: SearchOptions, folder: Path | None
     ) -> System:
-        """Those of the sets that the model has the direction of, each kept in `folder` once it is done."""
+        """Translate the sets whose direction the model has, and save each in `folder` once it is done."""
         provenance = self._provenance[name]
         system = System(name, models=[name], trained_on=[source.name for source in provenance.sources])
         tests = [test for test in tests if test.pair in self._pairs[name]]
@@ -58,7 +58,7 @@ class Models:
             log.info("Translating %s with %s: %d lines.", test, name, len(test.sources))
             system.outputs[test] = self._engine(name).best(test.sources, test.pair, options)
             if folder:
-                keep(folder, test, system.outputs[test])
+                save_outputs(folder, test, system.outputs[test])
         return system
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation import runs, tables
-from creole_mt.evaluation.results import Result
+from creole_mt.evaluation.results import SystemResult
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.storage import replacing
 
@@ -32,7 +32,7 @@ def check_report(path: Path) -> None:
         raise CreoleMTError(f"Cannot write {argument('report', path)}: {cause}.") from None
 
 
-def write_report(path: Path, results: Sequence[Result]) -> None:
+def write_report(path: Path, results: Sequence[SystemResult]) -> None:
     import jinja2
 
     from creole_mt.evaluation import charts
@@ -60,26 +60,28 @@ def write_report(path: Path, results: Sequence[Result]) -> None:
         partial.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _view(results: Sequence[Result]) -> dict[str, Any]:
+def _view(results: Sequence[SystemResult]) -> dict[str, Any]:
     """One test set's lines, for the page's script."""
     test, lines = results[0].test, []
-    for place, (source, reference) in enumerate(zip(test.sources, test.references, strict=True)):
-        marked, *outputs = mark_differences(reference, [one.system.outputs[test][place] for one in results])
-        twins = [one.overlap.twins[place][1] for one in results if one.overlap and place in one.overlap.twins]
+    for index, (source, reference) in enumerate(zip(test.sources, test.references, strict=True)):
+        marked, *outputs = mark_differences(reference, [one.system.outputs[test][index] for one in results])
+        nearest = [
+            one.overlap.nearest[index][1] for one in results if one.overlap and index in one.overlap.nearest
+        ]
         lines.append(
             {
                 "source": source,
                 "reference": marked,
                 "outputs": outputs,
-                "chrf": [round(one.line_chrf[place], 1) for one in results],
-                "twin": max(twins).training_text if twins else None,
+                "chrf": [round(one.line_chrf[index], 1) for one in results],
+                "twin": max(nearest).training_text if nearest else None,
             }
         )
     return {"name": str(test), "systems": [one.system.name for one in results], "lines": lines}
 
 
 def mark_differences(reference: str, outputs: Sequence[str]) -> list[list[str]]:
-    """The reference and each output, cut into stretches that are by turns plain and marked.
+    """The reference and each output, as a word diff: spans that are alternately plain and marked.
 
     An output's marks are the words that the reference lacks; the reference's, those that every output lacks.
     """
@@ -90,15 +92,15 @@ def mark_differences(reference: str, outputs: Sequence[str]) -> list[list[str]]:
     for output in outputs:
         edits = list(editops(wanted, _WORD.findall(output)))
         missed &= {edit.src_pos for edit in edits if edit.tag == "delete"}
-        marked.append(_stretches(output, {edit.dest_pos for edit in edits if edit.tag == "insert"}))
-    return [_stretches(reference, missed), *marked]
+        marked.append(_spans(output, {edit.dest_pos for edit in edits if edit.tag == "insert"}))
+    return [_spans(reference, missed), *marked]
 
 
-def _stretches(text: str, marked: Collection[int]) -> list[str]:
+def _spans(text: str, marked: Collection[int]) -> list[str]:
     cuts = [0]
-    for place, word in enumerate(_WORD.finditer(text)):
-        if place in marked:
-            if place - 1 in marked:
+    for index, word in enumerate(_WORD.finditer(text)):
+        if index in marked:
+            if index - 1 in marked:
                 cuts[-1] = word.end()
             else:
                 cuts += word.span()

@@ -25,7 +25,7 @@ def _run_of(model: str) -> Path | None:
 
 
 def training_text(model: str, encoding: str) -> TrainingText:
-    """Where it cannot be had, the error says why."""
+    """The corpus that a model trained on. If it is unknown, gone or changed, the error says so."""
     run = _run_of(model)
     record = read_record(run / _RECORD, "run", _FORMAT_VERSION) if run else {}
     if not (run and record.get("corpus")):

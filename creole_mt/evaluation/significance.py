@@ -1,4 +1,4 @@
-"""Bootstrap intervals and paired tests (Koehn 2004), with the draws and the results of sacreBLEU's.
+"""Bootstrap confidence intervals and paired significance tests (Koehn 2004), with sacreBLEU's draws.
 
 sacreBLEU's own would count every n-gram again, and hold all the resampled counts at once.
 """
@@ -6,7 +6,7 @@ sacreBLEU's own would count every n-gram again, and hold all the resampled count
 import numpy as np
 from numpy.typing import NDArray
 
-from creole_mt.metrics.bleu_chrf import Counts
+from creole_mt.metrics.bleu_chrf import SentenceStats
 
 RESAMPLES = 1_000
 SEED = 12_345
@@ -16,15 +16,15 @@ _TAIL = RESAMPLES // 40  # on each side of a 95% interval
 class Bootstrap:
     """A system's scores on resampled test sets. The draws depend only on the set's size, so they pair up."""
 
-    def __init__(self, counts: Counts) -> None:
-        self.scores = counts.scores()
-        tables = {name: np.array(rows, dtype=np.float64) for name, rows in counts.rows.items()}
-        self._resampled: dict[str, NDArray[np.float64]] = {name: np.empty(RESAMPLES) for name in tables}
-        lines, chance = len(tables["bleu"]), np.random.default_rng(SEED)
+    def __init__(self, stats: SentenceStats) -> None:
+        self.scores = stats.scores()
+        statistics = {name: np.array(rows, dtype=np.float64) for name, rows in stats.rows.items()}
+        self._resampled: dict[str, NDArray[np.float64]] = {name: np.empty(RESAMPLES) for name in statistics}
+        lines, rng = len(statistics["bleu"]), np.random.default_rng(SEED)
         for draw in range(RESAMPLES):
-            times = np.bincount(chance.choice(lines, size=lines), minlength=lines).astype(np.float64)
-            for name, table in tables.items():
-                self._resampled[name][draw] = counts.score_of(name, (times @ table).tolist())
+            multiplicity = np.bincount(rng.choice(lines, size=lines), minlength=lines).astype(np.float64)
+            for name, matrix in statistics.items():
+                self._resampled[name][draw] = stats.score_of(name, (multiplicity @ matrix).tolist())
 
     def intervals(self) -> dict[str, list[float]]:
         return {name: np.sort(draws)[[_TAIL, -1 - _TAIL]].tolist() for name, draws in self._resampled.items()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from creole_mt.data import published
-from creole_mt.data.cleaning import suspicions
+from creole_mt.data.cleaning import quality_warnings
 from creole_mt.data.corpus import MANIFEST, Corpus, Example
 from creole_mt.data.flores import FOLDERS, read_flores
 from creole_mt.errors import CreoleMTError
@@ -46,7 +46,7 @@ class EvaluationSet:
 
 
 @dataclass(frozen=True)
-class Request:
+class SuiteRequest:
     """The test text that a user asked for."""
 
     suites: list[str]
@@ -55,7 +55,7 @@ class Request:
     encoding: str = "utf-8"
 
     @classmethod
-    def choose(cls, suites: Sequence[str], split: str, data: Path | None, encoding: str) -> "Request":
+    def choose(cls, suites: Sequence[str], split: str, data: Path | None, encoding: str) -> "SuiteRequest":
         names = list(dict.fromkeys(name.lower() for name in suites))
         if unknown := [name for name in names if name not in NAMES]:
             raise CreoleMTError(
@@ -82,7 +82,7 @@ class Request:
             sets += found
         return sets
 
-    def own_sets(self, source: Path, reference: Path, pairs: Sequence[Pair]) -> list[EvaluationSet]:
+    def sets_from_files(self, source: Path, reference: Path, pairs: Sequence[Pair]) -> list[EvaluationSet]:
         """The files are in the first pair's languages, and serve its reverse too."""
         first = pairs[0]
         if not set(pairs) <= {first, first.reverse}:
@@ -99,7 +99,7 @@ class Request:
         log.info("Taking %s as %s and %s as %s.", source, first.src, reference, first.tgt)
         numbered = enumerate(zip(sources, references, strict=True), 1)
         examples = (Example(str(number), *sides) for number, sides in numbered if all(sides))
-        for warning in suspicions(examples, first, f"{source} + {reference}", "line"):
+        for warning in quality_warnings(examples, first, f"{source} + {reference}", "line"):
             log.warning("%s", warning)
         # A pipe cannot be read again.
         ids = split_ids(read_raw_lines(reference, self.encoding))[0] if reference.is_file() else None

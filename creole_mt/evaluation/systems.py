@@ -22,23 +22,23 @@ class System:
     models: list[str] = field(default_factory=list)  # several in an ensemble; none for files
     trained_on: list[str] = field(default_factory=list)  # its sources' names, where they are known
 
-    def join(self, member: str) -> None:
+    def add_ensemble_member(self, member: str) -> None:
         self.name += f" + {member}"
         self.models.append(member)
 
 
-def kept_files(folder: Path, test: EvaluationSet) -> list[Path]:
+def output_files(folder: Path, test: EvaluationSet) -> list[Path]:
     return [folder / f"{test.stem}.{ending}" for ending in ("src", "hyp", "ref")]
 
 
-def keep(folder: Path, test: EvaluationSet, translations: Sequence[str]) -> None:
+def save_outputs(folder: Path, test: EvaluationSet, translations: Sequence[str]) -> None:
     texts = test.sources, translations, test.references
-    for path, lines in zip(kept_files(folder, test), texts, strict=True):
+    for path, lines in zip(output_files(folder, test), texts, strict=True):
         write_lines(path, lines)
 
 
-def pairs_kept_in(paths: Iterable[Path]) -> list[Pair]:
-    """The pairs that these folders of kept translations have."""
+def pairs_in_outputs(paths: Iterable[Path]) -> list[Pair]:
+    """The pairs that these folders of saved translations have."""
     files = [file for path in paths for file in sorted(path.glob("*.*.[a-z][a-z][a-z]-[a-z][a-z][a-z].hyp"))]
     return [Pair.parse(file.stem.rpartition(".")[2]) for file in files]
 
@@ -46,7 +46,7 @@ def pairs_kept_in(paths: Iterable[Path]) -> list[Pair]:
 def read_system(path: Path, tests: Sequence[EvaluationSet], encoding: str) -> System:
     """From one file, or from a folder that `save_outputs` wrote."""
     if path.is_dir():
-        files = {test: file for test in tests if (file := kept_files(path, test)[1]).exists()}
+        files = {test: file for test in tests if (file := output_files(path, test)[1]).exists()}
         if not files:
             raise CreoleMTError(f"{path} has no translations of these sets, such as {tests[0].stem}.hyp.")
     elif len(tests) > 1:

@@ -16,22 +16,22 @@ _Key = TypeVar("_Key")
 
 
 @dataclass
-class Table:
+class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
-    names: int  # how many columns come before the figures
+    label_columns: int  # how many columns come before the figures
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         rows = [self.header, *self.rows] if self.rows else []
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        sides = "<" * self.names + ">" * len(widths)
+        sides = "<" * self.label_columns + ">" * len(widths)
         lines = ("  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip() for row in rows)
         return "\n".join([self.title, *lines, *self.notes])
 
 
-def tables(records: Sequence[Record]) -> list[Table]:
+def tables(records: Sequence[Record]) -> list[TextTable]:
     summaries = list(summarise(records))
     summarised = [record for one in summaries for column in one.columns for record in column.values()]
     found = [*map(_summary, summaries), _scores(records), _overlap(records)]
@@ -44,7 +44,7 @@ def signatures(records: Sequence[Record]) -> list[str]:
     return [f"{label:7}{records[0]['signatures'][name]}" for name, label in LABELS.items()]
 
 
-def _both(scores: Record | None, digits: int = 1) -> str:
+def _bleu_and_chrf(scores: Record | None, digits: int = 1) -> str:
     if not scores or scores["bleu"] is None:
         return _NONE
     chrf = _NONE if scores["chrf"] is None else f"{scores['chrf']:.{digits}f}"
@@ -60,7 +60,7 @@ def _names(records: Sequence[Record]) -> tuple[list[str], list[list[str]]]:
     return ["set", "pair", "system"][:count], [row[:count] for row in rows]
 
 
-def _scores(records: Sequence[Record]) -> Table:
+def _scores(records: Sequence[Record]) -> TextTable:
     header, rows = _names(records)
     is_compared = any(record["p_values"] for record in records)
     for row, record in zip(rows, records, strict=True):
@@ -70,7 +70,7 @@ def _scores(records: Sequence[Record]) -> Table:
             if is_compared:
                 p = record["p_values"] and record["p_values"][name]
                 row.append(f"{p:.3f}{'*' if p < _SIGNIFICANT else ' '}" if p else "")
-        row.append(_both(record["copy_source"], 2))
+        row.append(_bleu_and_chrf(record["copy_source"], 2))
     notes = [
         f"± is half of the 95% interval, from {RESAMPLES:,} resamples. Copying the source is BLEU / chrF."
     ]
@@ -79,10 +79,10 @@ def _scores(records: Sequence[Record]) -> Table:
             f"p is a paired bootstrap test against the set's first system; * is below {_SIGNIFICANT}."
         )
     figures = [cell for label in LABELS.values() for cell in ([label, "p "] if is_compared else [label])]
-    return Table("Scores", [*header, "lines", *figures, "copying the source"], rows, len(header), notes)
+    return TextTable("Scores", [*header, "lines", *figures, "copying the source"], rows, len(header), notes)
 
 
-def _overlap(records: Sequence[Record]) -> Table:
+def _overlap(records: Sequence[Record]) -> TextTable:
     header, names = _names(records)
     rows, notes = [], []
     for row, record in zip(names, records, strict=True):
@@ -101,10 +101,10 @@ def _overlap(records: Sequence[Record]) -> Table:
     for (checked, note), systems in _grouped(remarks).items():
         notes.append(f"{'Partly' if checked else 'Not'} checked for {', '.join(systems)}: {note}.")
     figures = ["exact", "near", "clean", *LABELS.values()]
-    return Table("Overlap with training text", [*header, *figures], rows, len(header), notes)
+    return TextTable("Overlap with training text", [*header, *figures], rows, len(header), notes)
 
 
-def _published(records: Sequence[Record]) -> Table:
+def _published(records: Sequence[Record]) -> TextTable:
     rows = {}
     for record in records:
         for figure in record["published"]:
@@ -113,41 +113,41 @@ def _published(records: Sequence[Record]) -> Table:
                 f"{record['suite']} {record['split']}",
                 record["pair"],
                 figure["system"],
-                _both(figure),
+                _bleu_and_chrf(figure),
                 pairs,
             )
             rows[row] = list(row)
     header = ["set", "pair", "system", "BLEU / chrF", "training pairs"]
-    return Table("Published", header, list(rows.values()), 3, list(_verdicts(records)))
+    return TextTable("Published", header, list(rows.values()), 3, list(_comparability_notes(records)))
 
 
-def _summary(summary: Summary) -> Table:
+def _summary(summary: Summary) -> TextTable:
     records = [record for column in summary.columns for record in column.values()]
     headings = [
         names[0] if len(names) == 1 else f"{len(names)} systems" for names in map(systems_of, summary.columns)
     ]
-    beside: dict[str, Column] = {"copying": {record["pair"]: record["copy_source"] for record in records}}
+    baselines: dict[str, Column] = {"copying": {record["pair"]: record["copy_source"] for record in records}}
     for record in records:
         for figure in record["published"]:
-            beside.setdefault(figure["system"], {})[record["pair"]] = figure
-    columns = [*summary.columns, *beside.values()]
-    rows = [[pair, *(_both(column.get(pair)) for column in columns)] for pair in summary.pairs]
+            baselines.setdefault(figure["system"], {})[record["pair"]] = figure
+    columns = [*summary.columns, *baselines.values()]
+    rows = [[pair, *(_bleu_and_chrf(column.get(pair)) for column in columns)] for pair in summary.pairs]
     rows.append(["mean", *(_mean(column, summary.pairs) for column in columns)])
     # A mean over other pairs would not compare, so each shorter column gets a row over its own.
     for pairs in dict.fromkeys(tuple(sorted(column)) for column in columns):
         if 1 < len(pairs) < len(summary.pairs):
             rows.append([f"mean of {len(pairs)}", *(_mean(column, pairs) for column in columns)])
     title = f"{summary.suite} {summary.split}, {summary.direction} (BLEU / chrF)"
-    return Table(title, ["pair", *headings, *beside], rows, 1, list(_verdicts(records)))
+    return TextTable(title, ["pair", *headings, *baselines], rows, 1, list(_comparability_notes(records)))
 
 
 def _mean(column: Column, pairs: Sequence[str]) -> str:
     if not all(pair in column and column[pair]["chrf"] is not None for pair in pairs):
         return _NONE
-    return _both({name: fmean(column[pair][name] for pair in pairs) for name in ("bleu", "chrf")})
+    return _bleu_and_chrf({name: fmean(column[pair][name] for pair in pairs) for name in ("bleu", "chrf")})
 
 
-def _verdicts(records: Sequence[Record]) -> Iterator[str]:
+def _comparability_notes(records: Sequence[Record]) -> Iterator[str]:
     """Whether each published system compares like for like; if that varies, with which of ours."""
     verdicts = _grouped(
         (

@@ -15,8 +15,8 @@ LABELS = {"bleu": "BLEU", "chrf": "chrF", "chrf++": "chrF++"}
 _VARIOUS = -1  # to sacreBLEU, lines differ in their number of references
 
 
-class Counts:
-    """Each line's n-gram counts. Counting takes most of the time; any subset's score then follows at once."""
+class SentenceStats:
+    """Sufficient statistics: each line's n-gram counts, from which any subset's score follows at once."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Counts:
         return self._metrics[name]._compute_score_from_stats(totals).score
 
     def scores(self, lines: Sequence[int] | None = None) -> dict[str, float]:
-        """Of these lines, which must be some, or else of all."""
+        """Corpus-level scores of these lines, of which there must be some, or else of all."""
         scores = {}
         for name, rows in self.rows.items():
             chosen = rows if lines is None else [rows[line] for line in lines]
@@ -53,12 +53,12 @@ def score(
     hypotheses: Sequence[str], references: Sequence[Sequence[str]], names: Sequence[str] = tuple(LABELS)
 ) -> dict[str, Any]:
     """Each metric (0-100) and its signature. `references` has one list of lines per reference."""
-    counts = Counts(hypotheses, references, names)
+    counts = SentenceStats(hypotheses, references, names)
     return {**counts.scores(), "signatures": counts.signatures}
 
 
 def _count(metric: Any, hypotheses: Sequence[str], streams: list[Any]) -> list[list[int]]:
-    """A line at a time: `corpus_score` holds every reference's n-grams at once, which is large and slow."""
+    """Count a line at a time. `corpus_score` holds all references' n-grams, which is large and slow."""
     counts, reference_counts = [], set()
     for hypothesis, *references in zip(hypotheses, *streams, strict=True):
         counts += metric._extract_corpus_statistics([hypothesis], [[one] for one in references])

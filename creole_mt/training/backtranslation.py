@@ -7,9 +7,9 @@ from tqdm import tqdm
 from creole_mt.data import mixing
 from creole_mt.data.catalogue import Source
 from creole_mt.data.corpus import Corpus, Example, PreparedPair, spooled
-from creole_mt.data.gathering import read_corpus
+from creole_mt.data.loading import read_corpus
 from creole_mt.data.monolingual import Monolingual
-from creole_mt.data.splits import keep, text_key
+from creole_mt.data.splits import filter_split, text_key
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.pipeline import Engine
 from creole_mt.inference.repetition import is_repetitive
@@ -35,9 +35,11 @@ def back_translate(
 
     # Until it is translated, a line stands on both sides.
     made.splits["train"] = spooled(Example(str(n), line, line) for n, line in enumerate(text.lines, 1))
-    keep(made, lambda one: one.src, "blank line")
+    filter_split(made, lambda one: one.src, "blank line")
     known = (one.src if partner.pair == direction else one.tgt for one in partner.splits["train"])
-    keep(made, set(_new(made.splits["train"], known)).__contains__, "a repeat, or in training already")
+    filter_split(
+        made, set(_new(made.splits["train"], known)).__contains__, "a repeat, or in training already"
+    )
     mixing.drop_overlapping([made], [*text.held_out, *(one for part in real for one in part.held_out_text())])
     if not made.splits["train"]:
         reasons = "; ".join(f"{count:,}: {reason}" for reason, count in (+made.dropped).items())

@@ -1,4 +1,4 @@
-"""Opening compressed files, and refusing those that would expand without bound."""
+"""Opening compressed files, and refusing decompression bombs."""
 
 import gzip
 import io

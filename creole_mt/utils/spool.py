@@ -1,4 +1,4 @@
-"""A list of rows that may be larger than memory."""
+"""A disk-backed list, for rows that may not fit in memory."""
 
 import marshal
 import tempfile

@@ -1,4 +1,4 @@
-"""Writing that a crash cannot tear, and JSON records that carry a format version."""
+"""Atomic writes of files and folders, and JSON records that carry a format version."""
 
 import filecmp
 import hashlib
@@ -21,7 +21,7 @@ _WAITS = 40
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a name beside `path` to write a file or new folder to; it becomes `path` once whole."""
+    """Atomic write: yield a temporary path for a file or new folder, and rename it to `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:

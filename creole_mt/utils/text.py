@@ -25,7 +25,7 @@ _Item = TypeVar("_Item")
 
 
 def clean(line: str) -> str:
-    """Compose accents and reduce any run of white space to one space. Spelling is left alone."""
+    """Normalise a line to NFC, with single spaces and no byte-order mark. Spelling is left alone."""
     return " ".join(unicodedata.normalize("NFC", line.replace("\ufeff", "")).split())
 
 
@@ -73,7 +73,7 @@ def each_raw_line(path: Path, encoding: str = "utf-8") -> Iterator[str]:
 
 
 def count_lines(path: Path, encoding: str) -> int:
-    """This finds any fault in the file, at little cost."""
+    """Count a file's lines, which also finds any fault in its encoding or line lengths."""
     with open_bytes(path) as stream:
         return sum(map(len, stream_lines(stream, str(path), encoding)))
 
@@ -111,7 +111,7 @@ def split_ids(raw_lines: Sequence[str]) -> tuple[list[str] | None, list[str]]:
 
 
 def refuse_table(path: Path, encoding: str) -> None:
-    """Its rows would pass for sentences, separators and all."""
+    """Refuse a table where plain text is expected: its rows would pass for sentences."""
     if is_table(path) and not (suffix_of(path) == ".tsv" and has_ids(each_raw_line(path, encoding))):
         raise CreoleMTError(
             f"{path} is named like a table, and this option takes plain text. Save the column as a .txt "
@@ -122,21 +122,21 @@ def refuse_table(path: Path, encoding: str) -> None:
 def _each_id_and_text(path: Path, encoding: str) -> Iterator[tuple[str, str]]:
     refuse_table(path, encoding)
     # A pipe cannot be read twice, so it is held in memory.
-    held = None if path.is_file() else read_raw_lines(path, encoding)
-    deciding, lines = (each_raw_line(path, encoding) if held is None else held for _ in range(2))
-    numbered = has_ids(deciding)
+    buffered = None if path.is_file() else read_raw_lines(path, encoding)
+    first_pass, lines = (each_raw_line(path, encoding) if buffered is None else buffered for _ in range(2))
+    numbered = has_ids(first_pass)
     if numbered:
         log.info("%s: reading `id TAB text` lines without their ids.", path)
     return map(_split_id, lines) if numbered else zip(repeat(""), map(clean, lines))
 
 
 def each_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> Iterator[tuple[str, ...]]:
-    """Line after line of files that belong together. If they cannot, it ends with an error."""
+    """Iterate over line-aligned files together. Unequal lengths or ids raise an error at the end."""
     shared, extra, uneven, clash = 0, Counter[int](), False, ""
     for row in zip_longest(*(_each_id_and_text(path, encoding) for path in paths)):
         if None in row:
             # Blank lines after the end of the shortest file pair with nothing, so they shift nothing.
-            extra.update(place for place, cell in enumerate(row) if cell)
+            extra.update(index for index, cell in enumerate(row) if cell)
             uneven = uneven or any(cell[1] for cell in row if cell)
             continue
         shared += 1
@@ -146,10 +146,10 @@ def each_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> Iterator[tup
             clash = f"Line {shared} has {' but '.join(found)}."
         yield texts
     if uneven:
-        counts = ", ".join(f"{path} has {shared + extra[place]}" for place, path in enumerate(paths))
+        counts = ", ".join(f"{path} has {shared + extra[index]}" for index, path in enumerate(paths))
         raise CreoleMTError(f"The files must have the same number of lines, but {counts}.")
-    for place, count in sorted(extra.items()):
-        log.warning("%s: ignoring %d blank line(s) at the end.", paths[place], count)
+    for index, count in sorted(extra.items()):
+        log.warning("%s: ignoring %d blank line(s) at the end.", paths[index], count)
     if clash:
         raise CreoleMTError(clash)
 

@@ -8,7 +8,7 @@ from toys import lines_of, write
 
 from creole_mt import Translator
 from creole_mt.cli.main import main
-from creole_mt.data.tables.columns import Wanted
+from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.opening import open_table
 from creole_mt.data.tables.translating import add_translations
 from creole_mt.inference.pipeline import Engine
@@ -54,7 +54,7 @@ def test_json_lines_gain_a_key(decode, answers, tmp_path):
 
 
 def echo(source, output):
-    table = open_table(source, [Wanted("hat", "src", "--column")], "utf-8")
+    table = open_table(source, [ColumnSpec("hat", "src", "--column")], "utf-8")
     add_translations(table, output, "eng", 1, lambda texts, _: [[text] for text in texts])
 
 
@@ -62,7 +62,7 @@ def test_text_that_looks_like_a_formula_stays_text_in_a_csv(tmp_path):
     texts = ["=1+1", "@home", "- Wi, li di.", "+509 pou Ayiti"]
     echo(write(tmp_path / "in.csv", ["hat", *texts]), tmp_path / "out.csv")
     assert list(csv.reader(lines_of(tmp_path / "out.csv")[1:])) == [[f"'{text}"] * 2 for text in texts]
-    (sheet,) = open_table(tmp_path / "out.csv", [Wanted("eng", "src", "--column")], "utf-8").sheets
+    (sheet,) = open_table(tmp_path / "out.csv", [ColumnSpec("eng", "src", "--column")], "utf-8").sheets
     assert [row.text(1) for row in sheet.rows()][1:] == texts
 
 

@@ -73,16 +73,16 @@ def test_both_sides_of_a_pair_always_cover_the_same_verses(kinds):
 @pytest.mark.parametrize("count", [3, 9, 30])
 @pytest.mark.parametrize("title", ["A psalm of David", ""])
 def test_a_psalm_numbered_from_its_title_in_one_bible_is_left_out(count, title):
-    chance = random.Random(count)
-    psalm = [f"verse{n} " + "x" * chance.randint(20, 150) for n in range(count)]
+    rng = random.Random(count)
+    psalm = [f"verse{n} " + "x" * rng.randint(20, 150) for n in range(count)]
     prepared = aligned([title, *psalm], [*psalm, ""], chapter="PSA 3")
     assert texts(prepared) == [] and "PSA 3" in prepared.notes[0]
     assert len(texts(aligned([title, *psalm], ["", *psalm], chapter="PSA 3"))) == count
 
 
 def test_lengths_tell_a_missing_last_verse_from_a_shift():
-    chance = random.Random(0)
-    psalm = [f"verse{n} " + "x" * chance.randint(20, 150) for n in range(20)]
+    rng = random.Random(0)
+    psalm = [f"verse{n} " + "x" * rng.randint(20, 150) for n in range(20)]
     assert len(texts(aligned([*psalm[:-1], ""], psalm))) == 19
     assert texts(aligned(["Title", *psalm[:-1]], psalm)) == []
 

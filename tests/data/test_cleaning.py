@@ -8,7 +8,7 @@ import pytest
 from toys import bare_corpus, changed, lines_of, word_for_word, write
 
 from creole_mt.data import published
-from creole_mt.data.cleaning import suspicions
+from creole_mt.data.cleaning import quality_warnings
 from creole_mt.data.corpus import Corpus, Example
 from creole_mt.utils.languages import Pair
 
@@ -69,7 +69,9 @@ def test_every_kind_of_source_joins_and_is_counted(cli, tmp_path):
 
 
 def notes(rows, pair=PAIR):
-    return " ".join(suspicions((Example(str(n), *row) for n, row in enumerate(rows, 1)), pair, "f", "line"))
+    return " ".join(
+        quality_warnings((Example(str(n), *row) for n, row in enumerate(rows, 1)), pair, "f", "line")
+    )
 
 
 def test_a_slip_is_found_with_its_place_and_direction():

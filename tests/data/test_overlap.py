@@ -5,7 +5,7 @@ from rapidfuzz import fuzz, process
 from toys import lines_of
 
 from creole_mt.data import overlap
-from creole_mt.data.overlap import FEWEST_LETTERS, NEAR, HeldOut
+from creole_mt.data.overlap import MIN_LETTERS, NEAR_THRESHOLD, HeldOutIndex
 from creole_mt.data.splits import text_key
 
 VERSE = "Bondye sitèlman renmen lèzòm, li bay sèl Pitit li a pou yo."
@@ -17,13 +17,15 @@ def brute_force(held_out, lines):
     scores = process.cdist(ours, theirs, scorer=fuzz.ratio, score_cutoff=80, dtype="float64") / 100
     return {
         (line, place): scores[line, place]
-        for line, place in zip(*(side.tolist() for side in (scores >= NEAR - 1e-9).nonzero()), strict=True)
-        if scores[line, place] == 1 or min(len(ours[line]), len(theirs[place])) >= FEWEST_LETTERS
+        for line, place in zip(
+            *(side.tolist() for side in (scores >= NEAR_THRESHOLD - 1e-9).nonzero()), strict=True
+        )
+        if scores[line, place] == 1 or min(len(ours[line]), len(theirs[place])) >= MIN_LETTERS
     }
 
 
 def assert_nearly_brute_force(held_out, lines, fewest):
-    found = {(one.line, one.held_out): one.similarity for one in HeldOut(held_out).matches(lines)}
+    found = {(one.line, one.held_out): one.similarity for one in HeldOutIndex(held_out).matches(lines)}
     expected = brute_force(held_out, lines)
     assert len(expected) >= fewest and len(found) >= 0.98 * len(expected)
     assert found == pytest.approx({pair: expected[pair] for pair in found})
@@ -31,17 +33,17 @@ def assert_nearly_brute_force(held_out, lines, fewest):
 
 def edited_text(seed):
     """Sentences, and copies with words dropped, added, replaced, joined and respelt."""
-    chance = random.Random(seed)
-    words = ["".join(chance.choices("aeioubdfgklmnprstwyèò", k=chance.randint(1, 8))) for _ in range(500)]
+    rng = random.Random(seed)
+    words = ["".join(rng.choices("aeioubdfgklmnprstwyèò", k=rng.randint(1, 8))) for _ in range(500)]
     weights = [1 / rank for rank in range(1, len(words) + 1)]
-    held_out = [chance.choices(words, weights, k=chance.randint(2, 30)) for _ in range(200)]
+    held_out = [rng.choices(words, weights, k=rng.randint(2, 30)) for _ in range(200)]
     lines = []
     for _ in range(2_500):
-        line = list(chance.choice(held_out))
-        for _ in range(chance.randint(0, 8)):
-            place, new = chance.randrange(len(line)), chance.choice(words)
+        line = list(rng.choice(held_out))
+        for _ in range(rng.randint(0, 8)):
+            place, new = rng.randrange(len(line)), rng.choice(words)
             word = line[place]
-            line[place] = chance.choice(["", new, f"{word} {new}", word[:-1] + "h", f"{word}-"])
+            line[place] = rng.choice(["", new, f"{word} {new}", word[:-1] + "h", f"{word}-"])
         lines.append(" ".join(line).strip() or "x")
     return [" ".join(line) for line in held_out], lines
 
@@ -58,9 +60,9 @@ def test_it_finds_the_verses_that_two_editions_share(mirror):
 
 def test_repetitive_text_is_searched_in_parts_with_the_same_result(monkeypatch):
     held_out, lines = edited_text(0)
-    whole = list(HeldOut(held_out).matches(lines[:300]))
+    whole = list(HeldOutIndex(held_out).matches(lines[:300]))
     monkeypatch.setattr(overlap, "_MOST_HITS", 50)
-    assert list(HeldOut(held_out).matches(lines[:300])) == whole == sorted(whole) != []
+    assert list(HeldOutIndex(held_out).matches(lines[:300])) == whole == sorted(whole) != []
 
 
 def test_case_spacing_and_punctuation_leave_a_match_exact():
@@ -69,13 +71,13 @@ def test_case_spacing_and_punctuation_leave_a_match_exact():
         VERSE.upper().replace(",", " ;"),
         VERSE.replace("yo", "nou"),
     ]
-    matches = [(one.line, one.held_out, one.exact) for one in HeldOut([VERSE, "", VERSE]).matches(lines)]
+    matches = [(one.line, one.held_out, one.exact) for one in HeldOutIndex([VERSE, "", VERSE]).matches(lines)]
     assert matches == [(1, 0, True), (1, 2, True), (2, 0, False), (2, 2, False)]
 
 
 def test_short_lines_match_only_exactly_and_blank_ones_never():
-    held_out = HeldOut(["internationalise", "", "to go home now", "?"])
+    held_out = HeldOutIndex(["internationalise", "", "to go home now", "?"])
     lines = ["internationalize", "", "to go homes now", "To go home, now!", "!"]
     assert list(held_out.matches(lines)) == [(3, 2, 1.0, True)]
-    assert list(HeldOut([]).matches([VERSE])) == list(HeldOut([VERSE]).matches([])) == []
-    assert list(HeldOut([VERSE]).matches(["wi"])) == []
+    assert list(HeldOutIndex([]).matches([VERSE])) == list(HeldOutIndex([VERSE]).matches([])) == []
+    assert list(HeldOutIndex([VERSE]).matches(["wi"])) == []

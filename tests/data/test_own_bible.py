@@ -67,7 +67,7 @@ def test_only_verse_text_is_read_and_what_has_no_place_is_counted(content):
         "MAT 1:4": "Uit nèf.",
         "MAT 1:6": "Dis.",
     }
-    assert [(row.id, row.src) for row in prepared.left_out] == [
+    assert [(row.id, row.src) for row in prepared.dropped_examples] == [
         ("MAT 1:5", "Once."), ("MAT 1:5", "Twice."), ("MAT 1:99", "Past the end."),
     ]  # fmt: skip
     assert "MAT 1:99" in prepared.notes[0] and "--versification" in prepared.notes[0]

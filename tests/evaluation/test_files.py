@@ -10,7 +10,7 @@ import sacrebleu
 from toys import lines_of, word_for_word, write
 
 from creole_mt.evaluation.literature import published_for
-from creole_mt.evaluation.suites import EvaluationSet, Request
+from creole_mt.evaluation.suites import EvaluationSet, SuiteRequest
 from creole_mt.utils.languages import Pair
 
 SOURCES = [
@@ -166,7 +166,7 @@ def test_like_for_like_needs_the_same_test_set_and_training_data(tmp_path):
     (folder := tmp_path / "m2m").mkdir()
     for code in ("acf", "eng"):
         write(folder / f"train.acf-eng.{code}", ["a"] * 4_889), write(folder / f"test.{code}", ["b"] * 2_000)
-    (test,) = Request.choose([], "test", folder, "utf-8").sets([Pair("eng", "acf")])
+    (test,) = SuiteRequest.choose([], "test", folder, "utf-8").sets([Pair("eng", "acf")])
     assert (alike(test, "m2m"), alike(test, mbart, "m2m")) == (["CreoleVal scratch"], ["CreoleVal mBART-50"])
     for code in ("acf", "eng"):
         write(folder / f"train.acf-eng.{code}", ["a"] * 4_000)

@@ -18,8 +18,8 @@ class Row(NamedTuple):
     number: int  # from 1, as the user's program shows it
     cells: list[str]
 
-    def text(self, place: int) -> str:
-        text = clean(self.cells[place]) if place < len(self.cells) else ""
+    def text(self, index: int) -> str:
+        text = clean(self.cells[index]) if index < len(self.cells) else ""
         return "" if text in CELL_ERRORS else text
 
     @property
@@ -27,79 +27,80 @@ class Row(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-class Wanted(NamedTuple):
+class ColumnSpec(NamedTuple):
     """A column to find."""
 
     language: str
     role: str  # src or tgt
-    flag: str  # the option that names it
+    option: str  # the flag or argument that names it, for messages
     given: str | None = None  # that option's value: a heading, or a number from 1
 
     @property
-    def place(self) -> int | None:
+    def given_index(self) -> int | None:
+        """Its index from 0, if it was given by number."""
         if not (self.given and self.given.isascii() and self.given.isdigit() and len(self.given) < 9):
             return None
         if not int(self.given):
-            raise CreoleMTError(f"{self.flag} counts columns from 1.")
+            raise CreoleMTError(f"{self.option} counts columns from 1.")
         return int(self.given) - 1
 
 
 class Columns(NamedTuple):
     header: Row  # number 0 and no cells, if there is none
-    places: list[int]
+    indices: list[int]
     width: int
 
-    def describe(self, wanted: Sequence[Wanted]) -> str:
+    def describe(self, wanted: Sequence[ColumnSpec]) -> str:
         return ", ".join(
-            f"{one.language} is column {place + 1}"
-            + (f" ({name})" if (name := self.header.text(place)) else "")
-            for one, place in zip(wanted, self.places, strict=True)
+            f"{one.language} is column {index + 1}"
+            + (f" ({name})" if (name := self.header.text(index)) else "")
+            for one, index in zip(wanted, self.indices, strict=True)
         )
 
 
-def by_header(rows: Sequence[Row], wanted: Sequence[Wanted], name: str) -> Columns | None:
+def by_header(rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str) -> Columns | None:
     """None if no row names the columns."""
-    headed = []
+    candidates = []
     for row in [row for row in rows if row.filled][:_HEADER_ROWS]:
         matches = [
             [
-                place
-                for place in _matches(row, one, wanted)
-                if one.given or not _is_numbering(row, place, rows)
+                index
+                for index in _matches(row, one, wanted)
+                if one.given or not _is_numbering(row, index, rows)
             ]
             for one in wanted
         ]
-        named = [found for found, one in zip(matches, wanted, strict=True) if one.place is None]
+        named = [found for found, one in zip(matches, wanted, strict=True) if one.given_index is None]
         if all(named or matches) and (len(wanted) == 1 or len(set().union(*matches)) > 1 or len(named) < 2):
-            headed.append((row, matches))
-    if not headed:
+            candidates.append((row, matches))
+    if not candidates:
         return None
     # A title may name a language too, but has fewer cells.
-    row, matches = max(headed, key=lambda found: found[0].filled)
-    places = []
+    row, matches = max(candidates, key=lambda found: found[0].filled)
+    indices = []
     for one, found in zip(wanted, matches, strict=True):
-        if one.place is None and len(found) > 1:
-            choices = " and ".join(f"{place + 1} ({row.text(place)})" for place in found)
-            raise CreoleMTError(f"{name}: columns {choices} could each be {one.language}. Give {one.flag}.")
-        places.append(found[0] if one.place is None else one.place)
+        if one.given_index is None and len(found) > 1:
+            choices = " and ".join(f"{index + 1} ({row.text(index)})" for index in found)
+            raise CreoleMTError(f"{name}: columns {choices} could each be {one.language}. Give {one.option}.")
+        indices.append(found[0] if one.given_index is None else one.given_index)
     # A column that is given by number may have no heading.
-    width = max(len(row.cells), min(max(places) + 1, max(len(one.cells) for one in rows)))
-    return _checked(Columns(row, places, width), wanted, name)
+    width = max(len(row.cells), min(max(indices) + 1, max(len(one.cells) for one in rows)))
+    return _checked(Columns(row, indices, width), wanted, name)
 
 
-def _is_numbering(header: Row, place: int, rows: Sequence[Row]) -> bool:
+def _is_numbering(header: Row, index: int, rows: Sequence[Row]) -> bool:
     """`id` and `no` are the codes of Indonesian and Norwegian too."""
-    if header.text(place).lower() not in ("id", "no"):
+    if header.text(index).lower() not in ("id", "no"):
         return False
-    below = [text for row in rows[rows.index(header) + 1 :] if (text := row.text(place))]
+    below = [text for row in rows[rows.index(header) + 1 :] if (text := row.text(index))]
     return 2 * sum(text[-1].isdigit() for text in below) > len(below)
 
 
-def _matches(row: Row, one: Wanted, wanted: Sequence[Wanted]) -> list[int]:
+def _matches(row: Row, one: ColumnSpec, wanted: Sequence[ColumnSpec]) -> list[int]:
     def where(test: Callable[[str], bool]) -> list[int]:
-        return [place for place, cell in enumerate(row.cells) if cell and test(clean(cell))]
+        return [index for index, cell in enumerate(row.cells) if cell and test(clean(cell))]
 
-    if one.given and one.place is None:
+    if one.given and one.given_index is None:
         return where(lambda cell: cell.casefold() == clean(one.given or "").casefold())
     if found := where(lambda cell: names_language(cell, one.language)):
         return found
@@ -112,44 +113,46 @@ def _matches(row: Row, one: Wanted, wanted: Sequence[Wanted]) -> list[int]:
     return roles if len(wanted) == 1 or not where(lambda cell: _names_any(cell, wanted)) else []
 
 
-def _names_any(cell: str, wanted: Sequence[Wanted]) -> bool:
+def _names_any(cell: str, wanted: Sequence[ColumnSpec]) -> bool:
     codes = {*_USUAL_PARTNERS, *(one.language for one in wanted)}
     return names_a_creole(cell) or any(names_language(cell, code) for code in codes)
 
 
-def by_position(rows: Sequence[Row], wanted: Sequence[Wanted], name: str) -> Columns:
+def by_position(rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str) -> Columns:
     """For a table with no header: the columns given by number, or else the only ones with words."""
     rows = [row for row in rows if row.filled]
     if not rows:
         raise CreoleMTError(f"{name} has no text.")
     # The commonest, since a stray separator makes a row wider and a missing cell makes it narrower.
     width = max(Counter(len(row.cells) for row in rows).items(), key=lambda entry: entry[::-1])[0]
-    given = [one.place for one in wanted if one.place is not None]
+    given = [one.given_index for one in wanted if one.given_index is not None]
     if len(given) == len(wanted):
         if max(given) >= (most := max(len(row.cells) for row in rows)):
             raise CreoleMTError(f"{name} has {most} column(s), so there is no column {max(given) + 1}.")
         return _checked(Columns(Row(0, []), given, max(width, max(given) + 1)), wanted, name)
     first = max(rows[:_HEADER_ROWS], key=lambda row: min(row.filled, width))
-    worded = [place for place in range(width) if any(any(map(str.isalpha, row.text(place))) for row in rows)]
+    text_columns = [
+        index for index in range(width) if any(any(map(str.isalpha, row.text(index))) for row in rows)
+    ]
     is_header = any(_names_any(clean(cell), wanted) for cell in first.cells)
-    if len(worded) != len(wanted) or is_header or any(one.given for one in wanted):
+    if len(text_columns) != len(wanted) or is_header or any(one.given for one in wanted):
         sought = " and ".join(
-            one.given if one.given and one.place is None else one.language for one in wanted
+            one.given if one.given and one.given_index is None else one.language for one in wanted
         )
         shown = " | ".join(clean(cell)[:30] for cell in first.cells[:8])
         raise CreoleMTError(
             f"{name}: no header names {sought}. Row {first.number} is: {shown}\n"
-            f"Add one, or give {' and '.join(one.flag for one in wanted)} a heading or a column number."
+            f"Add one, or give {' and '.join(one.option for one in wanted)} a heading or a column number."
         )
-    return Columns(Row(0, []), worded, width)
+    return Columns(Row(0, []), text_columns, width)
 
 
-def _checked(columns: Columns, wanted: Sequence[Wanted], name: str) -> Columns:
-    if len(set(columns.places)) < len(wanted):
-        flags = " and ".join(one.flag for one in wanted)
-        raise CreoleMTError(f"{name}: one column cannot be both sides. Give {flags} different columns.")
-    if max(columns.places) >= columns.width:
+def _checked(columns: Columns, wanted: Sequence[ColumnSpec], name: str) -> Columns:
+    if len(set(columns.indices)) < len(wanted):
+        options = " and ".join(one.option for one in wanted)
+        raise CreoleMTError(f"{name}: one column cannot be both sides. Give {options} different columns.")
+    if max(columns.indices) >= columns.width:
         raise CreoleMTError(
-            f"{name} has {columns.width} column(s), so there is no column {max(columns.places) + 1}."
+            f"{name} has {columns.width} column(s), so there is no column {max(columns.indices) + 1}."
         )
     return columns

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from statistics import mode
 
-from creole_mt.data.tables.columns import Row, Wanted, by_header
-from creole_mt.data.tables.sheet import SAMPLE_ROWS, Additions, Table, find_sheets
+from creole_mt.data.tables.columns import ColumnSpec, Row, by_header
+from creole_mt.data.tables.sheet import SAMPLE_ROWS, Additions, TableFile, find_sheets
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.file_kinds import suffix_of
 from creole_mt.utils.storage import text_output
@@ -22,8 +22,8 @@ _FORMULA = re.compile(r"\s*(?![-+][\d.,]*$)[-+=@]")
 _BARE_QUOTE = re.compile(r'(?:^|\t) *[^"\t ][^"\t]*"')
 
 
-class Delimited(Table):
-    def __init__(self, path: Path, wanted: Sequence[Wanted], encoding: str) -> None:
+class Delimited(TableFile):
+    def __init__(self, path: Path, wanted: Sequence[ColumnSpec], encoding: str) -> None:
         csv.field_size_limit(MAX_LINE_CHARACTERS)
         self._path, self._encoding = path, encoding
         self._separator = self._choose_separator(wanted)
@@ -35,32 +35,32 @@ class Delimited(Table):
         for line in each_raw_line(self._path, self._encoding):
             yield line.lstrip("\ufeff").rstrip("\r").replace("\r", " ") + "\n"
 
-    def _choose_separator(self, wanted: Sequence[Wanted]) -> str:
+    def _choose_separator(self, wanted: Sequence[ColumnSpec]) -> str:
         """The one that reveals the fullest header; failing that, the one that gives rows of one width."""
         lines = list(islice((line for line in self._lines() if line.strip()), SAMPLE_ROWS))
-        headed, regular, objection = {}, {}, None
+        header_scores, regularity, header_error = {}, {}, None
         for separator in SEPARATORS:
             try:
                 rows = [
                     Row(0, cells) for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True)
                 ]
                 widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-                regular[separator] = max(widths.values(), default=0) / max(len(rows), 1)
+                regularity[separator] = max(widths.values(), default=0) / max(len(rows), 1)
                 if columns := by_header(rows, wanted, str(self._path)):
                     too_wide = sum(any(row.cells[columns.width :]) for row in rows)
-                    headed[separator] = columns.header.filled, -too_wide
+                    header_scores[separator] = columns.header.filled, -too_wide
             except csv.Error:
                 continue
             except CreoleMTError as error:  # it may be the wrong separator's doing
-                objection = objection if objection and not widths else error
-        if objection and max(headed.values(), default=(0,))[0] < 2:
-            raise objection
-        if headed:
-            return max(headed, key=headed.__getitem__)
-        best = max(regular.values(), default=0)
+                header_error = header_error if header_error and not widths else error
+        if header_error and max(header_scores.values(), default=(0,))[0] < 2:
+            raise header_error
+        if header_scores:
+            return max(header_scores, key=header_scores.__getitem__)
+        best = max(regularity.values(), default=0)
         if best < _AGREEMENT or 2 * sum("\t" in line.strip() for line in lines) > len(lines):
             return "\t"
-        first, *others = (separator for separator, share in regular.items() if share == best)
+        first, *others = (separator for separator, share in regularity.items() if share == best)
         if others:
             raise CreoleMTError(
                 f"{self._path} could be separated by {first!r} or by {others[0]!r}. Add a header."
@@ -110,9 +110,9 @@ class Delimited(Table):
             ) from None
 
     def _checked_rows(self) -> Iterator[Row]:
-        header, places, width = self.sheets[0].columns
+        header, indices, width = self.sheets[0].columns
         usual = mode(islice((len(row.cells) for row in self._rows() if row.filled), SAMPLE_ROWS))
-        has_others = self._separator != "\t" and max(places) < width - 1
+        has_others = self._separator != "\t" and max(indices) < width - 1
         for row in self._rows():
             # A stray separator may push text into an empty last column, and only that cell past the end.
             pushed = has_others and len(row.cells) > max(width, usual) and row.text(width - 1)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from creole_mt.data.tables.columns import Columns, Row, Wanted, by_header
-from creole_mt.data.tables.sheet import Additions, Sheet, Table
+from creole_mt.data.tables.columns import Columns, ColumnSpec, Row, by_header
+from creole_mt.data.tables.sheet import Additions, Sheet, TableFile
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.storage import text_output
 from creole_mt.utils.text import clean, each_raw_line
@@ -15,25 +15,26 @@ MAX_KEYS = 1_000
 _NESTED = "translation"
 
 
-class JsonLines(Table):
+class JsonLines(TableFile):
     """Its keys make a header row, numbered 0."""
 
-    def __init__(self, path: Path, wanted: Sequence[Wanted], encoding: str) -> None:
+    def __init__(self, path: Path, wanted: Sequence[ColumnSpec], encoding: str) -> None:
         self._path, self._encoding = path, encoding
         keys: dict[str, None] = {}
         for record in self._records():
             keys.update(dict.fromkeys(_flat(record)))
             if len(keys) > MAX_KEYS:
                 raise CreoleMTError(f"{path} has over {MAX_KEYS:,} different keys, which is the limit.")
-        header, places = Row(0, list(keys)), [one.place for one in wanted if one.place is not None]
+        header = Row(0, list(keys))
+        indices = [one.given_index for one in wanted if one.given_index is not None]
         columns = by_header([header], wanted, str(path))
-        if columns is None and len(set(places)) == len(wanted) and max(places) < len(keys):
-            columns = Columns(header, places, len(keys))
+        if columns is None and len(set(indices)) == len(wanted) and max(indices) < len(keys):
+            columns = Columns(header, indices, len(keys))
         if columns is None:
             raise CreoleMTError(
                 f"{path}: no keys name {' and '.join(one.given or one.language for one in wanted)}. "
                 f"It has: {clean(', '.join(keys))[:200] or 'none'}.\n"
-                f"Name them with {' and '.join(one.flag for one in wanted)}."
+                f"Name them with {' and '.join(one.option for one in wanted)}."
             )
         self.sheets = [Sheet(str(path), columns, self._rows)]
 
@@ -52,17 +53,17 @@ class JsonLines(Table):
             yield record
 
     def _rows(self) -> Iterator[Row]:
-        header, places, width = self.sheets[0].columns
+        header, indices, width = self.sheets[0].columns
         yield header
         for number, record in enumerate(map(_flat, self._records()), 1):
             cells = [""] * width
-            for place in places:
-                value = record.get(header.cells[place])
+            for index in indices:
+                value = record.get(header.cells[index])
                 if isinstance(value, (list, dict)):
-                    raise CreoleMTError(f"{self._path}, line {number}: {header.text(place)} is not text.")
+                    raise CreoleMTError(f"{self._path}, line {number}: {header.text(index)} is not text.")
                 # pandas writes a missing value as NaN, which differs from itself.
                 if value is not None and value == value:
-                    cells[place] = value if isinstance(value, str) else json.dumps(value)
+                    cells[index] = value if isinstance(value, str) else json.dumps(value)
             yield Row(number, cells)
 
     def write(self, output: Path | None, additions: Additions) -> None:

@@ -31,13 +31,15 @@ _OTHER_NAMES = {
 }
 _LOCALES = ("fr", "es", "pt", "nl")
 _CREOLE = frozenset(["creole", "kreol", "kreyol", "kriol", "criollo", "crioulo", "pidgin"])
-_PADDING = frozenset(["text", "texte", "teks", "sentence", "sentences", "phrase", "fraz", "word", "words"])
+_FILLER_WORDS = frozenset(
+    ["text", "texte", "teks", "sentence", "sentences", "phrase", "fraz", "word", "words"]
+)
 _ROLES = {
     "src": frozenset(["src", "source", "input", "original"]),
     "tgt": frozenset(["tgt", "trg", "target", "output", "translation", "translations"]),
 }
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z]{4})?(?:[-_](?:[a-z]{2}|\d{3}))?")
-_LONGEST_HEADING = 80
+_MAX_HEADING_CHARACTERS = 80
 
 
 def words_of(heading: str) -> list[str]:
@@ -63,12 +65,12 @@ def _names(code: str) -> frozenset[frozenset[str]]:
 
 def names_language(heading: str, code: str) -> bool:
     """As `ht`, `hat_Latn`, `Haitian Creole`, `text_ht` and `Source (Kreyòl ayisyen)` name hat."""
-    if len(heading) > _LONGEST_HEADING:
+    if len(heading) > _MAX_HEADING_CHARACTERS:
         return False
     for part in re.split(r"[()\[\]/]", heading.strip().lower()):
         if (tag := _TAG.fullmatch(part.strip())) and as_language(tag[1]) == code:
             return True
-        words = frozenset(words_of(part)) - _PADDING - _ROLES["src"] - _ROLES["tgt"]
+        words = frozenset(words_of(part)) - _FILLER_WORDS - _ROLES["src"] - _ROLES["tgt"]
         # "French Creole" is not French.
         if words and (words - _CREOLE if relatives(code) else words) in _names(code) - {frozenset()}:
             return True
@@ -76,11 +78,17 @@ def names_language(heading: str, code: str) -> bool:
 
 
 def names_a_creole(heading: str) -> bool:
-    words = frozenset(words_of(heading[:_LONGEST_HEADING])) - _PADDING - _ROLES["src"] - _ROLES["tgt"]
+    words = (
+        frozenset(words_of(heading[:_MAX_HEADING_CHARACTERS])) - _FILLER_WORDS - _ROLES["src"] - _ROLES["tgt"]
+    )
     return bool(words) and words <= _CREOLE
 
 
 def names_role(heading: str, role: str) -> bool:
     """As `source` and `src_text` name the role `src`; a bare `text` does too."""
-    words = frozenset(words_of(heading[:_LONGEST_HEADING]))
-    return bool(words) and (words - _PADDING <= _ROLES[role]) and (role == "src" or not words <= _PADDING)
+    words = frozenset(words_of(heading[:_MAX_HEADING_CHARACTERS]))
+    return (
+        bool(words)
+        and (words - _FILLER_WORDS <= _ROLES[role])
+        and (role == "src" or not words <= _FILLER_WORDS)
+    )

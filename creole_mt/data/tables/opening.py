@@ -4,10 +4,10 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from creole_mt.data.tables.columns import Wanted
+from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.delimited import Delimited
 from creole_mt.data.tables.json_lines import JsonLines
-from creole_mt.data.tables.sheet import Table
+from creole_mt.data.tables.sheet import TableFile
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.compressed import check_zip
 from creole_mt.utils.file_kinds import JSON_LINES, UNREADABLE, is_workbook, suffix_of
@@ -31,7 +31,7 @@ def check_table(path: Path, encoding: str) -> None:
         raise CreoleMTError(f"{path} cannot be read as an xlsx workbook. Has it a password?") from None
 
 
-def open_table(path: Path, wanted: Sequence[Wanted], encoding: str) -> Table:
+def open_table(path: Path, wanted: Sequence[ColumnSpec], encoding: str) -> TableFile:
     check_table(path, encoding)
     if is_workbook(path):
         from creole_mt.data.tables.workbook import Workbook

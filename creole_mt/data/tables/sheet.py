@@ -1,4 +1,4 @@
-"""What every kind of table offers."""
+"""The interface that every table format implements."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from creole_mt.data.tables.columns import Columns, Row, Wanted, by_header, by_position
+from creole_mt.data.tables.columns import Columns, ColumnSpec, Row, by_header, by_position
 from creole_mt.errors import CreoleMTError
 
 log = logging.getLogger(__name__)
@@ -25,8 +25,8 @@ class Sheet(NamedTuple):
 Additions = Callable[[Sheet], Iterator[tuple[Row, list[str]]]]
 
 
-class Table(ABC):
-    """A file with its columns found."""
+class TableFile(ABC):
+    """A CSV, JSON Lines or xlsx file whose text columns have been found."""
 
     sheets: list[Sheet]
 
@@ -35,7 +35,7 @@ class Table(ABC):
         """The same table with more columns; to standard output for None."""
 
 
-def find_sheets(readers: dict[str, Callable[[], Iterator[Row]]], wanted: Sequence[Wanted]) -> list[Sheet]:
+def find_sheets(readers: dict[str, Callable[[], Iterator[Row]]], wanted: Sequence[ColumnSpec]) -> list[Sheet]:
     """Those whose header names the columns; if none does, the only one with text."""
     samples = {
         name: list(islice((row for row in rows() if row.filled), SAMPLE_ROWS))
@@ -51,8 +51,8 @@ def find_sheets(readers: dict[str, Callable[[], Iterator[Row]]], wanted: Sequenc
         found[name] = by_position(samples[name], wanted, name)
         if others:
             raise CreoleMTError(f"{name} has no header, and other sheets have text too. Add a header.")
-        first = max(samples[name], key=lambda row: all(map(row.text, found[name].places)))
-        texts = " | ".join(first.text(place)[:40] for place in found[name].places)
+        first = max(samples[name], key=lambda row: all(map(row.text, found[name].indices)))
+        texts = " | ".join(first.text(index)[:40] for index in found[name].indices)
         log.warning("%s has no header that names a language, so its text starts at: %s", name, texts)
     for name, columns in found.items():
         log.info("%s: %s.", name, columns.describe(wanted))

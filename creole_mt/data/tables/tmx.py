@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from creole_mt.data.tables.columns import Row, Wanted
+from creole_mt.data.tables.columns import ColumnSpec, Row
 from creole_mt.data.tables.names import names_language
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.compressed import open_bytes
@@ -23,13 +23,13 @@ log = logging.getLogger(__name__)
 MAX_UNIT_BYTES = 1_000_000
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 # These hold the original document's own markup. <hi> holds text.
-_PAIRED, _STANDING_ALONE = ("bpt", "ept", "it"), ("ph", "ut")
+_PAIRED, _STANDALONE = ("bpt", "ept", "it"), ("ph", "ut")
 _BETWEEN_WORDS = re.compile(r"(?<=[\w.,;:!?])\0+(?=\w)")  # XML cannot hold a NUL, so it marks their places
 
 
-def read_tmx(path: Path, wanted: Sequence[Wanted]) -> Iterator[Row]:
+def read_tmx(path: Path, wanted: Sequence[ColumnSpec]) -> Iterator[Row]:
     """A row for each unit, with the first variant that it has of each language."""
-    tags, found, further = Counter[str](), False, 0
+    tags, found, extra_variants = Counter[str](), False, 0
     for number, unit in enumerate(_units(path), 1):
         variants = [(one.get(_LANGUAGE) or one.get("lang") or "", one) for one in unit.iterfind("{*}tuv")]
         tags.update(tag for tag, _ in variants)
@@ -39,37 +39,40 @@ def read_tmx(path: Path, wanted: Sequence[Wanted]) -> Iterator[Row]:
             cells.append(_text(fitting[0][1]) if fitting else "")
             if fitting:
                 variants.remove(fitting[0])
-        further += sum(_fits(tag, side) for tag, _ in variants for side in wanted)
+        extra_variants += sum(_fits(tag, side) for tag, _ in variants for side in wanted)
         found = found or all(cells)
         yield Row(number, cells)
-    flags = " and ".join(side.flag for side in wanted)
+    options = " and ".join(side.option for side in wanted)
     if not found:
         raise CreoleMTError(
             f"{path} has no unit in both {' and '.join(side.given or side.language for side in wanted)}. "
-            f"Its language tags: {clean(', '.join(tags))[:200] or 'none'}.\nName two of them with {flags}."
+            f"Its language tags: {clean(', '.join(tags))[:200] or 'none'}.\nName two of them with {options}."
         )
-    if further:
+    if extra_variants:
         log.warning(
-            "%s: left out %d second variant(s) of a language. %s choose by tag.", path, further, flags
+            "%s: left out %d second variant(s) of a language. %s choose by tag.",
+            path,
+            extra_variants,
+            options,
         )
 
 
 @lru_cache(maxsize=1_000)
-def _fits(tag: str, side: Wanted) -> bool:
+def _fits(tag: str, side: ColumnSpec) -> bool:
     if side.given:
         return tag.casefold() == side.given.casefold()
     return names_language(re.split("[-_]", tag)[0], side.language)
 
 
-class _Rationed:
+class _LimitedReader:
     """The parser holds a whole unit, so it may read only so much for each."""
 
     def __init__(self, stream: io.BufferedIOBase, path: Path) -> None:
-        self._stream, self._path, self.taken = stream, path, 0
+        self._stream, self._path, self.bytes_read = stream, path, 0
 
     def read(self, size: int) -> bytes:
-        self.taken += size
-        if self.taken > MAX_UNIT_BYTES:
+        self.bytes_read += size
+        if self.bytes_read > MAX_UNIT_BYTES:
             raise CreoleMTError(
                 f"{self._path} has a unit of over {MAX_UNIT_BYTES:,} bytes, which is the limit."
             )
@@ -79,14 +82,14 @@ class _Rationed:
 def _units(path: Path) -> Iterator[Element]:
     with open_bytes(path) as stream:
         try:
-            body, source = None, _Rationed(stream, path)
+            body, source = None, _LimitedReader(stream, path)
             for event, element in iterparse(source, ("start", "end")):
                 if event == "start" and _name(element) == "body":
                     body = element
                 elif event == "end" and _name(element) == "tu" and body is not None:
                     yield element
                     body.clear()
-                    source.taken = 0
+                    source.bytes_read = 0
         except DefusedXmlException:
             raise CreoleMTError(f"{path} declares XML entities, which could expand without limit.") from None
         except (ParseError, LookupError, ValueError) as error:
@@ -101,7 +104,7 @@ def _text(variant: Element) -> str:
     segment = variant.find("{*}seg")
     if segment is None:
         return ""
-    for code in [one for one in segment.iter() if _name(one) in _PAIRED + _STANDING_ALONE]:
+    for code in [one for one in segment.iter() if _name(one) in _PAIRED + _STANDALONE]:
         del code[:]
-        code.text = "\0" if _name(code) in _STANDING_ALONE else ""
+        code.text = "\0" if _name(code) in _STANDALONE else ""
     return _BETWEEN_WORDS.sub(" ", "".join(segment.itertext())).replace("\0", "")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from creole_mt.data.tables.columns import Row
 from creole_mt.data.tables.names import names_language
-from creole_mt.data.tables.sheet import Sheet, Table
+from creole_mt.data.tables.sheet import Sheet, TableFile
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.file_kinds import is_table, is_workbook, suffix_of
@@ -30,27 +30,27 @@ def check_output(table: Path, output: Path | None) -> None:
 
 
 def add_translations(
-    table: Table, output: Path | None, language: str, each: int, translate: Translate
+    table: TableFile, output: Path | None, language: str, nbest: int, translate: Translate
 ) -> None:
     def additions(sheet: Sheet) -> Iterator[tuple[Row, list[str]]]:
-        header, (place,), _ = sheet.columns
+        header, (index,), _ = sheet.columns
         for rows in in_blocks(sheet.rows(), _BLOCK_ROWS):
             log.info("Translating rows %d to %d.", max(rows[0].number, 1), rows[-1].number)
-            texts = [row.text(place) if row.number > header.number else "" for row in rows]
+            texts = [row.text(index) if row.number > header.number else "" for row in rows]
             for row, text, found in zip(rows, texts, translate(texts, rows[0].number), strict=True):
                 if row.number == header.number:
-                    yield row, _headings(header, language, each)
+                    yield row, _headings(header, language, nbest)
                 else:
-                    yield row, (found + [""] * each)[:each] if text else []
+                    yield row, (found + [""] * nbest)[:nbest] if text else []
 
     table.write(output, additions)
 
 
-def _headings(header: Row, language: str, each: int) -> list[str]:
+def _headings(header: Row, language: str, nbest: int) -> list[str]:
     """Never one that the table has, or that would pass for its own translations."""
     taken = {clean(cell).casefold() for cell in header.cells}
     stem = f"{language} (model)" if any(names_language(cell, language) for cell in taken) else language
-    if each == 1 and stem not in taken:
+    if nbest == 1 and stem not in taken:
         return [stem]
-    free = (name for number in count(1 if each > 1 else 2) if (name := f"{stem} {number}") not in taken)
-    return [next(free) for _ in range(each)]
+    free = (name for number in count(1 if nbest > 1 else 2) if (name := f"{stem} {number}") not in taken)
+    return [next(free) for _ in range(nbest)]

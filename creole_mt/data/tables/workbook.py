@@ -13,17 +13,17 @@ import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils.escape import unescape
 
-from creole_mt.data.tables.columns import Row, Wanted
-from creole_mt.data.tables.sheet import Additions, Sheet, Table, find_sheets
+from creole_mt.data.tables.columns import ColumnSpec, Row
+from creole_mt.data.tables.sheet import Additions, Sheet, TableFile, find_sheets
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.storage import replacing
 from creole_mt.utils.text import MAX_LINE_CHARACTERS
 
-_MOST_ROWS, _LONGEST_CELL = 1_048_576, 32_767  # Excel's own limits
+_MAX_ROWS, _MAX_CELL_CHARACTERS = 1_048_576, 32_767  # Excel's own limits
 
 
-class Workbook(Table):
-    def __init__(self, path: Path, wanted: Sequence[Wanted]) -> None:
+class Workbook(TableFile):
+    def __init__(self, path: Path, wanted: Sequence[ColumnSpec]) -> None:
         self._path = path
         self._values = self._load(read_only=True, data_only=True)
         self._titles = {f"{path}, sheet {sheet.title}": sheet.title for sheet in self._values.worksheets}
@@ -53,8 +53,8 @@ class Workbook(Table):
             sheet = self._values[self._titles[name]]
             sheet.reset_dimensions()  # many programs state them wrongly
             for number, cells in enumerate(sheet.iter_rows(), 1):
-                if number > _MOST_ROWS:
-                    raise CreoleMTError(f"{name} has over {_MOST_ROWS:,} rows, which is the limit.")
+                if number > _MAX_ROWS:
+                    raise CreoleMTError(f"{name} has over {_MAX_ROWS:,} rows, which is the limit.")
                 texts = list(map(_text, cells))
                 if max(map(len, texts), default=0) > MAX_LINE_CHARACTERS:
                     raise CreoleMTError(
@@ -72,7 +72,7 @@ class Workbook(Table):
             first = _first_free_column(cells, sheet)
             for row, added in additions(sheet):
                 for column, text in enumerate(added, first):
-                    if len(text) > _LONGEST_CELL:
+                    if len(text) > _MAX_CELL_CHARACTERS:
                         raise CreoleMTError(
                             f"{sheet.name}, row {row.number}: the translation is too long for a cell."
                         )

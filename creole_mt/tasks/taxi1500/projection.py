@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from creole_mt.data.bible import RANGE, units
+from creole_mt.data.bible import RANGE, verse_groups
 from creole_mt.data.splits import text_key
 from creole_mt.data.verses import taxi_reference
 from creole_mt.tasks.taxi1500.folder import Benchmark, Verse
@@ -26,7 +26,7 @@ def project(
     split_of = {taxi_reference(id): split for split, topics in labels.items() for id in topics}
     texts, merged, clashing = {}, [], []
     unlabelled, held_out = {}, set()
-    for lines in units(bible):
+    for lines in verse_groups(bible):
         text = bible[lines.start]
         if text == RANGE or not any(map(str.isalpha, text)):  # a draft has "..." for what is not yet done
             continue

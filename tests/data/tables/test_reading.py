@@ -14,7 +14,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from creole_mt import CreoleMTError
-from creole_mt.data.own_text import Reading, read_own_text
+from creole_mt.data.own_text import ReadOptions, read_own_text
 from creole_mt.data.tables.names import names_language
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean
@@ -32,7 +32,7 @@ HEADED = [("hat", "eng"), *PAIRS]
 def read(path, pair="hat-eng", **columns):
     sizes = {"dev": 0, "test": 0}
     return read_own_text(
-        Pair.parse(pair), {"train": [(Path(path),)]}, sizes, Reading("", "utf-8", 0, **columns)
+        Pair.parse(pair), {"train": [(Path(path),)]}, sizes, ReadOptions("", "utf-8", 0, **columns)
     )
 
 

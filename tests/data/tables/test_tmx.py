@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from creole_mt import CreoleMTError
-from creole_mt.data.tables.columns import Wanted
+from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.tmx import read_tmx
 
 MEMORY = """<?xml version="1.0" encoding="{}"?>
@@ -26,7 +26,7 @@ MEMORY = """<?xml version="1.0" encoding="{}"?>
 
 def read(content, src="hat", tag=None):
     Path("m.tmx").write_bytes(content)
-    wanted = Wanted(src, "src", "--src-column"), Wanted("eng", "tgt", "--tgt-column", tag)
+    wanted = ColumnSpec(src, "src", "--src-column"), ColumnSpec("eng", "tgt", "--tgt-column", tag)
     return [row.cells for row in read_tmx(Path("m.tmx"), wanted)]
 
 

@@ -1,4 +1,4 @@
-"""The text that `prepare` takes by name: corpus folders and open data sets."""
+"""Loading the text that `prepare` takes by name: corpus folders and open data sets."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from creole_mt.data import catalogue, published
 from creole_mt.data.corpus import SPLITS, Corpus, Example, PreparedPair, spooled
-from creole_mt.data.splits import keep
+from creole_mt.data.splits import filter_split
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
@@ -25,7 +25,7 @@ class OwnBibles(NamedTuple):
     versification: str | None = None
 
 
-def gather(
+def load_sources(
     pairs: Sequence[Pair], corpora: Sequence[Corpus], datasets: Sequence[str], own: OwnBibles
 ) -> list[list[PreparedPair]]:
     """What each folder and data set has of the pairs. Bibles are one group: they hold out the same verses."""
@@ -36,9 +36,8 @@ def gather(
         raise CreoleMTError(
             f"Cannot use {argument('dataset', unknown[0])}. Choose from {', '.join(DATASETS)}."
         )
-    names = sorted(
-        dict.fromkeys(names), key=_EDITIONS.__contains__
-    )  # the first edition is the one to score on
+    # Second editions go last, since the first edition is the one to score on.
+    names = sorted(dict.fromkeys(names), key=_EDITIONS.__contains__)
     groups: dict[object, list[PreparedPair]] = {}
     for corpus in corpora:
         groups[corpus] = [read_corpus(corpus, one) for one in pairs if {one, one.reverse} & {*corpus.pairs}]
@@ -66,7 +65,7 @@ def read_corpus(corpus: Corpus, pair: Pair) -> PreparedPair:
     prepared = PreparedPair(pair, list(corpus.sources(pair)))
     for split in SPLITS:
         prepared.splits[split] = spooled(corpus.examples(split, pair))
-        keep(prepared, lambda one: one.src and one.tgt, "a side empty", split)
+        filter_split(prepared, lambda one: one.src and one.tgt, "a side empty", split)
     return prepared
 
 

@@ -55,10 +55,10 @@ def test_cleaning_keeps_spelling():
 def test_another_encoding_is_an_error_that_names_the_line(tmp_path):
     path = tmp_path / "old.txt"
     path.write_bytes(b"plain\n" * 90_000 + "fè\n".encode("cp1252"))
-    with pytest.raises(CreoleMTError, match=r"old\.txt, line 90001.*--encoding"):
+    with pytest.raises(CreoleMTError, match=r"old\.txt, line 90001.*`encoding`"):
         read_lines(path)
     assert read_lines(path, "cp1252")[-1] == "fè"
-    with pytest.raises(CreoleMTError, match="Unknown --encoding"):
+    with pytest.raises(CreoleMTError, match="Unknown `encoding`"):
         read_lines(path, "zlib")
 
 

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -170,8 +170,8 @@ def _file_or_lines(name: str, text: Any) -> Path | list[str]:
         )
     if isinstance(text, str | os.PathLike):
         return as_path(text)
-    if isinstance(text, set | frozenset):
-        raise CreoleMTError(f"{argument(name)} must be a list: a set has no order to pair its lines by.")
+    if isinstance(text, set | frozenset) or not isinstance(text, Iterable):  # a set has no order
+        raise CreoleMTError(f"{argument(name)} must be a list of sentences or a file.")
     lines = list(text)
     if not all(isinstance(line, str) for line in lines):  # an iterator's items were not checked yet
         raise CreoleMTError(f"Each sentence of {argument(name)} must be a string.")

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, overload
 
 from creole_mt.errors import CreoleMTError
 
@@ -59,12 +59,20 @@ def refuse_unknown(names: Iterable[str], known: Collection[str], what: str) -> N
             raise CreoleMTError(f"Unknown {what} `{name}`. Did you mean `{nearest[0]}`?")
 
 
-def as_list(value: _Item | Iterable[_Item] | None) -> list[_Item]:
+@overload
+def as_list(value: str | Iterable[str] | None) -> list[str]: ...
+
+
+@overload
+def as_list(value: _Item | Iterable[_Item] | None) -> list[_Item]: ...
+
+
+def as_list(value: Any) -> list[Any]:
     """A repeatable option takes one value or several."""
     if value is None:
         return []
     several = isinstance(value, Iterable) and not isinstance(value, str | os.PathLike)
-    return list(typing.cast(Any, value if several else [value]))
+    return list(value) if several else [value]
 
 
 def as_path(value: PathLike) -> Path:

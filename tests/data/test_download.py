@@ -61,7 +61,7 @@ def test_a_bad_download_leaves_nothing(server, tmp_path, path, cause):
 def test_no_network_says_how_to_pass_own_files():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(CreoleMTError, match=r"CREOLE_MT_MIRROR.*--src-file"):
+        with pytest.raises(CreoleMTError, match=r"CREOLE_MT_MIRROR.*`src_file`"):
             fetch(remote(deaf.getsockname()[1], "whole"))
 
 

@@ -61,7 +61,7 @@ def test_it_finds_the_verses_that_two_editions_share(mirror):
 def test_repetitive_text_is_searched_in_parts_with_the_same_result(monkeypatch):
     held_out, lines = edited_text(0)
     whole = list(HeldOutIndex(held_out).matches(lines[:300]))
-    monkeypatch.setattr(overlap, "_MOST_HITS", 50)
+    monkeypatch.setattr(overlap, "_MAX_HITS", 50)
     assert list(HeldOutIndex(held_out).matches(lines[:300])) == whole == sorted(whole) != []
 
 

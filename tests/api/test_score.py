@@ -1,0 +1,101 @@
+"""`score` from Python."""
+
+import json
+from pathlib import Path
+
+import pytest
+import sacrebleu
+from toys import lines_of, word_for_word, write
+
+from creole_mt import CreoleMTError, score
+
+FIRST = word_for_word(12)[1]
+SECOND = [line.replace("dog", "hound") + " too" for line in FIRST]
+HYP = [line.replace("dog", "hound").replace("red", "pink") for line in FIRST]
+
+
+@pytest.fixture(autouse=True)
+def files(isolated):
+    for name, lines in {"hyp.txt": HYP, "first.txt": FIRST, "second.txt": SECOND}.items():
+        write(Path(name), lines)
+
+
+@pytest.mark.parametrize(
+    ("hyp", "ref", "references"),
+    [
+        (HYP, FIRST, [FIRST]),
+        (HYP, [FIRST], [FIRST]),
+        (HYP, "first.txt", [FIRST]),
+        (tuple(HYP), (FIRST, SECOND), [FIRST, SECOND]),
+        (HYP, [Path("first.txt"), SECOND], [FIRST, SECOND]),
+        ("hyp.txt", Path("first.txt"), [FIRST]),
+        ("hyp.txt", ["first.txt", "second.txt"], [FIRST, SECOND]),
+        (Path("hyp.txt"), [FIRST], [FIRST]),
+    ],
+)
+def test_lines_and_files_score_as_in_sacrebleu(hyp, ref, references, capsys):
+    result = score(hyp=hyp, ref=ref)
+    assert result.bleu == pytest.approx(sacrebleu.corpus_bleu(HYP, references).score)
+    assert result.chrf == pytest.approx(sacrebleu.corpus_chrf(HYP, references).score)
+    assert result.chrf_plus_plus == pytest.approx(sacrebleu.corpus_chrf(HYP, references, word_order=2).score)
+    assert f"nrefs:{len(references)}" in result.signatures["bleu"] and capsys.readouterr().out == ""
+
+
+def test_iterators_are_read_once():
+    assert score(hyp=iter(HYP), ref=iter(FIRST)) == score(hyp=HYP, ref=FIRST)
+
+
+def test_sentences_are_normalised_as_a_files_lines_are():
+    assert score(hyp=["sole\u0300y  la cho anpil\n"], ref=["solèy la cho anpil"]).bleu == pytest.approx(100)
+
+
+def test_the_result_prints_as_the_command_does(cli):
+    result, command = score(hyp=HYP, ref=FIRST), ["score", "--hyp", "hyp.txt", "--ref", "first.txt"]
+    assert cli(*command).out == f"{result}\n" and json.loads(cli(*command, "--json").out) == result.to_dict()
+
+
+def test_file_names_in_a_list_of_sentences_get_a_warning(caplog):
+    assert score(hyp=["hyp.txt"], ref=["hyp.txt"]).chrf == 100
+    assert "`hyp` is scored as sentences, though 'hyp.txt' is a file's name" in caplog.text
+
+
+def test_sets_of_translations(cli):
+    write(Path("gold.txt"), ["p1|chen", "dog|0.75", "hound|0.25", "", "p2|chat", "cat|1"])
+    write(Path("pred.txt"), ["p1|chen", "dog", "wolf", "", "p2|chat", "cat"])
+    result = score(gold="gold.txt", pred="pred.txt", oracle=True, per_prompt="each.jsonl")
+    # The first prompt has a precision of 1/2 and a weighted recall of 3/4.
+    assert [one.weighted_f1 for one in result.prompts] == pytest.approx([60, 100])
+    assert (result.weighted_macro_f1, result.oracle_f1) == pytest.approx((80, (600 / 7 + 100) / 2))
+    assert score(gold="gold.txt", pred="pred.txt").oracle_f1 is None
+    shown = cli("score", "--gold", "gold.txt", "--pred", "pred.txt", "--oracle", "--per-prompt", "-").out
+    assert shown.splitlines() == [*lines_of(Path("each.jsonl")), *str(result).splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            {"hyp": "the dog", "ref": "the dog"},
+            "`hyp`: there is no file called 'the dog'. To score sentences",
+        ),
+        ({"hyp": "dog " * 2_000, "ref": FIRST}, "`hyp`: there is no file called"),
+        ({"hyp": "hyp.txt", "ref": FIRST}, r"`ref`: there is no file called .* like ref=\[\["),
+        ({"hyp": HYP, "ref": FIRST[1:]}, r"`hyp` has 12 line\(s\), but `ref` has 11"),
+        ({"hyp": HYP, "ref": list(zip(FIRST, SECOND, strict=True))}, "Each reference has a line for every"),
+        ({"hyp": set(HYP), "ref": FIRST}, "`hyp` must be a list"),
+        ({"hyp": HYP, "ref": set(FIRST)}, "`ref` must be a list"),
+        ({"hyp": [None], "ref": ["a"]}, "`hyp` must be"),
+        ({"hyp": iter([None]), "ref": ["a"]}, "`hyp` must be a string"),
+        ({"hyp": ["a"], "ref": iter([None])}, "`ref` must be"),
+        ({"hyp": [], "ref": []}, "no lines to score"),
+        ({"hyp": HYP}, "Give `hyp` and `ref`"),
+        ({"hyp": HYP, "ref": FIRST, "oracle": True}, "`oracle` is for `gold` and `pred`"),
+        (
+            {"gold": "first.txt", "pred": "hyp.txt", "per_prompt": "hyp.txt"},
+            "`per_prompt` hyp.txt would overwrite",
+        ),
+    ],
+)
+def test_errors_name_the_argument(arguments, message):
+    with pytest.raises(CreoleMTError, match=message):
+        score(**arguments)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from creole_mt.data import mixing
+from creole_mt.data import merging
 from creole_mt.data.accepted_sets import read_accepted_sets
 from creole_mt.data.catalogue import Source
 from creole_mt.data.corpus import UNKNOWN_LICENCE, Corpus, PreparedPair
@@ -123,7 +123,7 @@ def prepare(
 
     A column is given by its heading, or by its number from 1. `weight` is like `{"gatitos": 0.5}`.
     """
-    pairs, weights = parse_pairs(pair), mixing.parse_weights(as_entries(weight))
+    pairs, weights = parse_pairs(pair), merging.parse_weights(as_entries(weight))
     sizes = {"dev": dev_size, "test": test_size}
     columns = [None if column is None else str(column) for column in (src_column, tgt_column)]
     options = ReadOptions(licence or UNKNOWN_LICENCE, encoding, max_length_ratio, *columns)
@@ -170,8 +170,8 @@ def prepare(
                 sizes[split] = 0
         groups.insert(0, [read_own_text(pairs[0], files, sizes, options)])
 
-    prepared = sorted(mixing.mix(groups, no_gospels), key=lambda one: pairs.index(one.pair))
-    mixing.weigh(prepared, weights)
+    prepared = sorted(merging.merge(groups, no_gospels), key=lambda one: pairs.index(one.pair))
+    merging.apply_weights(prepared, weights)
     excluded = [line for path in as_paths(exclude) for line in read_aligned([path], encoding)[0]]
     for one in prepared:
         drop_from_training(one, excluded, _EXCLUDED_REASON)

@@ -95,7 +95,7 @@ class Corpus:
         self._encoding = encoding
         self._sources: dict[Pair, list[Source]] = {}
         self._with_sets: set[Pair] = set()
-        self._marked: set[Pair] = set()
+        self._weighted_or_synthetic: set[Pair] = set()
         if (folder / MANIFEST).exists():
             self._encoding = "utf-8"
             manifest = read_record(folder / MANIFEST, "corpus", FORMAT_VERSION)
@@ -105,7 +105,7 @@ class Corpus:
                     if entry.get("accepted_sets"):
                         self._with_sets.add(Pair.parse(name))
                     if entry.get("marked"):
-                        self._marked.add(Pair.parse(name))
+                        self._weighted_or_synthetic.add(Pair.parse(name))
         else:
             for path in sorted(folder.iterdir()):
                 if match := _TRAINING_FILE.fullmatch(path.name):
@@ -149,9 +149,9 @@ class Corpus:
     def has_sets(self, pair: Pair) -> bool:
         return self._stored(pair) in self._with_sets
 
-    def is_marked(self, pair: Pair) -> bool:
-        """Whether any training line has a weight or a model-written side."""
-        return self._stored(pair) in self._marked
+    def has_weighted_or_synthetic(self, pair: Pair) -> bool:
+        """Whether any training line has a weight, or a side that was back-translated."""
+        return self._stored(pair) in self._weighted_or_synthetic
 
     def files_sha256(self, pairs: Sequence[Pair]) -> str:
         """A fingerprint of the train and dev files, which is quick to compute."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tqdm import tqdm
 
-from creole_mt.data import mixing
+from creole_mt.data import merging
 from creole_mt.data.catalogue import Source
 from creole_mt.data.corpus import Corpus, Example, PreparedPair, spooled
 from creole_mt.data.loading import read_corpus
@@ -40,7 +40,9 @@ def back_translate(
     filter_split(
         made, set(_new(made.splits["train"], known)).__contains__, "a repeat, or in training already"
     )
-    mixing.drop_overlapping([made], [*text.held_out, *(one for part in real for one in part.held_out_text())])
+    merging.drop_overlapping(
+        [made], [*text.held_out, *(one for part in real for one in part.held_out_text())]
+    )
     if not made.splits["train"]:
         reasons = "; ".join(f"{count:,}: {reason}" for reason, count in (+made.dropped).items())
         raise CreoleMTError(f"{text.source.name} has no line to add. Dropped {reasons or 'none'}.")
@@ -60,7 +62,7 @@ def back_translate(
 
     made.splits["train"] = spooled(translated())
     made.sources += engine.model.provenance.sources  # their licences may reach what it writes
-    return mixing.mix([real, [made]])
+    return merging.merge([real, [made]])
 
 
 def _new(examples: Iterable[Example], known: Iterable[str]) -> Iterator[Example]:

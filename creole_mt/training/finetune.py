@@ -134,7 +134,7 @@ class Parent:
             vocabulary = replace(vocabulary, layout_name=DEFAULT_LAYOUT)
         missing = list(dict.fromkeys(code for pair in directions for code in vocabulary.untagged(pair)))
         if config.borrowed_tag:
-            vocabulary = vocabulary.borrowing(dict.fromkeys(missing, config.borrowed_tag))
+            vocabulary = vocabulary.with_language_tags(dict.fromkeys(missing, config.borrowed_tag))
         else:
             vocabulary = add_tags(vocabulary, missing)
         if len(targets) > 1 and len(set(map(vocabulary.tag, targets))) < len(targets):

@@ -9,7 +9,7 @@ from functools import cached_property
 from random import Random
 
 from creole_mt.config import TrainConfig
-from creole_mt.data.mixing import is_entry
+from creole_mt.data.merging import is_dictionary_entry
 from creole_mt.tokenization.tokenizers import is_byte
 from creole_mt.tokenization.vocabulary import UNK, Vocabulary
 from creole_mt.training.data.alignment import align
@@ -147,7 +147,9 @@ class WordSwaps:
             for context, found in by_context.items()
         }
         self._dictionary = [
-            (_headword(src), _headword(tgt)) for src, tgt in pairs if is_entry(src, tgt) and " " not in src
+            (_headword(src), _headword(tgt))
+            for src, tgt in pairs
+            if is_dictionary_entry(src, tgt) and " " not in src
         ]
 
     def __call__(self, pair: TextPair, probability: float, rng: Random) -> TextPair:

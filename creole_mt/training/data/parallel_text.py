@@ -11,7 +11,7 @@ import numpy as np
 
 from creole_mt.config import TrainConfig
 from creole_mt.data.corpus import Corpus
-from creole_mt.data.mixing import is_entry
+from creole_mt.data.merging import is_dictionary_entry
 from creole_mt.data.staple_files import Prompt
 from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.build import count_words
@@ -54,7 +54,7 @@ class ParallelText:
     def metadata(self) -> dict[Pair, LineMetadata]:
         """For the lines of `train`, of those pairs that have any."""
         metadata = {}
-        for pair in filter(self.corpus.is_marked, self.pairs):
+        for pair in filter(self.corpus.has_weighted_or_synthetic, self.pairs):
             whole = (one for one in self.corpus.examples("train", pair) if one.src and one.tgt)
             rows = ((one.weight, *(one.model_written == code for code in pair)) for one in whole)
             table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 3)
@@ -63,7 +63,7 @@ class ParallelText:
 
     def has_dictionary(self) -> bool:
         """Whether many of the training pairs, and a quarter of all, are dictionary entries."""
-        entries = sum(starmap(is_entry, chain(*self.train.values())))
+        entries = sum(starmap(is_dictionary_entry, chain(*self.train.values())))
         return entries >= max(_MIN_DICTIONARY_ENTRIES, sum(map(len, self.train.values())) / 4)
 
     def directions(self, config: TrainConfig) -> list[Pair]:

@@ -1,4 +1,4 @@
-"""Joining text from several sources, so that none of them trains on another's dev or test set."""
+"""Merging text from several sources, so that none of them trains on another's dev or test set."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -17,8 +17,8 @@ _MAX_WEIGHT = 100
 _ZERO_WEIGHT_REASON = "given a --weight of 0"
 
 
-def mix(groups: Sequence[Sequence[PreparedPair]], no_gospels: bool = False) -> list[PreparedPair]:
-    """One of each pair. Within a group, training must be clear of held-out text already."""
+def merge(groups: Sequence[Sequence[PreparedPair]], no_gospels: bool = False) -> list[PreparedPair]:
+    """Merge the parts by language pair. Within a group, training must be clear of held-out text already."""
     parts = [part for group in groups for part in group]
     # KreolMorisienMT has Gospel verses in every split, with no ids and in editions that no search finds.
     if no_gospels or any(KREOL_MORISIEN.source in part.sources for part in parts):
@@ -93,7 +93,7 @@ def parse_weights(entries: Iterable[str]) -> dict[str, float]:
     return weights
 
 
-def weigh(parts: Sequence[PreparedPair], weights: Mapping[str, float]) -> None:
+def apply_weights(parts: Sequence[PreparedPair], weights: Mapping[str, float]) -> None:
     """Multiply each training pair's weight by those of its sources."""
     if not weights:
         return
@@ -108,12 +108,15 @@ def weigh(parts: Sequence[PreparedPair], weights: Mapping[str, float]) -> None:
         filter_split(part, lambda one: one.weight, _ZERO_WEIGHT_REASON)
 
 
-def is_entry(src: str, tgt: str) -> bool:
+def is_dictionary_entry(src: str, tgt: str) -> bool:
     return max(src.count(" "), tgt.count(" ")) < _MAX_ENTRY_WORDS
 
 
 def _weighted(example: Example, origin: str, weights: Mapping[str, float]) -> Example:
-    names, weight = f"+{origin.casefold()}+{_ENTRIES * is_entry(example.src, example.tgt)}+", example.weight
+    names, weight = (
+        f"+{origin.casefold()}+{_ENTRIES * is_dictionary_entry(example.src, example.tgt)}+",
+        example.weight,
+    )
     for name, factor in weights.items():
         if f"+{name}+" in names:
             weight *= factor

@@ -148,3 +148,15 @@ def script():
         return result
 
     return run
+
+
+@pytest.fixture
+def recipe(cli):
+    """Runs a recipe in this process. Its path may be from the repository's root."""
+
+    def run(name, *arguments, status=0):
+        result = cli.run("recipe", ROOT / name, *arguments)
+        assert result.status == status, result.err
+        return result
+
+    return run

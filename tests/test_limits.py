@@ -1,4 +1,4 @@
-"""Input past a limit is refused by name, before any model loads. `benchmarks/limits.py` times the refusals."""
+"""Input past a limit is refused by name, before any model loads. benchmarks/limits.py times the refusals."""
 
 import gzip
 import json

@@ -19,6 +19,7 @@ from creole_mt.cli import (
     exchange,
     overlap,
     prepare,
+    recipe,
     score,
     staple,
     taxi,
@@ -51,6 +52,7 @@ for command in (
 ):
     app.command(cls=train.TrainCommand if command is train.train else Command)(command)
 app.command("import", cls=Command)(exchange.import_fairseq)
+app.command(context_settings=recipe.CONTEXT_SETTINGS)(recipe.recipe)
 app.add_typer(taxi.app, name="taxi")
 
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from creole_mt import CreoleMTError
-from creole_mt.utils.storage import replacing
+from creole_mt.utils.storage import write_folder
 
 MAX_FILE_BYTES = 1_000_000_000
 KINDS = {"gold": "gold", "prompts": "prompts", "pred": "aws"}
@@ -40,8 +40,8 @@ def main(archive: Path, track: str, out: Path) -> None:
     wanted = re.compile(
         rf"(train|dev|test)\.{track}\.(?:[\d-]+\.|aws_baseline\.(?=pred))(gold|prompts|pred)\.txt"
     )
-    with replacing(out) as partial:
-        partial.mkdir()
+
+    def fill(partial: Path) -> None:
         for name, content in members(archive):
             if match := wanted.fullmatch(name):
                 with (partial / f"{match[1]}.{track}.{KINDS[match[2]]}.txt").open("wb") as copy:
@@ -53,6 +53,8 @@ def main(archive: Path, track: str, out: Path) -> None:
                 )
         if not any(partial.glob("test.*")):
             raise CreoleMTError(f"{archive} has no test prompts for {track}.")
+
+    write_folder(out, fill)
 
 
 if __name__ == "__main__":

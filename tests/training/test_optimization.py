@@ -75,7 +75,11 @@ def test_a_loss_scale_keeps_the_gradient_and_its_norm_in_fp16():
 
 
 @pytest.mark.parametrize("r_drop", [0, 5])
-def test_bf16_gives_fp32s_gradient(kernels, r_drop):
+def test_bf16_gives_fp32s_gradient(kernels, r_drop, monkeypatch):
+    def one_mask_for_all_tokens(dropout, x):  # bf16 pads the tokens, which would shift their masks
+        return x * F.dropout(torch.ones(x.shape[-1]), dropout.p).to(x.dtype)
+
+    monkeypatch.setattr(Dropout, "forward", one_mask_for_all_tokens)
     gradients = []
     for dtype in (torch.float32, torch.bfloat16):
         network, optimization = started(dtype=dtype, r_drop=r_drop)

@@ -2,26 +2,14 @@
 
 import json
 import logging
-from dataclasses import asdict, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from creole_mt.cli.options import Command, Device, Encoding, Json, Versification, option, refuse_options
-from creole_mt.errors import CreoleMTError
-from creole_mt.utils.languages import Pair, language
+from creole_mt.cli.options import Command, Device, Encoding, Json, Versification, option
 
 log = logging.getLogger(__name__)
-
-_BUILT_IN = {"ngrams": "ngrams", "ngram": "ngrams", "distilled": "distilled"}
-_FATES = {
-    "missing": "missing",
-    "merged": "merged with unlabelled verses, and kept with their text",
-    "merged_with_labelled": "merged with each other, and left out",
-}
-_FOR_ENCODERS = ("learning_rate", "max_steps", "max_minutes", "mlm_steps")
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -36,7 +24,6 @@ app = typer.Typer(
 
 @app.command(cls=Command)
 def project(
-    context: typer.Context,
     out: Annotated[Path, option("The folder to make.", "DIR")],
     bible: Annotated[
         Path | None,
@@ -53,51 +40,17 @@ def project(
     creole-mt taxi project --lang hat --out data/taxi1500/hat
     creole-mt taxi project --bible MyProject --lang jam --out data/taxi1500/jam
     """
-    from creole_mt.data import catalogue, verses
-    from creole_mt.data.corpus import SPLITS, UNKNOWN_LICENCE, PreparedPair
-    from creole_mt.data.published import read_bible
-    from creole_mt.tasks.taxi1500 import projection
-    from creole_mt.tasks.taxi1500.folder import write_benchmark
+    from creole_mt.api.taxi import label_bible
 
-    code = lang and language(lang)
-    if not bible:
-        refuse_options(context, ("versification", "licence"), "is for --bible")
-        if code not in catalogue.DEFAULT_EDITIONS:
-            raise CreoleMTError(
-                f"Give --bible, or the --lang of an open Bible: {', '.join(catalogue.DEFAULT_EDITIONS)}."
-            )
-    references, account = verses.verse_list(), PreparedPair(Pair(code or "und", "eng"), [])
-    edition = bible or catalogue.bible(str(code))
-    lines = read_bible(
-        edition, references, account, "src", licence or UNKNOWN_LICENCE, encoding, versification
+    labelled = label_bible(
+        bible=bible, lang=lang, versification=versification, licence=licence, encoding=encoding
     )
-    labels = {split: verses.taxi_labels(split) for split in SPLITS}
-    found = projection.project(lines, references, labels, code)
-
-    counts = {split: len(kept) for split, kept in found.benchmark.splits.items()}
-    name, kept, total = account.origin, sum(counts.values()), sum(map(len, labels.values()))
-    print(f"{name}: {kept:,} of {total:,} verses: {', '.join(f'{n} {split}' for split, n in counts.items())}")
-    for key, fate in _FATES.items():
-        which = found.problems[key]
-        print(f"  {len(which):,} {fate}" + (f", such as {', '.join(which[:3])}" if which else ""))
-    for reason, count in (+account.dropped).items():
-        print(f"  dropped {count:,} of the whole Bible: {reason}")
-    for note in account.notes:
-        log.warning("%s", note)
-    if kept < projection.MIN_VERSES or not all(counts.values()):
-        raise CreoleMTError(
-            f"{name} has {kept:,} of the {total:,} labelled verses, and Taxi1500 leaves out a language with "
-            f"fewer than {projection.MIN_VERSES}, or with an empty split.\n"
-            "They run from John to Revelation. Nothing was written."
-        )
-    sources = [asdict(source) for source in (*account.sources, catalogue.TAXI1500.source)]
-    facts = {"sources": sources, "counts": counts, **found.problems}
-    log.info("Wrote %s." if write_benchmark(out, found.benchmark, facts) else "%s already holds this.", out)
+    print(labelled)
+    log.info("Wrote %s." if labelled.save(out) else "%s already holds this.", out)
 
 
 @app.command(cls=Command)
 def run(
-    context: typer.Context,
     test: Annotated[list[Path], option("A folder from `taxi project`. Repeatable.", "DIR")],
     train: Annotated[
         Path | None, option("Train on this one, as for zero-shot.  [default: each --test]", "DIR")
@@ -130,43 +83,13 @@ def run(
     creole-mt taxi run --test data/taxi1500/hat --classifier FacebookAI/xlm-roberta-base
     creole-mt taxi run --test data/taxi1500/hat --train data/taxi1500/eng --model runs/hat-eng
     """
-    split, built_in = split.lower(), _BUILT_IN.get((classifier or "").lower().replace("-", ""))
-    if split not in ("test", "dev"):
-        raise CreoleMTError(f"--split is test or dev, not {split}.")
-    if built_in or not classifier:
-        refuse_options(context, _FOR_ENCODERS, "is for an encoder: give one as --classifier")
-    if not model:
-        refuse_options(context, ("src", "tgt"), "is for translating with --model")
-    elif not train:
-        raise CreoleMTError("--model needs --train: a folder in the language to translate into.")
-    from creole_mt.tasks.taxi1500.folder import read_benchmark
+    from creole_mt.api.taxi import classify_topics
 
-    distinct = {folder.resolve(): folder for folder in test}.values()
-    tests = {str(folder): read_benchmark(folder, encoding, src) for folder in distinct}
-    training = read_benchmark(train, encoding, tgt) if train else None
-
-    if not find_spec("sklearn"):
-        raise CreoleMTError("The classifiers need another library: pip install scikit-learn")
-    from creole_mt.tasks.taxi1500.classifiers import choose_classifier
-    from creole_mt.tasks.taxi1500.experiment import Experiment
-
-    experiment = Experiment(training, tests, split, shots, seeds)
-    if device:
-        from creole_mt.backends.device import choose_device
-
-        choose_device(device)
-    if model and training:
-        from creole_mt.tasks.taxi1500.translate_test import translate_tests
-
-        experiment = replace(experiment, tests=translate_tests(model, tests, split, training, device))
-    given = {name: context.params[name] for name in _FOR_ENCODERS if context.params[name] is not None}
-    folders = {**experiment.tests, **({str(train): training} if training else {})}
-    name, learner = choose_classifier(built_in or classifier, folders, device, given)
-    if name == "ngrams" and training and not model:
-        for folder, benchmark in tests.items():
-            if benchmark != training and benchmark.language != (training.language or "unknown"):
-                log.warning("N-grams do not carry across languages: %s may score near chance.", folder)
-    report = {"classifier": name, "train": train and str(train), "model": model, **experiment.run(learner)}
+    report = classify_topics(
+        test=test, train=train, classifier=classifier, shots=shots, seeds=seeds, split=split, model=model,
+        src=src, tgt=tgt, device=device, encoding=encoding,
+        mlm_steps=mlm_steps, learning_rate=learning_rate, max_steps=max_steps, max_minutes=max_minutes,
+    )  # fmt: skip
     print(json.dumps(report, ensure_ascii=False) if as_json else _table(report))
 
 

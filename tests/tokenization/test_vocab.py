@@ -18,9 +18,9 @@ from creole_mt.utils.text import clean
 
 
 def babble(letters, count, seed=0):
-    chance = random.Random(seed)
-    words = ["".join(chance.choices(letters, k=chance.randint(2, 8))) for _ in range(150)]
-    return [" ".join(chance.choices(words, k=8)) for _ in range(count)]
+    rng = random.Random(seed)
+    words = ["".join(rng.choices(letters, k=rng.randint(2, 8))) for _ in range(150)]
+    return [" ".join(rng.choices(words, k=8)) for _ in range(count)]
 
 
 FIRST, SECOND = babble("abcde", 200), babble("defgh", 200)

@@ -29,10 +29,10 @@ SIZES = {"train": 120, "dev": 24, "test": 36}
 
 
 def make(name, language="hat", test_cues=CUES):
-    chance, words = random.Random(0), LEXICON if language == "eng" else {}
+    rng, words = random.Random(0), LEXICON if language == "eng" else {}
 
     def text(cue):
-        return " ".join(words.get(word, word) for word in chance.sample([cue, *chance.sample(FILLERS, 2)], 3))
+        return " ".join(words.get(word, word) for word in rng.sample([cue, *rng.sample(FILLERS, 2)], 3))
 
     splits = {
         split: [

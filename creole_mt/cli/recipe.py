@@ -2,7 +2,7 @@
 
 import inspect
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -67,11 +67,16 @@ def training_configs(command_line: Sequence[str | Path]) -> list[TrainConfig]:
     The first word is the recipe's .toml or .sh file. What a preset chooses by the corpus or the parent model
     is not filled in, and without a preset the laptop one is assumed.
     """
+    return [resolve(options) for options in training_options(command_line)]
+
+
+def training_options(command_line: Sequence[str | Path]) -> list[Mapping[str, Any]]:
+    """As `training_configs`, but only the options that the recipe and its flags set."""
     from creole_mt.recipes.runner import plan
 
     file, *words = command_line
     steps = plan(*_parse(Path(file).with_suffix(".toml"), [str(word) for word in words]))
-    return [resolve(step.options) for step in steps if step.name == "train"]
+    return [step.options for step in steps if step.name == "train"]
 
 
 def _parse(file: Path, words: list[str]) -> tuple["Recipe", list[str], dict[str, Any]]:

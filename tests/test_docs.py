@@ -1,5 +1,6 @@
 """The manual's commands parse, its quick ones run, and its links lead somewhere."""
 
+import dataclasses
 import re
 import shlex
 import shutil
@@ -9,10 +10,20 @@ import pytest
 import typer
 from toys import ROOT, word_for_word, write
 
+import creole_mt
 from creole_mt import __version__
 from creole_mt.cli.main import app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
+BRIEF = {
+    "max_steps": 2,
+    "width": 32,
+    "ffn_width": 64,
+    "encoder_layers": 1,
+    "decoder_layers": 1,
+    "batch_tokens": 200,
+}
 COMMANDS = typer.main.get_command(app).commands
 FILES = {"my.csv", "my.xlsx", "my.jam", "my.eng", "words.csv", "in.txt", "out.txt", "ref.txt", "runs/hat-eng"}
 INPUTS = re.compile(r"--(table|input|hyp|ref|model|data|corpus|.*-(file|bible)|.*gold|test|init|checkpoint)$")
@@ -83,10 +94,47 @@ def test_the_quick_commands_run(cli, files, tmp_path, name):
         shutil.rmtree(tmp_path / "data", ignore_errors=True)
 
 
-def test_the_python_examples_run(files, capsys):
-    for text in (text for page in PAGES for text in blocks(page, "python")):
-        exec(text, {})
-    assert capsys.readouterr().out.count("\n") >= 50
+def run_python(page):
+    """Runs a page's blocks in order, as a notebook would, and gives their variables."""
+    variables = {}
+    for number, text in enumerate(blocks(page, "python"), 1):
+        exec(compile(text, f"{page.name}, block {number}", "exec"), variables)
+    return variables
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "python") and page != TUTORIAL],
+    ids=lambda page: page.name,
+)
+def test_the_python_examples_run(files, page, capsys, monkeypatch):
+    def train_briefly(*, real=creole_mt.train, **options):
+        return real(**{name: value for name, value in options.items() if name != "max_minutes"} | BRIEF)
+
+    monkeypatch.setattr(creole_mt, "train", train_briefly, raising=False)
+    run_python(page)
+    assert page.stem != "python" or capsys.readouterr().out.count("\n") >= 50
+
+
+def test_the_tutorial_runs_as_written_and_its_model_learns(capsys):
+    variables, printed = run_python(TUTORIAL), capsys.readouterr().out
+    assert variables["test"].bleu > 70 and variables["baseline"].bleu < 5
+    assert variables["test"].overlapping_lines > 10 and "step 200: BLEU" in printed
+    (shown,) = blocks(TUTORIAL, "text")
+    assert shown in printed
+
+
+def test_the_reference_has_every_public_name_and_field():
+    text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    for name in creole_mt.__all__:
+        assert f"`{name}`" in text
+        if dataclasses.is_dataclass(result := getattr(creole_mt, name)):
+            table = text[text.index(f"\n| `{name}` |") :].partition("\n\n")[0]
+            assert [
+                one.name
+                for one in dataclasses.fields(result)
+                if one.name[0] != "_" and f"`{one.name}`" not in table
+            ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -80,7 +80,12 @@ def test_every_command_shown_has_real_options():
     assert len(found) > 70
     for name, *arguments in found:
         command = COMMANDS[name].commands[arguments[0]] if name == "taxi" else COMMANDS[name]
-        known = {flag for one in command.params for flag in one.opts + one.secondary_opts}
+        # A recipe takes the flags of the commands that it runs.
+        options = (
+            COMMANDS["prepare"].params + COMMANDS["train"].params if name == "recipe" else command.params
+        )
+        known = {flag for one in options for flag in one.opts + one.secondary_opts}
+        known |= {"--dry-run"} if name == "recipe" else set()
         assert {word for word in arguments if word.startswith("--")} <= known | {"--help"}
 
 

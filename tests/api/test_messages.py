@@ -9,8 +9,13 @@ FLAG = re.compile(r"(?<![\w-])--(?:[a-z]{2}|\{)")
 QUOTED_COMMAND = re.compile(r"(?:creole-mt|pip|torchrun|bash|fairseq-\w+) [^`]*")
 # Text that is stored in corpora and results, and so must not depend on who made them.
 STORED = {"_EXCLUDED_REASON", "_ZERO_WEIGHT_REASON", "_VERSIFICATION_ADVICE", "_MBR_SUFFIX"}
-# The command line, the one function that spells flags, and model cards, which show shell commands.
-EXEMPT = ("cli/", "utils/arguments.py", "interop/card.py")
+EXEMPT = (
+    "cli/",
+    "utils/arguments.py",  # which spells the flags
+    "interop/card.py",  # model cards show shell commands
+    "interop/from_fairseq.py",  # these two name fairseq's own flags
+    "interop/to_fairseq.py",
+)
 
 
 def strings(node):

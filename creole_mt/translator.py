@@ -1,14 +1,31 @@
-"""The public Python API: text in, ordered n-best text out."""
+"""`Translator`, the public API for decoding. The `decode` and `paraphrase` commands call it."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
 
+from creole_mt.data.staple_files import Prompt
+from creole_mt.data.tables.columns import ColumnSpec
+from creole_mt.data.tables.opening import open_table
+from creole_mt.data.tables.translating import check_output, source_blocks, write_translations
+from creole_mt.errors import CreoleMTError
 from creole_mt.inference.paraphrase import Paraphraser
-from creole_mt.inference.pipeline import Engine, Translation
-from creole_mt.search.options import DEFAULT_PIVOTS, SearchOptions, check_paraphrase_options
+from creole_mt.inference.pipeline import Engine, Translation, clean_lines
+from creole_mt.search.options import (
+    DEFAULT_PIVOTS,
+    check_paraphrase_options,
+    check_threshold,
+    parse_methods,
+    plan_searches,
+)
+from creole_mt.utils.arguments import UNCHECKED, PathLike, argument, as_path, type_checked
+from creole_mt.utils.languages import Pair
 
 __all__ = ["Translation", "Translator"]
+
+# Some iterables can be read only once, so `clean_lines` checks the lines as it reads them.
+Lines = Annotated[Iterable[str], UNCHECKED]
 
 
 class Translator:
@@ -18,16 +35,17 @@ class Translator:
         self._engine = engine
 
     @classmethod
+    @type_checked
     def load(
         cls,
-        path: str | os.PathLike[str] | None = None,
+        path: PathLike | None = None,
         *,
         device: str | None = None,
         precision: str | None = None,
         batch_size: int | None = None,
         layout: str | None = None,
         tags: Mapping[str, str] | None = None,
-        ensemble: Sequence[str | os.PathLike[str]] = (),
+        ensemble: Sequence[PathLike] = (),
     ) -> "Translator":
         """Open a folder or a Hugging Face name; by default $CREOLE_MT_MODEL, or the newest under ./runs.
 
@@ -35,13 +53,38 @@ class Translator:
         """
         return cls(Engine.load(path, device, precision, batch_size, layout, tags, ensemble))
 
+    @property
+    def directions(self) -> list[Pair]:
+        """The `(src, tgt)` pairs that the model was trained on, with the default first.
+
+        It is empty for a pretrained model that records none, which takes any two of its `languages`.
+        """
+        return list(self._engine.model.directions)
+
+    @property
+    def languages(self) -> list[str]:
+        """The ISO 639-3 codes of the languages that the model reads or writes."""
+        trained = dict.fromkeys(code for pair in self.directions for code in pair)
+        return list(trained or self._engine.model.vocabulary.languages)
+
+    @type_checked
+    def direction(self, src: str | None = None, tgt: str | None = None) -> Pair:
+        """The `(src, tgt)` pair that the other methods use when they are given these languages."""
+        return self._engine.direction(src, tgt)
+
+    @type_checked
     def translate(
         self,
-        lines: Iterable[str],
+        lines: Lines,
         src: str | None = None,
         tgt: str | None = None,
         *,
+        method: str | Sequence[str] | None = None,
         beam: int | None = None,
+        groups: int | None = None,
+        diversity: float | None = None,
+        temperature: float | None = None,
+        seed: int = 1,
         length_penalty: float | None = None,
         min_length: int = 1,
         max_length: int | None = None,
@@ -50,42 +93,126 @@ class Translator:
         split_sentences: bool = False,
     ) -> list[str]:
         """The best translation of each line; with `mbr`, the one of that many that is most like the rest."""
-        options = SearchOptions.choose(
-            1, beam, 1, None, length_penalty, min_length, max_length, no_repeat_ngram, mbr
-        )
-        options = replace(options, split_sentences=split_sentences)
-        return self._engine.best(lines, self._engine.direction(src, tgt), options)
+        lists = self.nbest(
+            lines, 1, src, tgt, method=method, beam=beam, groups=groups, diversity=diversity,
+            temperature=temperature, seed=seed, length_penalty=length_penalty, min_length=min_length,
+            max_length=max_length, no_repeat_ngram=no_repeat_ngram, mbr=mbr, split_sentences=split_sentences,
+        )  # fmt: skip
+        return [translations[0].text for translations in lists]
 
+    @type_checked
     def nbest(
         self,
-        lines: Iterable[str],
+        lines: Lines,
         n: int = 50,
         src: str | None = None,
         tgt: str | None = None,
         *,
+        method: str | Sequence[str] | None = None,
         beam: int | None = None,
         groups: int | None = None,
         diversity: float | None = None,
+        temperature: float | None = None,
+        seed: int = 1,
         length_penalty: float | None = None,
         min_length: int = 1,
         max_length: int | None = None,
         no_repeat_ngram: int | None = None,
+        mbr: int | None = None,
+        split_sentences: bool = False,
+        threshold: float | None = None,
+        token_scores: bool = False,
+        first_line: int = 1,
     ) -> list[list[Translation]]:
-        """For each line, `n` distinct translations, best first."""
-        options = SearchOptions.choose(
-            n, beam, groups, diversity, length_penalty, min_length, max_length, no_repeat_ngram
-        )
-        return self._engine.nbest(lines, self._engine.direction(src, tgt), options)
+        """For each line, `n` distinct translations from each `method`, best first.
 
+        `threshold` drops those that score more than this below the best. `token_scores` fills in each
+        translation's `token_logprobs`. Warnings number the lines from `first_line`.
+        """
+        check_threshold(threshold, mbr)
+        searches = plan_searches(
+            method, n, beam, groups, diversity, temperature, seed,
+            length_penalty, min_length, max_length, no_repeat_ngram, mbr,
+        )  # fmt: skip
+        searches = [
+            replace(one, token_scores=token_scores, split_sentences=split_sentences) for one in searches
+        ]
+        pair = self._engine.direction(src, tgt)
+        lists = self._engine.pooled(clean_lines(lines), pair, searches, first_line)
+        if threshold is not None:
+            lists = [[one for one in nbest if nbest[0].score - one.score <= threshold] for nbest in lists]
+        return [list(map(Translation.from_hypothesis, nbest)) for nbest in lists]
+
+    @type_checked
     def paraphrase(
         self,
-        lines: Iterable[str],
+        lines: Lines,
         n: int = 5,
         lang: str | None = None,
         *,
         via: str | None = None,
         pivots: int = DEFAULT_PIVOTS,
+        first_line: int = 1,
     ) -> list[list[Translation]]:
         """For each line, `n` other ways to say it; the one that keeps its meaning best comes first."""
         check_paraphrase_options(n, pivots)
-        return Paraphraser(self._engine, lang, via, pivots)(lines, n)
+        return Paraphraser(self._engine, lang, via, pivots)(lines, n, first_line)
+
+    @type_checked
+    def translate_table(
+        self,
+        table: PathLike,
+        output: PathLike,
+        src: str | None = None,
+        tgt: str | None = None,
+        *,
+        column: str | int | None = None,
+        n: int = 1,
+        encoding: str = "utf-8",
+        **options: Any,
+    ) -> None:
+        """Copy a CSV, TSV, xlsx or JSON Lines file to `output`, with `n` more columns for each `method`.
+
+        `column` is the heading or number of the text, if `src` does not name it. `options` are the search
+        options of `nbest`.
+        """
+        path, target = as_path(table), None if Path(output) == Path("-") else as_path(output)
+        check_output(path, target)
+        self.nbest([], n, src, tgt, **options)  # Bad options are refused before the table is read.
+        pair = self._engine.direction(src, tgt)
+        wanted = ColumnSpec(pair.src, "src", argument("column"), None if column is None else str(column))
+        opened = open_table(path, [wanted], encoding)
+        # This is lazy, so only one block of rows is in memory at a time.
+        translations = (
+            [one.text for one in nbest]
+            for first_row, texts in source_blocks(opened)
+            for nbest in self.nbest(texts, n, src, tgt, **options | {"first_line": first_row})
+        )
+        columns = n * max(len(parse_methods(options.get("method"))), 1)
+        write_translations(opened, target, pair.tgt, columns, translations)
+
+    @type_checked
+    def select(
+        self,
+        lines: Lines,
+        selector: PathLike,
+        *,
+        anchors: Lines | None = None,
+        keep: str = "expected-f1",
+    ) -> list[list[str]]:
+        """For each line, the set of translations that a selector from `fit-selector` keeps.
+
+        `anchors` has one good translation of each line, for a selector that was fitted with anchors.
+        """
+        # The selector's libraries are not needed for plain decoding.
+        from creole_mt.tasks.staple.prediction import open_selector, select_sets
+
+        lines = clean_lines(lines)
+        given = [] if anchors is None else clean_lines(anchors, "anchors")
+        if anchors is not None and len(given) != len(lines):
+            raise CreoleMTError(f"`anchors` has {len(given)} sentences for {len(lines)} lines.")
+        prompts = [Prompt(str(number), line) for number, line in enumerate(lines, 1) if line]
+        by_key = {str(number): anchor for number, anchor in enumerate(given, 1) if anchor}
+        opened = open_selector(as_path(selector), keep, has_anchors=anchors is not None)
+        sets = select_sets(opened, prompts, by_key, keep, self._engine)
+        return [next(sets) if line else [] for line in lines]

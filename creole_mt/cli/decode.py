@@ -1,11 +1,11 @@
-"""`decode` and `paraphrase`."""
+"""`decode` and `paraphrase`: they check their flags before torch or a model loads, and call `Translator`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
+import creole_mt
 from creole_mt.cli.options import (
     Anchors,
     BatchSize,
@@ -30,18 +30,16 @@ from creole_mt.cli.options import (
     option,
     refuse_options,
 )
-from creole_mt.cli.output import Lister, open_channel, refuse_overwriting
+from creole_mt.cli.output import open_streams
 from creole_mt.cli.shards import Shard
-from creole_mt.cli.staple import select_sets
-from creole_mt.cli.tables import choose_table, translate_table
+from creole_mt.cli.staple import write_selected_sets
+from creole_mt.data.tables.opening import check_table
+from creole_mt.data.tables.translating import check_output
 from creole_mt.errors import CreoleMTError
-from creole_mt.search.options import DEFAULT_PIVOTS, check_paraphrase_options, check_range, plan_searches
+from creole_mt.search.options import DEFAULT_PIVOTS, check_paraphrase_options, check_threshold, plan_searches
 from creole_mt.utils.file_kinds import is_table
-from creole_mt.utils.languages import Pair, parse_tags
-
-if TYPE_CHECKING:
-    from creole_mt.inference.pipeline import Engine
-    from creole_mt.search.beam import Hypothesis
+from creole_mt.utils.languages import parse_tags
+from creole_mt.utils.storage import refuse_overwriting
 
 Input = Annotated[
     Path | None, option("A sentence a line, or STAPLE prompts.  [default: standard input]", "FILE")
@@ -115,44 +113,60 @@ def decode(
             raise CreoleMTError("--selector writes sets of translations: give --format staple.")
     else:
         refuse_options(context, ("anchors", "keep"), "needs a --selector, from `creole-mt fit-selector`")
-    if mbr:
-        refuse_options(context, ("threshold",), "cannot go with --mbr, which chooses one translation")
-    check_range("threshold", threshold, 0, 1e30)
-    searches = plan_searches(
-        method or [], nbest, beam, groups, diversity, temperature, seed,
-        length_penalty, min_length, max_length, no_repeat_ngram, mbr,
-    )  # fmt: skip
-    with_steps, tags = format.lower() == "fairseq", parse_tags(tag or [])
-    searches = [
-        replace(search, token_scores=with_steps, split_sentences=split_sentences) for search in searches
-    ]
+    check_threshold(threshold, mbr)
+    options: dict[str, Any] = {
+        "method": method, "beam": beam, "groups": groups, "diversity": diversity, "temperature": temperature,
+        "seed": seed, "length_penalty": length_penalty, "min_length": min_length, "max_length": max_length,
+        "no_repeat_ngram": no_repeat_ngram, "mbr": mbr,
+    }  # fmt: skip
+    searches = plan_searches(nbest=nbest, **options)
+    if all(search.groups == 1 for search in searches):
+        options["diversity"] = None  # It has no effect, and one warning of that is enough.
+    options |= {"threshold": threshold, "split_sentences": split_sentences}
+    loading: dict[str, Any] = {
+        "device": device, "precision": precision, "batch_size": batch_size, "layout": layout,
+        "tags": parse_tags(tag or []), "ensemble": ensemble or (),
+    }  # fmt: skip
 
-    def load() -> "Engine":
-        from creole_mt.inference.pipeline import Engine
-
-        return Engine.load(model, device, precision, batch_size, layout, tags, ensemble or ())
-
-    def start() -> tuple[Pair, Lister]:
-        engine = load()
-        pair = engine.direction(src, tgt)
-
-        def lister(lines: list[str], first_line: int) -> list[list["Hypothesis"]]:
-            lists = engine.pooled(lines, pair, searches, first_line)
-            if threshold is None:
-                return lists
-            return [[one for one in found if found[0].score - one.score <= threshold] for found in lists]
-
-        return pair, lister
-
-    if table := choose_table(context, table, input, column):
-        translate_table(table, column, output, encoding, nbest * len(searches), start)
+    if table := _choose_table(context, table, input, column):
+        check_table(table, encoding)
+        check_output(table, None if output == Path("-") else output)
+        translator = creole_mt.Translator.load(model, **loading)
+        translator.translate_table(
+            table, output or "-", src, tgt, column=column, n=nbest, encoding=encoding, **options
+        )
         return
+
     refuse_overwriting(output, "--output", anchors or [])
-    with open_channel(input, output, format, encoding, Shard.parse(shard)) as channel:
+    with open_streams(input, output, format, encoding, Shard.parse(shard)) as (reader, writer):
         if selector:
-            select_sets(context, channel, selector, anchors or [], keep.lower(), load, (src, tgt), encoding)
-        else:
-            channel.answer(start()[1], nbest * len(searches) == 1, nbest if threshold is None else 1)
+            write_selected_sets(
+                reader, writer, selector, anchors or [], keep, model, loading, src, tgt, encoding
+            )
+            return
+        translator = creole_mt.Translator.load(model, **loading)
+        src, tgt = translator.direction(src, tgt)
+        options["token_scores"] = writer.format == "fairseq"
+        for block in reader.blocks():
+            lists = translator.nbest(block.lines, nbest, src, tgt, first_line=block.first_line, **options)
+            best_only = nbest * len(searches) == 1
+            writer.write(block, lists, best_only, expected=nbest if threshold is None else 1)
+
+
+def _choose_table(
+    context: typer.Context, table: Path | None, input: Path | None, column: str | None
+) -> Path | None:
+    """--table, or an --input that is named like one or has a --column."""
+    if table and input:
+        raise CreoleMTError("Give --table or --input, not both.")
+    if input and (column or is_table(input)):
+        table = input
+    if table:
+        reason = f"is for lines of text, and {table} is a table. Save its column as a .txt file"
+        refuse_options(context, ("format", "shard", "selector"), reason)
+    else:
+        refuse_options(context, ("column",), "needs a --table")
+    return table
 
 
 def paraphrase(
@@ -184,11 +198,15 @@ def paraphrase(
     if input and is_table(input):
         raise CreoleMTError(f"{input} is a table, and `paraphrase` takes a sentence a line.")
     tags = parse_tags(tag or [])
-    with open_channel(input, output, format, encoding) as channel:
-        from creole_mt.inference.paraphrase import Paraphraser
-        from creole_mt.inference.pipeline import Engine
-
-        paraphraser = Paraphraser(
-            Engine.load(model, device, precision, batch_size, layout, tags), lang, via, pivots
+    with open_streams(input, output, format, encoding) as (reader, writer):
+        translator = creole_mt.Translator.load(
+            model, device=device, precision=precision, batch_size=batch_size, layout=layout, tags=tags
         )
-        channel.answer(lambda lines, first_line: paraphraser(lines, nbest, first_line), nbest == 1, nbest)
+        translator.paraphrase(
+            [], nbest, lang, via=via
+        )  # A wrong language is refused before any line is read.
+        for block in reader.blocks():
+            lists = translator.paraphrase(
+                block.lines, nbest, lang, via=via, pivots=pivots, first_line=block.first_line
+            )
+            writer.write(block, lists, best_only=nbest == 1, expected=nbest)

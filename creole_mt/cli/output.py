@@ -1,104 +1,125 @@
-"""Reading lines and writing lists of translations, for `decode` and `paraphrase`."""
+"""The input and output formats of `decode` and `paraphrase`."""
 
 import io
 import json
 import logging
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO, cast
+from typing import TYPE_CHECKING, NamedTuple, TextIO, cast
 
 from creole_mt.cli.shards import WHOLE, Shard, lines_in
 from creole_mt.data.staple_files import Prompt, parse_any, prediction_lines, refuse_repeats
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.compressed import open_bytes
-from creole_mt.utils.storage import text_output
+from creole_mt.utils.storage import refuse_overwriting, text_output
 from creole_mt.utils.text import clean, count_lines, has_ids, stream_lines
 
 if TYPE_CHECKING:
-    from creole_mt.inference.pipeline import Translation
-    from creole_mt.search.beam import Hypothesis
+    from creole_mt.translator import Translation
 
 log = logging.getLogger(__name__)
 
 FORMATS = ("text", "jsonl", "staple", "fairseq")
-# From lines, and the number of the first, to a list for each.
-Lister = Callable[[list[str], int], Sequence[Sequence["Translation | Hypothesis"]]]
+
+
+class Block(NamedTuple):
+    """Input lines that arrived together."""
+
+    lines: list[str]
+    first_line: int  # counted from 1 in the whole input
+    prompts: Sequence[Prompt] = ()  # one for each line, in the STAPLE format
 
 
 @dataclass
-class Channel:
-    blocks: Iterator[list[str]]
-    name: str
-    sink: TextIO
-    format: str
-    shard: Shard = WHOLE
-    skipped: int = 0  # lines before the shard
+class Reader:
+    """Reads one shard of the input, as lines or as STAPLE prompts."""
 
-    def prompts(self) -> list[Prompt]:
-        prompts = parse_any([line for block in self.blocks for line in block], self.name)
+    raw_blocks: Iterator[list[str]]
+    name: str
+    format: str
+    shard: Shard
+    skipped: int  # lines before the shard
+
+    def all_prompts(self) -> list[Prompt]:
+        """The prompts of every shard."""
+        prompts = parse_any([line for block in self.raw_blocks for line in block], self.name)
         refuse_repeats(prompts, self.name)
         return prompts
 
-    def write_set(self, prompt: Prompt, texts: Sequence[str]) -> None:
-        if barred := sum("|" in text for text in texts):
-            log.warning("%s: left out %d line(s) with a `|`, which the format forbids.", prompt.id, barred)
-        self.sink.writelines(f"{line}\n" for line in prediction_lines(prompt, texts))
-
-    def answer(self, lister: Lister, one_each: bool, expected: int) -> None:
-        """Write a list for each line or prompt, and warn of those shorter than `expected`."""
-        prompts = self.shard.cut(self.prompts()) if self.format == "staple" else None
+    def blocks(self) -> Iterator[Block]:
+        """Each block as soon as it has arrived. STAPLE prompts come as one block."""
+        prompts = self.shard.cut(self.all_prompts()) if self.format == "staple" else []
         done = self.skipped
-        for lines in self.blocks if prompts is None else [[prompt.text for prompt in prompts]]:
+        for lines in [[prompt.text for prompt in prompts]] if self.format == "staple" else self.raw_blocks:
             if done == self.skipped and has_ids(lines):
                 log.warning(
                     "The lines start with a number and a tab, which count as text. `--column 2` skips them."
                 )
-            for line, found in zip(lines, lister(lines, done + 1), strict=True):
-                done += 1
-                if len(found) < expected and clean(line):
-                    name = prompts[done - 1].id if prompts else f"Line {done}"
-                    log.warning("%s has only %d distinct results.", name, len(found))
-                if prompts:
-                    self.write_set(prompts[done - 1], [one.text for one in found])
-                else:
-                    self.sink.writelines(self._rows(done, line, found, one_each))
-            self.sink.flush()
-
-    def _rows(
-        self, number: int, line: str, found: Sequence["Translation | Hypothesis"], one_each: bool
-    ) -> list[str]:
-        if self.format == "fairseq":
-            return _fairseq_rows(number - 1, line, cast("Sequence[Hypothesis]", found))
-        if self.format == "jsonl":
-            translations = [{"text": one.text, "score": one.score, "logprob": one.logprob} for one in found]
-            record = {"source": clean(line), "translations": translations}
-            return [json.dumps(record, ensure_ascii=False) + "\n"]
-        if one_each:
-            return [(found[0].text if found else "") + "\n"]
-        return [f"{number}\t{one.score:.4f}\t{one.text}\n" for one in found]
+            yield Block(lines, done + 1, prompts)
+            done += len(lines)
 
 
-def _fairseq_rows(index: int, line: str, found: Sequence["Hypothesis"]) -> list[str]:
+@dataclass
+class Writer:
+    """Writes n-best lists in one of `FORMATS`."""
+
+    sink: TextIO
+    format: str
+
+    def write(
+        self, block: Block, lists: Sequence[Sequence["Translation"]], best_only: bool, expected: int
+    ) -> None:
+        """Write each line's list, and warn of those shorter than `expected`."""
+        for index, (line, nbest) in enumerate(zip(block.lines, lists, strict=True)):
+            number = block.first_line + index
+            if len(nbest) < expected and clean(line):
+                name = block.prompts[index].id if block.prompts else f"Line {number}"
+                log.warning("%s has only %d distinct results.", name, len(nbest))
+            if self.format == "staple":
+                self.write_set(block.prompts[index], [one.text for one in nbest])
+            elif self.format == "fairseq":
+                self.sink.writelines(_fairseq_rows(number - 1, line, nbest))
+            elif self.format == "jsonl":
+                self.sink.write(_jsonl_row(line, nbest))
+            elif best_only:
+                self.sink.write((nbest[0].text if nbest else "") + "\n")
+            else:
+                self.sink.writelines(f"{number}\t{one.score:.4f}\t{one.text}\n" for one in nbest)
+        self.sink.flush()
+
+    def write_set(self, prompt: Prompt, texts: Sequence[str]) -> None:
+        if left_out := sum("|" in text for text in texts):
+            log.warning("%s: left out %d line(s) with a `|`, which the format forbids.", prompt.id, left_out)
+        self.sink.writelines(f"{line}\n" for line in prediction_lines(prompt, texts))
+
+
+def _jsonl_row(line: str, nbest: Sequence["Translation"]) -> str:
+    record = {"source": clean(line), "translations": [one._asdict() for one in nbest]}
+    return json.dumps(record, ensure_ascii=False) + "\n"
+
+
+def _fairseq_rows(index: int, line: str, nbest: Sequence["Translation"]) -> list[str]:
     """As fairseq prints them with --post-process: plain text, and scores in base 2."""
     rows = [f"S-{index}\t{clean(line)}\n"]
-    for one in found:
+    for one in nbest:
         rows += [f"{kind}-{index}\t{one.score / math.log(2)}\t{one.text}\n" for kind in "HD"]
-        rows.append(
-            f"P-{index}\t{' '.join(f'{step / math.log(2):.4f}' for step in one.token_logprobs or [0])}\n"
-        )
+        token_scores = " ".join(f"{logprob / math.log(2):.4f}" for logprob in one.token_logprobs or [0])
+        rows.append(f"P-{index}\t{token_scores}\n")
     return rows
 
 
 @contextmanager
-def open_channel(
+def open_streams(
     input: Path | None, output: Path | None, format: str, encoding: str, shard: Shard = WHOLE
-) -> Iterator[Channel]:
+) -> Iterator[tuple[Reader, Writer]]:
+    """Open both ends, so that a fault in either is found before the model loads."""
     if format.lower() not in FORMATS:
         raise CreoleMTError(f"Unknown --format {format!r}. Choose from {', '.join(FORMATS)}.")
+    format = format.lower()
     input, output = (None if path == Path("-") else path for path in (input, output))
     refuse_overwriting(output, "--output", [input])
     with ExitStack() as stack:
@@ -111,15 +132,11 @@ def open_channel(
             )
         name = str(input or "standard input")
         blocks, skipped = stream_lines(stream, name, encoding), 0
-        total = count_lines(input, encoding) if input and input.is_file() else None  # before the model loads
-        if shard != WHOLE and format.lower() != "staple":
+        total = count_lines(input, encoding) if input and input.is_file() else None
+        if shard != WHOLE and format != "staple":
             if total is None:
                 raise CreoleMTError("--shard counts the lines first, so it needs a file as --input.")
             span = shard.of(total)
             blocks, skipped = lines_in(span, blocks), span.start
-        yield Channel(blocks, name, stack.enter_context(text_output(output)), format.lower(), shard, skipped)
-
-
-def refuse_overwriting(output: Path | None, flag: str, inputs: Sequence[Path | None]) -> None:
-    if output and output.is_file() and any(path and output.samefile(path) for path in inputs):
-        raise CreoleMTError(f"{flag} {output} would overwrite its own input.")
+        sink = stack.enter_context(text_output(output))
+        yield Reader(blocks, name, format, shard, skipped), Writer(sink, format)

@@ -1,4 +1,4 @@
-"""`--shard`: one of several unbroken parts of a file, whose outputs join end to end."""
+"""`--shard`: one of several contiguous parts of a file, whose outputs join end to end."""
 
 import re
 from collections.abc import Iterable, Iterator

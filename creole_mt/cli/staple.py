@@ -2,9 +2,9 @@
 
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -26,14 +26,11 @@ from creole_mt.cli.options import (
     option,
     refuse_options,
 )
-from creole_mt.cli.output import Channel
+from creole_mt.cli.output import Reader, Writer
 from creole_mt.data.staple_files import read_golds
 from creole_mt.errors import CreoleMTError
 from creole_mt.search.options import plan_searches
 from creole_mt.tasks.staple.anchors import read_anchors
-
-if TYPE_CHECKING:
-    from creole_mt.inference.pipeline import Engine
 
 log = logging.getLogger(__name__)
 
@@ -120,36 +117,31 @@ def fit_selector(
     log.info("Wrote %s.", out)
 
 
-def select_sets(
-    context: typer.Context,
-    channel: Channel,
+def write_selected_sets(
+    reader: Reader,
+    writer: Writer,
     folder: Path,
     anchor_files: Sequence[Path],
-    rule: str,
-    load_engine: Callable[[], "Engine"],
-    languages: tuple[str | None, str | None],
+    keep: str,
+    model: str | None,
+    loading: Mapping[str, Any],
+    src: str | None,
+    tgt: str | None,
     encoding: str,
 ) -> None:
-    from creole_mt.tasks.staple.folder import load_selector
-    from creole_mt.tasks.staple.selection import RULES
+    """`decode --selector`. Unlike `Translator.select`, it loads a model only if the selector needs one."""
+    from creole_mt.inference.pipeline import Engine
+    from creole_mt.tasks.staple.prediction import open_selector, select_sets
 
-    if rule not in RULES:
-        raise CreoleMTError(f"Unknown --keep {rule!r}. Choose from {', '.join(RULES)}.")
-    prompts = channel.prompts()
+    prompts = reader.all_prompts()
     anchors = read_anchors(anchor_files, prompts, encoding)
-    prompts = channel.shard.cut(prompts)
-    selector = load_selector(folder)
-    generator, engine = selector.generator, None
-    if bool(anchor_files) != bool(generator.training_sets.anchors):
-        advice = "without --anchors; leave them out" if anchor_files else "with --anchors; give some here too"
-        raise CreoleMTError(f"{folder} was fitted {advice}.")
-    if use := generator.model_settings:
-        engine = load_engine()
-        for pair in (use.pair, use.pair.reverse)[: 1 + use.backwards]:
-            engine.direction(*pair)
-        if any(languages) and engine.direction(*languages) != use.pair:
-            raise CreoleMTError(f"{folder} was fitted for {use.pair}.")
-    else:
-        refuse_options(context, ("model",), f"cannot go with {folder}, which was fitted without one")
-    for prompt, pool in zip(prompts, generator.pools(prompts, anchors, engine), strict=True):
-        channel.write_set(prompt, selector.keep(pool, rule))
+    prompts = reader.shard.cut(prompts)
+    selector, engine = open_selector(folder, keep, has_anchors=bool(anchor_files)), None
+    if settings := selector.generator.model_settings:
+        engine = Engine.load(model, **loading)
+        if (src or tgt) and engine.direction(src, tgt) != settings.pair:
+            raise CreoleMTError(f"{folder} was fitted for {settings.pair}.")
+    elif model is not None:
+        raise CreoleMTError(f"--model cannot go with {folder}, which was fitted without one.")
+    for prompt, texts in zip(prompts, select_sets(selector, prompts, anchors, keep, engine), strict=True):
+        writer.write_set(prompt, texts)

@@ -171,20 +171,20 @@ class Engine:
         return options
 
 
-def clean_lines(lines: Iterable[str]) -> list[str]:
-    """Compose accents and collapse white space, as training did. Anything but text is refused."""
+def clean_lines(lines: Iterable[str], name: str = "lines") -> list[str]:
+    """Compose accents and collapse white space, as training did. Errors call the argument `name`."""
     if isinstance(lines, str | bytes | Mapping) or not isinstance(lines, Iterable):
         given = "one string" if isinstance(lines, str) else reprlib.repr(lines)
-        raise CreoleMTError(f"Pass a list of lines, not {given}.")
+        raise CreoleMTError(f"Pass a list of {name}, not {given}.")
     cleaned = []
     for index, line in enumerate(lines):
         if not isinstance(line, str):
-            raise CreoleMTError(f"`lines[{index}]` must be a string, not {reprlib.repr(line)}.")
+            raise CreoleMTError(f"`{name}[{index}]` must be a string, not {reprlib.repr(line)}.")
         try:
             line.encode()
         except UnicodeEncodeError:
             raise CreoleMTError(
-                f"`lines[{index}]` has a lone surrogate, which is not text. Read it with its right encoding."
+                f"`{name}[{index}]` has a lone surrogate, which is not text. Read it with its right encoding."
             ) from None
         cleaned.append(clean(line))
     return cleaned

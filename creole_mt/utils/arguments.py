@@ -17,6 +17,7 @@ from typing import Any, ParamSpec, TypeVar, overload
 from creole_mt.errors import CreoleMTError
 
 PathLike = str | os.PathLike[str]
+UNCHECKED = "unchecked"  # `Annotated[..., UNCHECKED]` leaves an argument for its function to check.
 
 _Item = TypeVar("_Item")
 _Parameters = ParamSpec("_Parameters")
@@ -131,6 +132,8 @@ def type_checked(function: Callable[_Parameters, _Item]) -> Callable[_Parameters
 
 def _has_type(value: Any, annotation: Any) -> bool:
     kind, parts = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if kind is typing.Annotated:
+        return UNCHECKED in parts[1:] or _has_type(value, parts[0])
     if kind in (typing.Union, types.UnionType):
         return any(_has_type(value, part) for part in parts)
     if kind in (Iterable, Sequence, list, tuple):

@@ -7,13 +7,14 @@ import sys
 import threading
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import torch
 from toys import PROGRAM, lines_of, word_for_word, write
 
 from creole_mt import CreoleMTError, Translator
-from creole_mt.inference import pipeline as engine
+from creole_mt.inference import pipeline
 from creole_mt.model import placement
 from creole_mt.utils import text
 
@@ -50,8 +51,8 @@ def test_jsonl_is_what_the_api_gives(cli):
 
 
 def test_a_line_scores_the_same_alone_and_beside_a_long_one(trained):
-    loaded = engine.Engine.load(trained, "cpu", "fp32", batch_size=8)
-    loaded.model.decoding = engine.replace(loaded.model.decoding, longest_source=250)  # keep it whole
+    loaded = pipeline.Engine.load(trained, "cpu", "fp32", batch_size=8)
+    loaded.model.decoding = replace(loaded.model.decoding, longest_source=250)  # keep it whole
     translator = Translator(loaded)
     alone, beside = (
         translator.nbest(lines, 4)[0] for lines in (["chen dlo"], ["chen dlo", "kay pen " * 100])
@@ -87,7 +88,7 @@ def test_an_untidy_file_translates_as_the_clean_one(cli):
 def test_length_limits_and_ngram_blocking(cli):
     assert cli("decode", "--max-length", 2, stdin="chen gwo dlo pen\n").out == "dog big\n"
     ((long,),) = Translator.load().nbest(["chen gwo"], 1, min_length=6, length_penalty=1)
-    assert round(long.logprob / long.score) >= 6 + 1  # pieces, and the end mark
+    assert round(long.logprob / long.score) >= 6 + 1  # tokens, and EOS
     words = cli("decode", "--no-repeat-ngram", 1, stdin="chen dlo chen dlo\n").out.split()
     assert len(words) == len(set(words))
 
@@ -99,6 +100,10 @@ def test_length_limits_and_ngram_blocking(cli):
 def test_clashing_options_are_refused_before_the_model_loads(cli, options):
     message = cli.refusal("decode", "--model", "absent", *options)
     assert options[0] in message and options[2] in message
+
+
+def test_an_option_with_no_effect_is_warned_of_once(cli):
+    assert cli("decode", "--diversity", 1, stdin="chen\ndlo").err.count("--diversity has no effect") == 1
 
 
 def test_an_unknown_language_lists_the_models(cli):
@@ -117,14 +122,14 @@ def test_a_failure_leaves_the_input_and_the_old_output(cli, tmp_path):
 
 @pytest.mark.parametrize("options", [[], ["--batch-size", 30]])
 def test_a_batch_that_runs_out_of_memory_is_split_and_retried(cli, monkeypatch, options):
-    command, real, sizes = ["decode", "--nbest", 2, *options], engine.beam_search, []
+    command, real, sizes = ["decode", "--nbest", 2, *options], pipeline.beam_search, []
     expected = cli(*command, stdin="\n".join(SRC) + "\n").out
 
     def with_room_for_four(decoder, limits, *rest):
         sizes.append(len(limits))
         return real(decoder, limits, *rest) if len(limits) <= 4 else torch.empty(2**60, dtype=torch.uint8)
 
-    monkeypatch.setattr(engine, "beam_search", with_room_for_four)
+    monkeypatch.setattr(pipeline, "beam_search", with_room_for_four)
     found = cli(*command, stdin="\n".join(SRC) + "\n").out
     assert [row.split("\t")[::2] for row in found.split("\n")] == [
         row.split("\t")[::2] for row in expected.split("\n")
@@ -133,13 +138,13 @@ def test_a_batch_that_runs_out_of_memory_is_split_and_retried(cli, monkeypatch, 
 
 
 def test_two_batches_at_once_give_the_same_lists_and_hand_the_threads_back(monkeypatch):
-    real, seen, before = engine.beam_search, set(), torch.get_num_threads()
+    real, seen, before = pipeline.beam_search, set(), torch.get_num_threads()
 
     def watched(*arguments):
         seen.add((threading.current_thread() is threading.main_thread(), torch.get_num_threads()))
         return real(*arguments)
 
-    monkeypatch.setattr(engine, "beam_search", watched)
+    monkeypatch.setattr(pipeline, "beam_search", watched)
     try:
         lists = []
         for threads in (1, 2):
@@ -153,7 +158,7 @@ def test_two_batches_at_once_give_the_same_lists_and_hand_the_threads_back(monke
 
 
 def test_one_line_that_runs_out_of_memory_names_the_options(cli, monkeypatch):
-    monkeypatch.setattr(engine, "beam_search", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(pipeline, "beam_search", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     assert "--nbest" in cli.refusal("decode", stdin="chen\ndlo\n")
 
 
@@ -188,7 +193,7 @@ def test_int8_translates_as_fp32_does(cli, kernels):
 
 def test_int8_is_the_default_only_with_a_kernel_and_a_small_model(kernels, monkeypatch):
     def is_int8():
-        return engine.Engine.load(None, "cpu").model.network.projection is not None
+        return pipeline.Engine.load(None, "cpu").model.network.projection is not None
 
     assert is_int8() == bool(kernels and kernels.name != "portable")
     monkeypatch.setattr(placement, "_MOST_PARAMETERS_FOR_INT8", 1_000)

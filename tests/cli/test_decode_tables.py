@@ -10,7 +10,7 @@ from creole_mt import Translator
 from creole_mt.cli.main import main
 from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.opening import open_table
-from creole_mt.data.tables.translating import add_translations
+from creole_mt.data.tables.translating import source_blocks, write_translations
 from creole_mt.inference.pipeline import Engine
 from creole_mt.inference.sentence_splitting import split_sentences
 
@@ -55,7 +55,9 @@ def test_json_lines_gain_a_key(decode, answers, tmp_path):
 
 def echo(source, output):
     table = open_table(source, [ColumnSpec("hat", "src", "--column")], "utf-8")
-    add_translations(table, output, "eng", 1, lambda texts, _: [[text] for text in texts])
+    write_translations(
+        table, output, "eng", 1, ([text] for _, texts in source_blocks(table) for text in texts)
+    )
 
 
 def test_text_that_looks_like_a_formula_stays_text_in_a_csv(tmp_path):

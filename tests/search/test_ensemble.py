@@ -133,7 +133,7 @@ def test_another_seed_makes_a_member_and_another_corpus_does_not(cli, trained, t
 def test_misuse_is_refused(cli, trained):
     assert "--ensemble cannot go" in cli.refusal("decode", "--ensemble", trained, "--selector", "absent")
     assert "absent" in cli.refusal("decode", "--model", trained, "--ensemble", "absent")
-    with pytest.raises(CreoleMTError, match="list of models"):
+    with pytest.raises(CreoleMTError, match="`ensemble` must be a list"):
         Translator.load(trained, ensemble=str(trained))
 
 

@@ -1,7 +1,7 @@
 """Giving a table a column of translations."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
@@ -11,39 +11,54 @@ from creole_mt.data.tables.sheet import Sheet, TableFile
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.file_kinds import is_table, is_workbook, suffix_of
+from creole_mt.utils.storage import refuse_overwriting
 from creole_mt.utils.text import clean, in_blocks
 
 log = logging.getLogger(__name__)
 
 _BLOCK_ROWS = 2_000
-# From texts, and the first one's row, to each one's translations.
-Translate = Callable[[list[str], int], list[list[str]]]
 
 
 def check_output(table: Path, output: Path | None) -> None:
+    """None is standard output."""
     if is_workbook(table) and not (output and output.suffix.lower() == ".xlsx"):
         raise CreoleMTError(f"A workbook needs an {argument('output')} that ends in .xlsx.")
     if output and not is_workbook(table) and is_table(output) and output.suffix.lower() != suffix_of(table):
         raise CreoleMTError(
             f"The table is written back as it came, so {argument('output')} must end as {table.name} does."
         )
+    refuse_overwriting(output, argument("output"), [table])
 
 
-def add_translations(
-    table: TableFile, output: Path | None, language: str, nbest: int, translate: Translate
-) -> None:
-    def additions(sheet: Sheet) -> Iterator[tuple[Row, list[str]]]:
-        header, (index,), _ = sheet.columns
+def source_blocks(table: TableFile) -> Iterator[tuple[int, list[str]]]:
+    """The text of every row of every sheet, in blocks, each with the number of its first row."""
+    for sheet in table.sheets:
         for rows in in_blocks(sheet.rows(), _BLOCK_ROWS):
             log.info("Translating rows %d to %d.", max(rows[0].number, 1), rows[-1].number)
-            texts = [row.text(index) if row.number > header.number else "" for row in rows]
-            for row, text, found in zip(rows, texts, translate(texts, rows[0].number), strict=True):
-                if row.number == header.number:
-                    yield row, _headings(header, language, nbest)
-                else:
-                    yield row, (found + [""] * nbest)[:nbest] if text else []
+            yield rows[0].number, [_source_text(sheet, row) for row in rows]
+
+
+def write_translations(
+    table: TableFile, output: Path | None, language: str, nbest: int, translations: Iterator[list[str]]
+) -> None:
+    """Write the table with `nbest` more columns. `translations` has a list for each row of `source_blocks`."""
+
+    def additions(sheet: Sheet) -> Iterator[tuple[Row, list[str]]]:
+        header = sheet.columns.header
+        for row in sheet.rows():
+            texts = next(translations)
+            if row.number == header.number:
+                yield row, _headings(header, language, nbest)
+            else:
+                yield row, (texts + [""] * nbest)[:nbest] if _source_text(sheet, row) else []
 
     table.write(output, additions)
+
+
+def _source_text(sheet: Sheet, row: Row) -> str:
+    """The header, and any row above it, has none."""
+    header, (column,), _ = sheet.columns
+    return row.text(column) if row.number > header.number else ""
 
 
 def _headings(header: Row, language: str, nbest: int) -> list[str]:

@@ -4,6 +4,8 @@ import shutil
 import pytest
 from toys import accepted_sets, blocks, read_blocks, snapshot, write
 
+from creole_mt import Translator
+
 SETS = accepted_sets(110, seed=9)
 FITTING, NEW = dict(list(SETS.items())[:80]), dict(list(SETS.items())[80:])
 STAPLE = ["decode", "--format", "staple"]
@@ -24,7 +26,7 @@ def f1(cli, *options):
     ]
 
 
-def test_rewrites_of_an_anchor_are_learnt_composed_and_stored_as_data(cli, tmp_path):
+def test_rewrites_of_an_anchor_are_learnt_composed_and_stored_as_data(cli, trained, tmp_path):
     report = json.loads(
         cli("fit-selector", "--gold", "fit.txt", "--anchors", "anchors.txt", "--out", "s", "--json").out
     )
@@ -40,6 +42,11 @@ def test_rewrites_of_an_anchor_are_learnt_composed_and_stored_as_data(cli, tmp_p
         cli(*STAPLE, "--selector", "moved", "--anchors", own, stdin="wouj chen gwo solèy\n").out
     )
     assert sets["1"][0] == "Red dog, big sun!" and "Red hound, large sun!" in sets["1"]
+    translator = Translator.load(trained)
+    assert translator.select(["", "wouj chen gwo solèy"], "moved", anchors=["", "Red dog, big sun!"]) == [
+        [],
+        sets["1"],
+    ]
     plain = write(tmp_path / "plain.txt", [next(iter(accepted)) for _, accepted in NEW.values()])
     command = [*STAPLE, "--input", "blind.txt", *applying[:3], plain]
     assert "".join(cli(*command, "--shard", shard).out for shard in ("1/2", "2/2")) == cli(*command).out
@@ -62,6 +69,8 @@ def test_a_models_best_is_an_anchor_too(cli, trained):
     model = ["--model", trained]
     cli("fit-selector", "--gold", "fit.txt", *model, "--nbest", 5, "--method", "beam,sample", "--out", "s")
     assert f1(cli, *model, "--selector", "s") > f1(cli, *model) + 3 > f1(cli, *model, "--nbest", 10) + 3
+    sets = read_blocks(cli(*STAPLE, *model, "--selector", "s", stdin="wouj chen\ngwo dlo\n").out)
+    assert Translator.load(trained).select(["wouj chen", "gwo dlo"], "s") == list(sets.values())
     assert "fitted for hat-eng" in cli.refusal(*STAPLE, *model, "--selector", "s", "--src", "eng", stdin="a")
 
 

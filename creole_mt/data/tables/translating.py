@@ -41,7 +41,7 @@ def source_blocks(table: TableFile) -> Iterator[tuple[int, list[str]]]:
 def write_translations(
     table: TableFile, output: Path | None, language: str, nbest: int, translations: Iterator[list[str]]
 ) -> None:
-    """Write the table with `nbest` more columns. `translations` has a list for each row of `source_blocks`."""
+    """Write the table with `nbest` more columns. `translations` has a list a row of `source_blocks`."""
 
     def additions(sheet: Sheet) -> Iterator[tuple[Row, list[str]]]:
         header = sheet.columns.header

@@ -24,6 +24,10 @@ class ModelConfig:
     head_size: int | None = None  # by default width / heads
     attention_scale: float | None = None  # multiplies the attention scores; by default 1 / sqrt(head size)
 
+    def __post_init__(self) -> None:
+        if any(value is not None and not value > 0 for value in (self.head_size, self.attention_scale)):
+            raise ValueError("head_size and attention_scale must be positive")
+
 
 def stored_fields(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """A `dict_factory` for `asdict`. It omits unset fields that earlier releases would refuse to read."""

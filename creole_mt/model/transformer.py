@@ -164,9 +164,10 @@ class Stack(nn.Module):
         bias = None
         if self.relative_bias is not None:
             # Packing keeps the distances within a sentence, so one bias serves all of them.
+            # A distance past the last position is between two sentences, and is masked.
             length = mask.max_kv_len() if isinstance(mask, VarlenMask) else x.shape[1]
-            columns = torch.arange(length, device=x.device)
-            bias = self.relative_bias(columns - columns[:, None])
+            columns, farthest = torch.arange(length, device=x.device), self.positions.num_embeddings - 1
+            bias = self.relative_bias((columns - columns[:, None]).clamp(-farthest, farthest))
         inputs = [
             one.to(x.dtype) if isinstance(one, Tensor) else one for one in (mask, bias, *memory_and_mask)
         ]

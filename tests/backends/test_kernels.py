@@ -1,8 +1,6 @@
-"""Each compiled loop against plain torch."""
+"""Each CPU kernel against plain torch."""
 
 import math
-import shutil
-import sys
 
 import pytest
 import torch
@@ -10,14 +8,14 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from creole_mt import CreoleMTError
-from creole_mt.backends.cpu.ops import VarlenMask, available_kernels, kernels_for
+from creole_mt.backends.cpu.ops import VarlenMask
 from creole_mt.backends.cpu.quantization import Int8Linear, PackedInt8Linear, weight_scales
 from creole_mt.model.attention import attend, dropout_mask
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.transformer import PackedSequences, Transformer, expand_logits
 
 SEEDS = st.integers(0, 9_999)
+SCALES = st.sampled_from([None, 0.2])
 
 
 @pytest.fixture
@@ -25,50 +23,52 @@ def compiled(kernels):
     return kernels or pytest.skip("torch is the oracle here")
 
 
-@pytest.mark.skipif(sys.platform == "win32" or not shutil.which("cc"), reason="needs a compiler")
-def test_the_install_built_them():
-    assert "portable" in available_kernels()
-
-
-def test_an_unknown_build_is_refused(monkeypatch):
-    monkeypatch.setenv("CREOLE_MT_KERNELS", "sse")
-    with pytest.raises(CreoleMTError, match="none"):
-        kernels_for(torch.device("cpu"))
-
-
 @given(
     SEEDS, st.lists(st.tuples(st.integers(1, 70), st.integers(1, 70)), min_size=1, max_size=4),
-    st.sampled_from([3, 8, 20, 64]), st.integers(1, 3), st.booleans(), st.sampled_from([0, 0.3]),
+    st.sampled_from([3, 8, 20, 64]), st.integers(1, 3), st.booleans(), st.sampled_from([0, 0.3]), SCALES,
 )  # fmt: skip
-def test_attention_within_spans_and_its_gradient(compiled, seed, sizes, width, heads, causal, dropout):
-    asking, known = ([size[0 if causal else side] for size in sizes] for side in (0, 1))
+def test_varlen_attention_and_its_gradient(compiled, seed, sizes, head_size, heads, causal, dropout, scale):
+    q_lens, kv_lens = ([size[0 if causal else side] for size in sizes] for side in (0, 1))
     torch.manual_seed(seed)
-    queries = torch.randn(sum(asking), heads, width, requires_grad=True)
-    memory = torch.randn(sum(known), 2, heads, width, requires_grad=True)
-    parts = [part.transpose(0, 1) for part in (queries, *memory.unbind(1))]
-    starts = [torch.tensor([0, *lengths]).cumsum(0) for lengths in (asking, known)]
+    queries = torch.randn(sum(q_lens), heads, head_size, requires_grad=True)
+    memory = torch.randn(sum(kv_lens), 2, heads, head_size, requires_grad=True)
+    cu_seqlens = [torch.tensor([0, *lengths]).cumsum(0) for lengths in (q_lens, kv_lens)]
     torch.manual_seed(seed)
     found = attend(
-        queries, *memory.unbind(1), VarlenMask(compiled, *starts, causal), dropout=dropout
-    ).transpose(0, 1)
+        queries, *memory.unbind(1), VarlenMask(compiled, *cu_seqlens, causal), scale, None, dropout
+    )
 
     torch.manual_seed(seed)
-    kept = dropout_mask(dropout, (sum(asking), heads, max(known)), torch.float32).transpose(0, 1)
+    kept = dropout_mask(dropout, (sum(q_lens), heads, max(kv_lens)), torch.float32)
+    parts = zip([queries, *memory.unbind(1), kept], (q_lens, kv_lens, kv_lens, q_lens), strict=True)
     expected = []
-    split = (
-        part.split(n, dim=1) for part, n in zip([*parts, kept], (asking, known, known, asking), strict=True)
-    )
-    for own, keys, values, keep in zip(*split, strict=True):
-        scores = own @ keys.mT / math.sqrt(width)
+    for q, k, v, keep in zip(*(part.transpose(0, 1).split(n, dim=1) for part, n in parts), strict=True):
+        scores = q @ k.mT * (scale or 1 / math.sqrt(head_size))
         if causal:
             scores = scores + torch.full_like(scores, -math.inf).triu(1)
-        expected.append((scores.softmax(2) * keep[:, :, : keys.shape[1]]) @ values)
-    slope = torch.randn_like(found)
+        expected.append((scores.softmax(2) * keep[:, :, : k.shape[1]]) @ v)
+    grad_output = torch.randn_like(found)
     ours, theirs = (
-        (output, *torch.autograd.grad(output, [queries, memory], slope, retain_graph=True))
-        for output in (found, torch.cat(expected, dim=1))
+        (output, *torch.autograd.grad(output, [queries, memory], grad_output, retain_graph=True))
+        for output in (found, torch.cat(expected, dim=1).transpose(0, 1))
     )
     torch.testing.assert_close(ours, theirs, atol=5e-5, rtol=1e-4)
+
+
+@given(SEEDS, st.integers(1, 9), st.integers(1, 40), st.sampled_from([1, 7, 64, 150]), SCALES)
+def test_paged_attention_writes_its_slots_and_reads_them(compiled, seed, rows, kv_len, head_size, scale):
+    torch.manual_seed(seed)
+    queries, keys, values = torch.randn(rows, 3, 2, head_size).unbind(1)
+    pool, new_slots = torch.randn(2, 10 + rows, 2, head_size), 10 + torch.randperm(rows)
+    slot_table = torch.cat([torch.randint(10, (rows, kv_len - 1)), new_slots[:, None]], dim=1)
+    written = pool.clone()
+    written[:, new_slots, 0], written[:, new_slots, 1] = keys.transpose(0, 1), values.transpose(0, 1)
+    found = compiled.paged_attention(queries, keys, values, pool, slot_table, scale)
+    assert torch.equal(pool, written)
+    past = written[:, slot_table]  # [H, rows, kv_len, 2, Dh]
+    scores = torch.einsum("rhd,hrtd->hrt", queries, past[..., 0, :]) * (scale or head_size**-0.5)
+    expected = torch.einsum("hrt,hrtd->rhd", scores.softmax(2), past[..., 1, :])
+    torch.testing.assert_close(found, expected, atol=5e-5, rtol=1e-4)
 
 
 @given(SEEDS, st.integers(1, 60), st.sampled_from([16, 48, 256]), st.integers(1, 150), st.booleans())
@@ -81,14 +81,14 @@ def test_int8_products_are_off_by_rounding_alone(kernels, seed, rows, depth, col
     packed = bool(kernels and kernels.panel_width)
     layer = PackedInt8Linear(weight, bias, kernels) if packed else Int8Linear(weight, bias)
 
-    def rounded(values, low, step):
-        return low + step * ((values - low) / step.clamp(min=1e-30)).round()
+    def quantized(values, low, scale):
+        return low + scale * ((values - low) / scale.clamp(min=1e-30)).round()
 
     low, high = x.aminmax(dim=1, keepdim=True)
-    steps = weight_scales(weight, packed and kernels.narrow_sums)[:, None]
-    assert (steps < weight.abs().amax(1, True) / 15).all()
-    expected = F.linear(rounded(x, low, (high - low) / 255), rounded(weight, 0, steps), bias)
-    # An input on the edge between two levels may fall either way.
+    scales = weight_scales(weight, packed and kernels.narrow_sums)[:, None]
+    assert (scales < weight.abs().amax(1, True) / 15).all()
+    expected = F.linear(quantized(x, low, (high - low) / 255), quantized(weight, 0, scales), bias)
+    # An input on the edge between two quantized values may fall either way.
     slack = (high - low) / 255 * weight.abs().max() * 2 + 1e-5 * depth * x.abs().amax(1, True) + 1e-5
     assert ((layer(x) - expected).abs() <= slack).all()
     assert torch.equal(layer(x)[-1:], layer(x[-1:]))

@@ -144,7 +144,7 @@ def test_a_copying_start_makes_the_sources_pieces_likelier():
         if copying:
             network.init_copying()
         lines = torch.randint(4, 500, (50, 4)).tolist()
-        batch = pack([([*ids, EOS], [EOS, *ids, EOS]) for ids in lines], prefix=1)
+        batch = pack([([*ids, EOS], [EOS, *ids, EOS]) for ids in lines], prefix_length=1)
         return summed_loss(network, batch, 0.0, torch.float32).item() / 250
 
     assert loss_of_a_copy(True) < loss_of_a_copy(False) - 0.05

@@ -88,6 +88,7 @@ class Kernels:
             dropout = _pointer("dropout_mask", dropout_mask, _FLOAT, (total_q, heads, longest)), longest
         if not bounds[0]:
             raise ValueError("cu_seqlens_q must not be empty.")
+        key_layout: tuple[int, ...]
         if keys.stride(2) == 1 or grad_output is not None:
             key_layout = (*_token_rows("keys", keys, kv_shape), head_size, 1)
         else:

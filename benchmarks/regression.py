@@ -80,7 +80,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--turns", type=int, default=3)
     given = parser.parse_args()
-    sides, turns = ((given.other, []), (HERE, given.here)), range(given.turns)
+    sides: list[tuple[Path, list[str]]] = [(given.other, []), (HERE, given.here)]
+    turns = range(given.turns)
 
     print("| Work | Identical | The other, a second | This one | Ratio |\n|---|---|---|---|---|")
     trained = [[train(checkout, given.corpus, given.steps, own) for checkout, own in sides] for _ in turns]

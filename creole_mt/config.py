@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.layouts import LAYOUTS
-from creole_mt.utils.arguments import PathLike, argument, as_list, check_type, naming_flags, refuse_unknown
+from creole_mt.utils.arguments import PathLike, argument, as_list, as_path, check_type, naming_flags, refuse_unknown
 from creole_mt.utils.languages import Pair, parse_tags
 
 if sys.version_info >= (3, 11):
@@ -179,6 +179,7 @@ MAY_CHANGE_ON_RESUME = (
     "gradient_checkpointing", "cuda_graphs", "mergeable_batches",
 )  # fmt: skip
 NEED_A_PARENT = ("tag", "borrowed_tag", "trim", "freeze_embeddings", "lora_rank")
+_PATHS = ("data", "out", "vocab", "init")
 _BUDGETS = ("max_steps", "max_minutes")
 
 PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.toml" for name in ("laptop", "gpu", "paper")}
@@ -290,7 +291,7 @@ def read_config(path: PathLike) -> dict[str, Any]:
 
 def read_toml(path: PathLike) -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        return tomllib.loads(as_path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise CreoleMTError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
@@ -337,6 +338,8 @@ def _checked_value(name: str, value: Any, annotation: Any, option: Option) -> An
         return bool(value)
     if isinstance(value, str | os.PathLike):
         text = os.fspath(value)
+        if name in _PATHS and text.startswith("~"):  # neither Python nor a TOML file has a shell to expand it
+            text = str(as_path(text))
         if option.choices and text.lower() not in option.choices:
             raise CreoleMTError(
                 f"Unknown {argument(name)} {text!r}. Choose from {', '.join(option.choices)}."
@@ -364,4 +367,4 @@ def _preset_name(value: Any) -> str:
         raise CreoleMTError(
             f"Unknown {argument('preset')} {name!r}. Choose from {', '.join(PRESETS)}, or name a .toml file."
         )
-    return str(Path(name).expanduser().resolve())
+    return str(as_path(name).resolve())

@@ -38,7 +38,7 @@ from creole_mt.training.finetune import Parent, ParentRecord
 from creole_mt.training.state import StopReason, TrainState
 from creole_mt.training.trainer import Callback, Optimization, Trainer, set_seed
 from creole_mt.training.validation import Validator
-from creole_mt.utils.arguments import argument
+from creole_mt.utils.arguments import argument, as_path
 
 log = logging.getLogger(__name__)
 
@@ -198,7 +198,7 @@ class _Setup:
             "out": _absolute(self.run.path),
             "pair": tuple(record.pairs),
             "vocab": record.vocab,
-            "init": _absolute(init) if init and Path(init).expanduser().is_dir() else init,
+            "init": _absolute(init) if init and as_path(init).is_dir() else init,
             "device": self.options.get("device", self.group.device.type),
             "precision": _PRECISIONS[self.dtype],
         }
@@ -241,7 +241,7 @@ class _Setup:
 
 
 def _absolute(path: str | Path) -> str:
-    return str(Path(path).expanduser().resolve())
+    return str(as_path(path).resolve())
 
 
 def _provenance(text: ParallelText) -> Provenance:

@@ -1,4 +1,4 @@
-"""`train`."""
+"""Training: start, fine-tune or resume a run."""
 
 import inspect
 import time

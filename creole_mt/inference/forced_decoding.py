@@ -1,4 +1,4 @@
-"""TargetScores decoding: the model's log-probability of given translations, as fairseq's SequenceScorer."""
+"""Forced decoding: the model's log-probability of given translations, as fairseq's SequenceScorer."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

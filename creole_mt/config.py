@@ -12,7 +12,15 @@ from typing import Annotated, Any
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.layouts import LAYOUTS
-from creole_mt.utils.arguments import PathLike, argument, as_list, as_path, check_type, naming_flags, refuse_unknown
+from creole_mt.utils.arguments import (
+    PathLike,
+    argument,
+    as_list,
+    as_path,
+    check_type,
+    naming_flags,
+    refuse_unknown,
+)
 from creole_mt.utils.languages import Pair, parse_tags
 
 if sys.version_info >= (3, 11):

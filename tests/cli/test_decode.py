@@ -193,7 +193,7 @@ def test_int8_translates_as_fp32_does(cli, kernels):
 
 def test_int8_is_the_default_only_with_a_kernel_and_a_small_model(kernels, monkeypatch):
     def is_int8():
-        return pipeline.Engine.load(None, "cpu").model.network.projection is not None
+        return pipeline.Engine.load(None, "cpu").model.network.output_projection is not None
 
     assert is_int8() == bool(kernels and kernels.name != "portable")
     monkeypatch.setattr(placement, "_MOST_PARAMETERS_FOR_INT8", 1_000)

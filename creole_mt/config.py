@@ -98,6 +98,10 @@ class TrainConfig:
     word_swaps: Annotated[
         float | None, _probability("Probability of replacing a word and its translation with another pair.")
     ] = None
+    typing_noise: Annotated[
+        float | None,
+        _probability("Share of sources retyped as people type: no accents, other case, and so on."),
+    ] = None
     average_steps: Annotated[
         int | None, Option("Keep an EMA of the weights, over about this many steps.", minimum=2)
     ] = None
@@ -251,6 +255,8 @@ def fit_to_corpus(config: TrainConfig, tokens_per_epoch: int, has_accepted_sets:
     large = tokens_per_epoch > 1_200_000
     if config.made_up_names is None:
         config = replace(config, made_up_names=0.0 if has_accepted_sets else 0.1)
+    if config.typing_noise is None:
+        config = replace(config, typing_noise=0.0 if has_accepted_sets else 0.15)
     if config.word_swaps is None:
         config = replace(config, word_swaps=0.0 if has_accepted_sets or large else 0.5)
     if config.dropout is None:

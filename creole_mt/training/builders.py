@@ -71,7 +71,7 @@ def build_dataset(
 
 
 def build_augmenter(dataset: Dataset, config: TrainConfig) -> Augmenter | None:
-    if not (config.subword_dropout or config.made_up_names or config.word_swaps):
+    if not (config.subword_dropout or config.made_up_names or config.word_swaps or config.typing_noise):
         return None
     directions = range(len(dataset.directions) if config.word_swaps else 0)
     word_swaps = [WordSwaps(dataset.sample_text(direction, _ALIGNED_CELLS)) for direction in directions]

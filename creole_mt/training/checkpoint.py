@@ -74,7 +74,7 @@ def _migrate_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """Format 1 lacks some options, and has null for the whole vocabulary."""
     if "mergeable_batches" not in settings:
         settings["mergeable_batches"] = load_preset(settings["preset"]).mergeable_batches
-    return {"word_swaps": 0.0, **settings, "vocab_size": settings["vocab_size"] or 0}
+    return {"word_swaps": 0.0, "typing_noise": 0.0, **settings, "vocab_size": settings["vocab_size"] or 0}
 
 
 @dataclass

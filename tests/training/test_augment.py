@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from creole_mt.config import TrainConfig
 from creole_mt.tokenization.build import count_words, train_vocabulary
 from creole_mt.tokenization.vocabulary import PAD, Vocabulary
-from creole_mt.training.data.augment import Augmenter, shared_names
+from creole_mt.training.data.augment import Augmenter, add_typing_noise, shared_names
 from creole_mt.training.data.dataset import make_dataset
 from creole_mt.training.data.encoded import encode
 from creole_mt.training.data.sampler import BatchSampler
@@ -59,6 +59,27 @@ def test_pieces_come_apart_but_never_past_the_models_positions():
     longest = max(map(len, SIDES))
     assert len(varied(0, subword_dropout=0.9)[1]) > longest
     assert varied(0, subword_dropout=0.9, max_length=longest) == SIDES
+
+
+def test_typing_noise_covers_how_people_type_and_keeps_the_targets_spelling():
+    row = "Pòl pa ka fè l’ jodi a.", "Paul can’t do it today."
+    drawn = {add_typing_noise(row, Random(seed)) for seed in range(3_000)}
+    assert ("pol pa ka fe l' jodi a", row[1][:-1]) in drawn and ("PÒL PA KA FÈ L' JODI A.", row[1]) in drawn
+    for source, target in drawn:
+        assert (
+            "".join(filter(str.isalpha, source.lower())).translate({242: "o", 232: "e"}) == "polpakafeljodia"
+        )
+        assert row[1][:-1] in target and ("." in source) == ("." in target)
+        assert ("•" in source) == ("•" in target)
+
+
+def test_typing_noise_leaves_the_marks_of_other_scripts():
+    assert all("が" in add_typing_noise(("が", "x"), Random(seed))[0] for seed in range(20))
+
+
+def test_typing_noise_reaches_its_share_of_the_pairs():
+    changed = sum(varied(seed, typing_noise=0.3) != SIDES for seed in range(500))
+    assert 100 < changed < 170
 
 
 def test_two_processes_vary_an_update_as_one_does():

@@ -1,6 +1,7 @@
-"""Data augmentation: made-up names, word swaps and subword dropout, drawn anew for each sampled pair."""
+"""Data augmentation: made-up names, word swaps, typing noise and subword dropout."""
 
 import re
+import string
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -26,6 +27,14 @@ _WORD = re.compile(r"([^\W\d_]+(?:['’][^\W\d_]+)?)")
 _FUNCTION_WORD_FREQUENCY = 0.004  # words above it are mostly grammar, and have no one translation
 _SWAPS_FROM_DICTIONARY = 0.3
 
+_ACCENTS = re.compile("[\u0300-\u036f]")  # the marks of other scripts are parts of their letters
+_KEYBOARD_PUNCTUATION = str.maketrans(
+    {**dict.fromkeys("‘’", "'"), **dict.fromkeys("“”«»", '"'), "—": "-", "…": "..."}
+)
+_TYPESET_PUNCTUATION = str.maketrans({"'": "’", "“": "«", "”": "»", "—": "–"})
+_INVISIBLE = "\u00ad\u200b\u200e"  # a soft hyphen, a zero-width space and a direction mark
+_BULLETS, _EMOJI = "•-*", "😀🙏👍❤"
+
 
 class Augmenter:
     """Applies each augmentation that the config asks for. `word_swaps` has one for each direction."""
@@ -43,6 +52,11 @@ class Augmenter:
             source, target = map(self._vocabulary.decode, pair)
             swapped = self._word_swaps[direction]((source, target), config.word_swaps or 0.0, rng)
             pair = pair if swapped == (source, target) else self._encode(*swapped)
+        if config.typing_noise and rng.random() < config.typing_noise and UNK not in pair[0] + pair[1]:
+            source, target = map(self._vocabulary.decode, pair)
+            noisy = self._encode(*add_typing_noise((source, target), rng))
+            # A parent's vocabulary may lack the plain characters, and has no bytes to fall back on.
+            pair = noisy if all(noisy) and UNK not in noisy[0] + noisy[1] else pair
         if config.subword_dropout:
             pair = self._subword_dropout(pair[0], rng), self._subword_dropout(pair[1], rng)
         # One position stays free for the back-translation tag.
@@ -120,6 +134,33 @@ def _bare_letters(word: str) -> str:
 
 def _replace_names(text: str, replacements: dict[str, str]) -> str:
     return _NAME_OR_NUMBER.sub(lambda match: replacements.get(match[0], match[0]), text)
+
+
+def add_typing_noise(pair: TextPair, rng: Random) -> TextPair:
+    """The source as it might be typed in a message or pasted from a page.
+
+    The target keeps its standard spelling. It loses a final stop, or gains a mark, only if the source does.
+    """
+    source, target = pair
+    if rng.random() < 0.5:
+        source = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", source)))
+    (change_case,) = rng.choices((str.lower, str, string.capwords, str.upper), (50, 42, 5, 3))
+    source = change_case(source)
+    if rng.random() < 0.7:
+        source = source.translate(_KEYBOARD_PUNCTUATION)
+    else:
+        source = source.translate(_TYPESET_PUNCTUATION).replace("fi", "ﬁ", rng.random() < 0.2)
+    if rng.random() < 0.05:
+        index = rng.randrange(len(source) + 1)
+        source = source[:index] + rng.choice(_INVISIBLE) + source[index:]
+    if rng.random() < 0.5 and all(
+        text.endswith(".") and not text.endswith("..") for text in (source, target)
+    ):
+        source, target = source[:-1], target[:-1]
+    if rng.random() < 0.05:
+        template = rng.choice([f"{rng.choice(_BULLETS)} {{}}", f"{{}} {rng.choice(_EMOJI)}"])
+        source, target = template.format(source), template.format(target)
+    return source, target
 
 
 class WordSwaps:

@@ -2,8 +2,40 @@
 
 from pathlib import Path
 
+from creole_mt.errors import CreoleMTError
+
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".odt", ".pdf", ".parquet", ".zip")
+# A `.json` file may also be JSON Lines, which only its content tells.
+DOCUMENTS = {
+    ".docx": "Word", ".md": "Markdown", ".markdown": "Markdown", ".html": "HTML", ".htm": "HTML",
+    ".xhtml": "HTML", ".srt": "SRT", ".vtt": "WebVTT", ".po": "gettext PO", ".pot": "gettext PO",
+    ".xlf": "XLIFF", ".xliff": "XLIFF", ".json": "JSON",
+}  # fmt: skip
+# Documents that would be garbled if they were read as lines: their endings, and what to save them as.
+_UNHANDLED = {
+    "PDF": (".pdf", ".docx"),
+    "PowerPoint": (".ppt .pptx .pptm .pps .ppsx .potx", ".docx or .txt"),
+    "Word 97-2003": (".doc .dot", ".docx"),
+    "Word template or macro": (".docm .dotx .dotm", ".docx"),
+    "OpenDocument": (".odt .ott .fodt .odp", ".docx"),
+    "RTF": (".rtf", ".docx"),
+    "Pages": (".pages", ".docx"),
+    "EPUB": (".epub", ".html or .docx"),
+    "InDesign": (".idml .indd", ".xlf"),
+    "LaTeX": (".tex", ".md or .docx"),
+    "reStructuredText": (".rst", ".md"),
+    "AsciiDoc": (".adoc", ".md"),
+    "MDX": (".mdx", ".md"),
+    "SubStation Alpha": (".ass .ssa", ".srt or .vtt"),
+    "SubViewer": (".sbv", ".srt or .vtt"),
+    "TTML": (".ttml .dfxp", ".srt or .vtt"),
+    "compiled gettext": (".mo", ".po"),
+    "Trados or memoQ": (".sdlxliff .mqxliff", ".xlf"),
+    "XML": (".xml .resx", ".xlf or .po"),
+    "YAML": (".yaml .yml", ".json or .po"),
+    "string resource": (".properties .strings .arb", ".xlf or .po"),
+}
 
 
 def suffix_of(path: Path) -> str:
@@ -17,3 +49,30 @@ def is_workbook(path: Path) -> bool:
 
 def is_table(path: Path) -> bool:
     return is_workbook(path) or suffix_of(path) in (".csv", ".tsv", ".tmx", *JSON_LINES, *UNREADABLE)
+
+
+def document_format(path: Path) -> str | None:
+    return DOCUMENTS.get(suffix_of(path))
+
+
+def unhandled_format(path: Path) -> str | None:
+    return next((name for name, (ends, _) in _UNHANDLED.items() if suffix_of(path) in ends.split()), None)
+
+
+def refuse_unhandled(path: Path) -> None:
+    if name := unhandled_format(path):
+        raise CreoleMTError(
+            f"{path}: the {name} format ({suffix_of(path)}) cannot be read. Save or convert it as "
+            f"{_UNHANDLED[name][1]}."
+        )
+
+
+def refuse_document(path: Path, takes: str = "plain text, a sentence a line") -> None:
+    """Its markup or time codes would pass for sentences. `takes` says what the option reads instead."""
+    name = document_format(path) or unhandled_format(path)
+    if name and name != "JSON":
+        hint = " `decode` translates a whole document as its input." if document_format(path) else ""
+        raise CreoleMTError(
+            f"{path} is named like a document ({name}, {suffix_of(path)}), and this option takes "
+            f"{takes}.{hint}"
+        )

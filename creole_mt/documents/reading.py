@@ -1,0 +1,100 @@
+"""Reading a document's bytes as text or XML, within limits."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
+from creole_mt.utils.compressed import open_bytes
+
+if TYPE_CHECKING:
+    from lxml.etree import _Element
+
+MAX_TEXT_BYTES = 20_000_000
+MAX_XML_ELEMENTS = 2_000_000
+MAX_DEPTH = 200
+_BLOCK_BYTES = 1 << 16
+
+
+def damaged(name: Path | str, format_name: str, fault: object) -> CreoleMTError:
+    return CreoleMTError(
+        f"{name} cannot be read as {format_name}: {str(fault).rstrip('.')}. Repair it, or save it again "
+        "from the program that made it."
+    )
+
+
+def too_deep(name: Path | str, limit: int = MAX_DEPTH) -> CreoleMTError:
+    return CreoleMTError(f"{name} is nested over {limit} levels deep, which is the limit.")
+
+
+def read_bytes(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        data = stream.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise CreoleMTError(f"{path} is over the limit of {MAX_TEXT_BYTES:,} bytes. Split it into parts.")
+    return data
+
+
+def read_text(path: Path, encoding: str) -> str:
+    """The whole file, with its own line ends and byte order mark."""
+    advice = f"Save it as UTF-8, or name its encoding with {argument('encoding')} (such as cp1252 or utf-16)."
+    try:
+        text = read_bytes(path).decode(encoding)
+    except LookupError:
+        raise CreoleMTError(
+            f"Unknown {argument('encoding', encoding)}. Try utf-8, utf-16 or cp1252."
+        ) from None
+    except UnicodeError as error:
+        readable = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        raise CreoleMTError(
+            f"{path}, line {readable.count(10) + 1}: not valid {encoding}. {advice}"
+        ) from None
+    if "\0" in text:
+        raise CreoleMTError(f"{path} has NUL characters, so it is not {encoding} text. {advice}")
+    return text
+
+
+def parse_xml(
+    data: bytes, name: str, encoding: str | None = None, max_elements: int = MAX_XML_ELEMENTS
+) -> tuple["_Element", int]:
+    """The root and the number of elements. No entity is resolved, and nothing is fetched."""
+    depth = count = 0
+    for event, element in _each_xml_event(data, name, encoding):
+        if event == "end":
+            depth -= 1
+            continue
+        if not count and (dtd := element.getroottree().docinfo.internalDTD) and dtd.entities():
+            raise CreoleMTError(f"{name} declares XML entities, which could expand without limit.")
+        depth, count = depth + 1, count + 1
+        if depth > MAX_DEPTH:
+            raise too_deep(name)
+        if count > max_elements:
+            raise CreoleMTError(
+                f"{name} is over the limit of {MAX_XML_ELEMENTS:,} XML elements. Split it into parts."
+            )
+    return element, count
+
+
+def _each_xml_event(data: bytes, name: str, encoding: str | None) -> Iterator[tuple[str, "_Element"]]:
+    """The events before a syntax error come first, so that our limits speak before the parser's own."""
+    from lxml import etree
+
+    parser = etree.XMLPullParser(
+        ("start", "end"), encoding=encoding, strip_cdata=False,
+        resolve_entities=False, load_dtd=False, no_network=True,
+    )  # fmt: skip
+    try:
+        for start in range(0, len(data), _BLOCK_BYTES):
+            parser.feed(data[start : start + _BLOCK_BYTES])
+            yield from parser.read_events()
+        parser.close()
+    except etree.XMLSyntaxError as error:
+        yield from parser.read_events()
+        raise damaged(name, "XML", error.msg) from None
+    yield from parser.read_events()
+
+
+def local_name(element: "_Element") -> str:
+    """Without its namespace. A comment or a processing instruction has none."""
+    return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""

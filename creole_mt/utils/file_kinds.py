@@ -1,5 +1,6 @@
 """What a file's name says that it is."""
 
+import re
 from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
@@ -51,12 +52,20 @@ def is_table(path: Path) -> bool:
     return is_workbook(path) or suffix_of(path) in (".csv", ".tsv", ".tmx", *JSON_LINES, *UNREADABLE)
 
 
+def _document_suffix(path: Path) -> str:
+    """None for one side of a corpus, such as `train.tex-eng.tex`: many endings are language codes too."""
+    suffix = suffix_of(path)
+    pair = re.search(r"\.([a-z]{3})-([a-z]{3})\.[a-z]{3}$", path.name)
+    return "" if pair and suffix[1:] in pair.groups() else suffix
+
+
 def document_format(path: Path) -> str | None:
-    return DOCUMENTS.get(suffix_of(path))
+    return DOCUMENTS.get(_document_suffix(path))
 
 
 def unhandled_format(path: Path) -> str | None:
-    return next((name for name, (ends, _) in _UNHANDLED.items() if suffix_of(path) in ends.split()), None)
+    suffix = _document_suffix(path)
+    return next((name for name, (endings, _) in _UNHANDLED.items() if suffix in endings.split()), None)
 
 
 def refuse_unhandled(path: Path) -> None:

@@ -69,12 +69,14 @@ XLIFF_1 = """<?xml version="1.0" encoding="UTF-8"?>
 XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" srcLang="en"><file id="f">
 <unit id="done"><segment state="final"><source>Rice</source><target>Diri</target></segment></unit>
 <unit id="new"><notes><note>A note</note></notes>
-<segment><source>Drink <pc id="1">clean</pc> <mrk id="m" translate="no">Acme</mrk><ph id="2"/></source></segment>
+<segment><source>Drink <pc id="1">clean</pc> <mrk id="m" translate="no">Acme</mrk><ph id="2"/></source>
+</segment>
 <ignorable><source> </source></ignorable></unit>
 <unit id="kept" translate="no"><segment><source>Acme</source></segment></unit>
 </file></xliff>"""
 JSON = r"""{
-	"menu": {"open": "Open \"it\"", "list": ["One\nline", 1.50, 1e400, true, null, {"deep": "Caf\u00e9 \ud800"}]},
+	"menu": {"open": "Open \"it\"", "list": ["One\nline", 1.50, 1e400, true, null,
+		{"deep": "Caf\u00e9 \ud800"}]},
 	"icon": "img/logo.png", "empty": "", "files": "{n, plural, one {# file} other {# files}}"
 }"""
 

@@ -19,7 +19,8 @@ PAGE = """<!DOCTYPE html>
 <body><!-- a comment -->
 <h1 title='A "big" title'><a href="/x?a=1&b=2">Boil it</a></h1>
 <p>Drink <b>clean
-   water</b>, run <code>wash <i>-x</i></code> and call <span translate="no">Acme <b translate=yes>now</b></span>.
+   water</b>, run <code>wash <i>-x</i></code> and call
+   <span translate="no">Acme <b translate=yes>now</b></span>.
 <p translate="no">Brand name<p>First line<br>second line <img src=a.png alt=Glass>
 <ul><li class="notranslate">Kept<li>Listed &lt;x1/&gt; item</ul>
 <table><tr><td translate="no">Kept too<td>Cell</table>
@@ -180,8 +181,8 @@ def test_what_the_model_writes_is_shown_as_it_is(seed, block):
 
 
 PIECES = [
-    "word", "word ", " ", "\n", "\n\n", "  \n", "\\\n", "*", "**", "_", "~~", "`", "[", "]", "](u)", "![", "> ", "- ",
-    "# ", "1. ", "\t", "\\*", "&amp;", "<b>", "</b>", "<br>", "|", "\n|-|\n", ".", "[ref]",
+    "word", "word ", " ", "\n", "\n\n", "  \n", "\\\n", "*", "**", "_", "~~", "`", "[", "]", "](u)", "![",
+    "> ", "- ", "# ", "1. ", "\t", "\\*", "&amp;", "<b>", "</b>", "<br>", "|", "\n|-|\n", ".", "[ref]",
 ]  # fmt: skip
 
 

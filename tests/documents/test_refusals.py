@@ -16,8 +16,8 @@ from creole_mt.errors import CreoleMTError
 CUE = "1\n00:00:01,000 --> 00:00:02,000\nHello\n\n"
 UNIT = '<xliff version="1.2"><file><body><trans-unit><source>{}</source></trans-unit></body></file></xliff>'
 TYPES = (
-    '<Types><Override PartName="/word/document.xml" ContentType="application/vnd.openxmlformats-officedocument.'
-    'wordprocessingml.document.main+xml"/></Types>'
+    '<Types><Override PartName="/word/document.xml" ContentType="application/vnd.openxmlformats-'
+    'officedocument.wordprocessingml.document.main+xml"/></Types>'
 )
 FAULTS = [
     ("a.srt", CUE + "2\n00:00:03,000 -> 00:00:04,000\nBye\n", "line 5"),
@@ -87,9 +87,13 @@ def test_the_size_limit_counts_unpacked_bytes(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "output", "message"),
-    [("a.srt", "b.vtt", "must end in .srt"), ("a.md", "b.txt", ".md or .markdown"), ("a.docx", None, "needs an"),
-     ("a.md", "a.md", "overwrite")],
-)  # fmt: skip
+    [
+        ("a.srt", "b.vtt", "must end in .srt"),
+        ("a.md", "b.txt", ".md or .markdown"),
+        ("a.docx", None, "needs an"),
+        ("a.md", "a.md", "overwrite"),
+    ],
+)
 def test_an_output_must_fit(name, output, message):
     Path(name).touch()
     with pytest.raises(CreoleMTError, match=message):
@@ -99,7 +103,7 @@ def test_an_output_must_fit(name, output, message):
 SAMPLES = {
     "a.srt": CUE + "2\n00:00:03,000 --> 00:00:04,000\n- <i>One</i>\n- Two\n",
     "a.vtt": "WEBVTT\n\nNOTE a\n\nid\n00:01.000 --> 00:02.000 line:0\n<v A>One &amp; two\n",
-    "a.po": '#, c-format\nmsgctxt "a"\nmsgid "b\\n"\nmsgid_plural "c"\nmsgstr[0] ""\nmsgstr[1] "d"\n#~ msgid "e"\n',
+    "a.po": '#, x\nmsgctxt "a"\nmsgid "b\\n"\nmsgid_plural "c"\nmsgstr[0] ""\nmsgstr[1] "d"\n#~ msgid "e"\n',
     "a.json": '{"a": ["b \\u00e9", 1], "c": {"d": "e"}}',
     "a.html": '<![CDATA[a]]><p title=a lang="en">b <b>c</b><!-- d --><br/><script>e</script>&amp;',
     "a.md": '> a **b** [c](d "e")  \n> ![f][g] <b title="h">i</b>\n\n|a|\n|-|\n|b|\n\n[g]: h "i"\n',

@@ -34,12 +34,13 @@ PARAGRAPHS = [
     + run("clean", "<w:b/>") + run(" ") + run("water", "<w:b/>") + run(" daily."),
     run("See ") + f'<w:hyperlink w:anchor="top">{run("the guide")}</w:hyperlink>' + run(" on page ")
     + field("PAGE", run("3")) + run(".") + '<w:r><w:footnoteReference w:id="2"/></w:r>',
-    '<w:bookmarkStart w:id="1" w:name="top"/>' + run("All in italics.", "<w:i/>") + '<w:bookmarkEnd w:id="1"/>',
+    '<w:bookmarkStart w:id="1" w:name="top"/>' + run("All in italics.", "<w:i/>")
+    + '<w:bookmarkEnd w:id="1"/>',
     "<w:r><w:t>Name</w:t><w:tab/><w:t>first</w:t><w:br/><w:t>second</w:t></w:r>",
     run("Type ") + run("wash -x", '<w:rStyle w:val="VerbatimChar"/>') + run(" or &lt;x1/&gt; here"),
     run("Open ") + field(' HYPERLINK "http://a.b" ', run("this site")) + field("AUTHOR", run("Anne")),
-    f"<w:r><w:pict><v:shape><v:textbox><w:txbxContent><w:p>{run('In a box')}</w:p></w:txbxContent></v:textbox>"
-    "</v:shape></w:pict></w:r>",
+    f"<w:r><w:pict><v:shape><v:textbox><w:txbxContent><w:p>{run('In a box')}</w:p></w:txbxContent>"
+    "</v:textbox></v:shape></w:pict></w:r>",
     run("Bold", "<w:b/>") + f'<w:ins w:id="3" w:author="A">{run(" added")}</w:ins>'
     '<w:del w:id="4" w:author="A"><w:r><w:delText>removed</w:delText></w:r></w:del>',
 ]  # fmt: skip
@@ -57,7 +58,8 @@ def leaflet(tmp_path_factory):
     document.add_picture(picture)._inline.docPr.set("descr", "A glass")
     document.sections[0].header.paragraphs[0].text = "The header"
     document.sections[0].footer.paragraphs[0].text = "The footer"
-    notes = f'<w:footnotes {NAMESPACES}><w:footnote w:id="2"><w:p>{run("A note")}</w:p></w:footnote></w:footnotes>'
+    note = f'<w:footnote w:id="2"><w:p>{run("A note")}</w:p></w:footnote>'
+    notes = f"<w:footnotes {NAMESPACES}>{note}</w:footnotes>"
     part = Part(
         PackURI("/word/footnotes.xml"), CONTENT_TYPE.WML_FOOTNOTES, notes.encode(), document.part.package
     )
@@ -92,9 +94,10 @@ def skeleton(path):
 def test_segments(leaflet):
     document = open_document(leaflet)
     assert document.segments == [
-        "Safe water", "Drink <g1>clean water</g1> daily.", "See <g1>the guide</g1> on page <x1/>.", "All in italics.",
-        "Name <x1/> first <x2/> second", "Type <x1/> or <x2/> here", "Open <g1>this site</g1><x1/>", "In a box",
-        "Bold <g1>added</g1>", "An item", "A cell", "A glass", "The header", "The footer", "A note",
+        "Safe water", "Drink <g1>clean water</g1> daily.", "See <g1>the guide</g1> on page <x1/>.",
+        "All in italics.", "Name <x1/> first <x2/> second", "Type <x1/> or <x2/> here",
+        "Open <g1>this site</g1><x1/>", "In a box", "Bold <g1>added</g1>", "An item", "A cell", "A glass",
+        "The header", "The footer", "A note",
     ]  # fmt: skip
     assert document.untranslated == {"text(s) in fields": 1, "tracked deletion(s)": 1}
 

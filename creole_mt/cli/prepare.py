@@ -25,12 +25,12 @@ def prepare(
     pair: Annotated[list[str], option("Languages, such as hat-eng. Repeatable, but for files.", "SRC-TGT")],
     out: Annotated[Path, option("The corpus folder to make.", "CORPUS")],
     table: Annotated[
-        list[Path] | None, option("CSV, TSV, xlsx, JSON Lines or TMX. Repeatable.", "FILE")
+        list[Path] | None, option("CSV, TSV, xlsx, JSON Lines, TMX, PO or XLIFF. Repeatable.", "FILE")
     ] = None,
     src_column: Annotated[str | None, option(_COLUMN_HELP.format("source"), "NAME")] = None,
     tgt_column: Annotated[str | None, option(_COLUMN_HELP.format("target"), "NAME")] = None,
     src_file: Annotated[
-        list[Path] | None, option("Source text, a sentence a line. Repeatable.", "FILE")
+        list[Path] | None, option("Source text, a sentence a line, or subtitles. Repeatable.", "FILE")
     ] = None,
     tgt_file: Annotated[list[Path] | None, option("Its translation, line for line.", "FILE")] = None,
     src_bible: Annotated[Path | None, option(_BIBLE_HELP.format("source"), "PATH")] = None,

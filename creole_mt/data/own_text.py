@@ -7,6 +7,7 @@ from pathlib import Path
 from creole_mt.data.catalogue import Source
 from creole_mt.data.cleaning import Cleaner, quality_warnings
 from creole_mt.data.corpus import Example, PreparedPair, spooled
+from creole_mt.data.document_pairs import entry_pairs, is_bilingual, is_subtitles, subtitle_pairs
 from creole_mt.data.splits import hold_out, remove_held_out_from_training
 from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.opening import open_table
@@ -56,7 +57,12 @@ def read_own_text(
 def _complete_pairs(
     prepared: PreparedPair, paths: Files, name: str, options: ReadOptions
 ) -> Iterator[Example]:
-    if len(paths) == 1:
+    if len(paths) == 1 and is_bilingual(paths[0]):
+        columns = options.src_column, options.tgt_column
+        rows, unit = entry_pairs(prepared, paths[0], name, options.encoding, columns), "entry"
+    elif len(paths) == 2 and any(map(is_subtitles, paths)):
+        rows, unit = subtitle_pairs(prepared, paths, name, options.encoding), "cue"
+    elif len(paths) == 1:
         rows, unit = _table_rows(prepared, paths[0], name, options), "row"
     else:
         rows, unit = _line_rows(prepared, paths, name, options.encoding), "line"

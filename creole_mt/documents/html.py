@@ -48,6 +48,7 @@ _IMPLIED_ENDS = {
     "thead": (_names("tbody tfoot"), _names("table")),
     "tbody": (_names("tbody tfoot"), _names("table")),
     "option": (_names("option optgroup"), _names("select")),
+    "a": (_names("a"), _names("td th")),
     "head": (_names("body"), _names("")),
 }
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+)))?""")

@@ -6,6 +6,7 @@ pysubs2 reads the time codes. It does not write the file, as it would drop cue n
 import html
 import re
 from abc import abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -69,7 +70,8 @@ def _line_breaks(text: str, count: int) -> list[int]:
     """
     spaces = [found.start() for found in re.finditer(r"(?<=\S) (?![-‐–—>\s]|\d*\s*$)", text)]
     ideal = [len(text) * line / count for line in range(1, count)] if spaces else []
-    return sorted({min(spaces, key=lambda space: abs(space - place)) for place in ideal})
+    halfway = [(left + right) / 2 for left, right in pairwise(spaces)]
+    return sorted({spaces[bisect_left(halfway, place)] for place in ideal})
 
 
 def _escape_vtt(text: str) -> str:

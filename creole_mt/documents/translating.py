@@ -53,6 +53,8 @@ def translate_document(
     """Translate and write it. A segment that comes again is translated once."""
     distinct, translations = list(dict.fromkeys(document.segments)), dict[str, str]()
     log.info("%s: %d segment(s) to translate from %s into %s.", document.path, len(document.segments), *pair)
+    if not distinct:
+        log.warning("%s has no text to translate, so the output is a copy.", document.path)
     logger = logging.getLogger("creole_mt")
     with (
         tqdm(desc="Translating", total=len(distinct), unit=" segments", leave=False, disable=None) as bar,

@@ -81,6 +81,10 @@ def refuse_document(path: Path, takes: str = "plain text, a sentence a line") ->
     name = document_format(path) or unhandled_format(path)
     if name and name != "JSON":
         hint = " `decode` translates a whole document as its input." if document_format(path) else ""
+        if name in ("gettext PO", "XLIFF"):
+            hint += " `prepare` reads it as a table."
+        elif name in ("SRT", "WebVTT"):
+            hint += " `prepare` reads two subtitle files as the two sides."
         raise CreoleMTError(
             f"{path} is named like a document ({name}, {suffix_of(path)}), and this option takes "
             f"{takes}.{hint}"

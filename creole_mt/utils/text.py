@@ -14,7 +14,7 @@ from typing import TypeVar
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.compressed import open_bytes
-from creole_mt.utils.file_kinds import is_table, suffix_of
+from creole_mt.utils.file_kinds import is_table, refuse_document, suffix_of
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +67,7 @@ def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str = "utf-8") 
 
 
 def each_raw_line(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+    refuse_document(path)
     with open_bytes(path) as stream:
         for block in stream_lines(stream, str(path), encoding):
             yield from block
@@ -112,6 +113,7 @@ def split_ids(raw_lines: Sequence[str]) -> tuple[list[str] | None, list[str]]:
 
 def refuse_table(path: Path, encoding: str) -> None:
     """Refuse a table where plain text is expected: its rows would pass for sentences."""
+    refuse_document(path)
     if is_table(path) and not (suffix_of(path) == ".tsv" and has_ids(each_raw_line(path, encoding))):
         raise CreoleMTError(
             f"{path} is named like a table, and this option takes plain text. Save the column as a .txt "

@@ -10,12 +10,13 @@ from creole_mt.data.tables.json_lines import JsonLines
 from creole_mt.data.tables.sheet import TableFile
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.compressed import check_zip
-from creole_mt.utils.file_kinds import JSON_LINES, UNREADABLE, is_workbook, suffix_of
+from creole_mt.utils.file_kinds import JSON_LINES, UNREADABLE, is_workbook, refuse_document, suffix_of
 from creole_mt.utils.text import count_lines
 
 
 def check_table(path: Path, encoding: str) -> None:
     """Refuse what cannot be read, whatever its columns."""
+    refuse_document(path, "a table, such as xlsx or CSV")
     suffix = suffix_of(path)
     if suffix in (*UNREADABLE, ".tmx"):
         raise CreoleMTError(f"{path}: a {suffix} file cannot be read here. Save the table as xlsx or CSV.")

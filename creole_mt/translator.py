@@ -9,6 +9,8 @@ from creole_mt.data.staple_files import Prompt
 from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.opening import open_table
 from creole_mt.data.tables.translating import check_output, source_blocks, write_translations
+from creole_mt.documents import formats, translating
+from creole_mt.documents.base import Document
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.paraphrase import Paraphraser
 from creole_mt.inference.pipeline import Engine, Translation, clean_lines
@@ -190,6 +192,33 @@ class Translator:
         )
         columns = n * max(len(parse_methods(options.get("method"))), 1)
         write_translations(opened, target, pair.tgt, columns, translations)
+
+    @type_checked
+    def translate_document(
+        self,
+        document: PathLike | Document[Any],
+        output: PathLike,
+        src: str | None = None,
+        tgt: str | None = None,
+        *,
+        encoding: str = "utf-8",
+        **options: Any,
+    ) -> translating.DocumentResult:
+        """Copy a Word, Markdown, HTML, subtitle, PO, XLIFF or JSON file to `output`, translating its text.
+
+        `options` are the search options of `translate`. Paragraphs are split into sentences.
+        """
+        path = document.path if isinstance(document, Document) else as_path(document)
+        target = None if Path(output) == Path("-") else as_path(output)
+        formats.check_output(path, target)
+        if not isinstance(document, Document):  # the command opens it before the model loads
+            document = formats.open_document(path, encoding)
+        pair = translating.choose_direction(document, src, tgt, self._engine.direction)
+        options = {"split_sentences": True} | options
+        self.translate([], *pair, **options)  # Bad options are refused even if there is no text.
+        return translating.translate_document(
+            document, target, pair, lambda segments: self.translate(segments, *pair, **options)
+        )
 
     @type_checked
     def select(

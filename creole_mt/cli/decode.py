@@ -1,11 +1,13 @@
 """`decode` and `paraphrase`: they check their flags before torch or a model loads, and call `Translator`."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import creole_mt
+from creole_mt.cli.documents import choose_document
 from creole_mt.cli.options import (
     Anchors,
     BatchSize,
@@ -37,7 +39,7 @@ from creole_mt.data.tables.opening import check_table
 from creole_mt.data.tables.translating import check_output
 from creole_mt.errors import CreoleMTError
 from creole_mt.search.options import DEFAULT_PIVOTS, check_paraphrase_options, check_threshold, plan_searches
-from creole_mt.utils.file_kinds import is_table
+from creole_mt.utils.file_kinds import is_table, refuse_document
 from creole_mt.utils.languages import parse_tags
 from creole_mt.utils.storage import refuse_overwriting
 
@@ -58,7 +60,13 @@ def decode(
     ensemble: Ensemble = None,
     src: Source = None,
     tgt: Target = None,
-    input: Input = None,
+    input: Annotated[
+        Path | None,
+        option(
+            "Lines, STAPLE prompts, or docx, md, html, srt, vtt, po, xlf or json.  [default: standard input]",
+            "FILE",
+        ),
+    ] = None,
     output: Output = None,
     table: Annotated[
         Path | None, option("A CSV, TSV, xlsx or JSON Lines file, to write back with a new column.", "FILE")
@@ -98,12 +106,13 @@ def decode(
     precision: Precision = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Translate lines of text, or list their n best translations.
+    """Translate lines of text or a document, or list each line's n best translations.
 
     With --nbest above 1, text output is: line number TAB score TAB translation.
 
     \b
     echo "Bondye renmen tout moun." | creole-mt decode --nbest 50
+    creole-mt decode --input leaflet.docx --output translated.docx
     creole-mt decode --table lessons.xlsx --split-sentences --output translated.xlsx
     creole-mt decode --format staple --selector runs/selector --input prompts.txt
     """
@@ -127,12 +136,17 @@ def decode(
         "device": device, "precision": precision, "batch_size": batch_size, "layout": layout,
         "tags": parse_tags(tag or []), "ensemble": ensemble or (),
     }  # fmt: skip
+    load = cache(lambda: creole_mt.Translator.load(model, **loading))
+
+    if document := choose_document(context, input, output, encoding, lambda: load().direction(src, tgt).src):
+        del options["threshold"], options["split_sentences"]
+        load().translate_document(document, output or "-", src, tgt, **options)
+        return
 
     if table := _choose_table(context, table, input, column):
         check_table(table, encoding)
         check_output(table, None if output == Path("-") else output)
-        translator = creole_mt.Translator.load(model, **loading)
-        translator.translate_table(
+        load().translate_table(
             table, output or "-", src, tgt, column=column, n=nbest, encoding=encoding, **options
         )
         return
@@ -144,7 +158,7 @@ def decode(
                 reader, writer, selector, anchors or [], keep, model, loading, src, tgt, encoding
             )
             return
-        translator = creole_mt.Translator.load(model, **loading)
+        translator = load()
         src, tgt = translator.direction(src, tgt)
         options["token_scores"] = writer.format == "fairseq"
         for block in reader.blocks():
@@ -195,6 +209,8 @@ def paraphrase(
     check_paraphrase_options(nbest, pivots)
     if format.lower() == "fairseq":
         raise CreoleMTError("--format fairseq is for `decode`: a paraphrase has no score for each token.")
+    if input:
+        refuse_document(input)
     if input and is_table(input):
         raise CreoleMTError(f"{input} is a table, and `paraphrase` takes a sentence a line.")
     tags = parse_tags(tag or [])

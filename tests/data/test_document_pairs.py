@@ -99,7 +99,8 @@ def test_subtitles_are_paired_by_time(cli):
     write_cues("b.vtt", ENGLISH)
     result = cli(*prepare("hat-eng", "--src-file", "a.srt", "--tgt-file", "b.vtt"))
     assert pairs("hat-eng") == [
-        RICE, ("Wa a rive nan vil la.", "The king reached the city."), ("Ki moun? Se mwen.", "Who? It is me."),
+        RICE, ("Wa a rive nan vil la.", "The king reached the city."),
+        ("Ki moun? Se mwen.", "Who? It is me."),
     ]  # fmt: skip
     assert "1: cue with no partner in time" in result.out + result.err
 

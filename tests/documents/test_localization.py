@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import polib
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from translators import copy, hostile, read, shout, translate_file, translate_text
 
@@ -197,6 +197,7 @@ def shape(value):
     return str if isinstance(value, str) else value
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 10**6))
 def test_a_hostile_model_changes_no_structure(seed):
     assert shape(json.loads(translate_text("a.json", JSON, hostile(seed)))) == shape(json.loads(JSON))

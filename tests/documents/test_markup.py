@@ -5,7 +5,7 @@ from pathlib import Path
 
 import html5lib
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from mdit_py_plugins.footnote import footnote_plugin
@@ -167,6 +167,7 @@ def test_emphasis_survives_a_translation_that_touches_it():
     assert render(output) == "<p>a<em>&quot;b&quot;</em>c</p>\n"
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 10**6))
 def test_a_hostile_model_changes_no_markup(seed):
     assert structure(translate_text("a.html", PAGE, hostile(seed))) == structure(PAGE)

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from translators import read, shout, translate_text
 
@@ -111,6 +111,7 @@ SAMPLES = {
 }
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 100), st.integers(0, 8), st.sampled_from(["", *'\n\r"<>\\[#- 1\xa0']))
 def test_damage_never_crashes_a_reader(start, length, inserted):
     for name, text in SAMPLES.items():

@@ -179,10 +179,8 @@ def beam_step(
     """
     if kernels := kernels_for(beams.logprobs.device):
         return _compiled_beam_step(kernels, logits, beams, constraints, options)
-    logprobs, so_far = (
-        expand_logits(logits).log_softmax(dim=2, dtype=torch.float32),
-        beams.logprobs[:, :, None],
-    )
+    logprobs = expand_logits(logits).log_softmax(dim=2, dtype=torch.float32)
+    so_far = beams.logprobs[:, :, None]
     totals = logprobs.add_(so_far) if logprobs.shape[1] == options.beam else logprobs + so_far  # [B, K, V]
     constraints.apply(totals, beams.prefixes, beams.at_max_length)
     # A finished hypothesis takes no place in the beam.

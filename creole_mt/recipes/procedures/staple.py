@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -93,7 +94,11 @@ def cross_validation(runner: Runner, folder: str | None = None, *, only: str | N
     if runner.dry_run:
         return
 
+    failed = threading.Event()
+
     def run_fold(system: str, fold: str) -> None:
+        if failed.is_set():
+            return
         log = _RUNS / f"fold{fold}/{system}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
         recipe = runner.recipe.path.with_name("fold.toml")
@@ -102,6 +107,7 @@ def cross_validation(runner: Runner, folder: str | None = None, *, only: str | N
         with log.open("ab") as file:
             status = subprocess.run(command, stdout=file, stderr=file, env=one_thread).returncode
         if status:
+            failed.set()
             raise CreoleMTError("\n".join([f"A fold failed. {log} ends:", *runner.lines_of(log)[-3:]]))
         runner.note(f"{system}, fold {fold}: done")
 

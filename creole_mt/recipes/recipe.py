@@ -73,7 +73,7 @@ def _checked_recipe(path: Path, content: dict[str, Any], procedures: Mapping[str
         raise CreoleMTError(f"The procedure `{chosen}` takes no `languages`.")
 
     refuse_unknown(content, [*_HEADER, *(name.partition(".")[0] for name in procedure.tables)], "key")
-    tables = {}
+    tables: dict[str, dict[str, Any]] = {}
     for step, table in content.items():
         check_type(f"`{step}`", table, Mapping[str, Any])
         # `weight` and `tag` are the only options whose value may be a table.

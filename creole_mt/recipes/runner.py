@@ -287,7 +287,7 @@ class Runner:
             return make()
         key, key_file = cache_key(inputs, settings).encode(), result.with_name(f".{result.name}.key")
         if (
-            all(Path(path).exists() for path in (key_file, result, *by_products))
+            all(path.exists() for path in (key_file, result, *map(Path, by_products)))
             and key_file.read_bytes() == key
         ):
             return None

@@ -3,6 +3,7 @@
 import shlex
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from creole_mt.recipes.runner import Runner
 
@@ -13,7 +14,7 @@ def whole_job(runner: Runner) -> None:
     """Each of the main commands in turn, offline, on a synthetic sample."""
     sample, corpus, vocab = _FOLDER / "sample", str(_FOLDER / "corpus"), None
     run = Path(runner.take("out") or "runs/demo")
-    model = {"model": run, **runner.device_options}
+    model: dict[str, Any] = {"model": run, **runner.device_options}
     source, prompts = sample / "test.hat", sample / "test.gold.txt"
 
     runner.say("== 1/6 Prepare a model-written, synthetic Haitian-English sample")

@@ -50,7 +50,7 @@ def submission(runner: Runner, archive: str, track: str, *, no_aws: bool = False
         work / "submission.zip",
         f"results/test.{track}.pred.txt",
     )
-    sources = {"model": run, "anchors": anchors, **runner.device_options}
+    sources: dict[str, Any] = {"model": run, "anchors": anchors, **runner.device_options}
     fitting = {**sources, **runner.recipe.table("fit-selector"), "gold": dev, "train": train, "out": selector}
     choices = [files / f"test.{track}.{kind}.txt" for kind in ("prompts", "gold", "aws")]
     prompts = next((path for path in choices if path.is_file()), choices[0])
@@ -151,7 +151,7 @@ def one_fold(runner: Runner, folder: str, system: str, fold: str) -> None:
         source, inputs = {"model": model}, [model / "best", seen, unseen]
         fitting = {**source, "gold": unseen, "train": [seen, _SINGLES], "out": selector}
     fitting |= runner.recipe.table("fit-selector", system)
-    decoding = {**source, "selector": selector, "input": prompts}
+    decoding: dict[str, Any] = {**source, "selector": selector, "input": prompts}
 
     def decode() -> None:
         runner.command("decode", format="staple", **decoding, output=run / f"{system}.expected-f1.txt")

@@ -140,6 +140,7 @@ def one_fold(runner: Runner, folder: str, system: str, fold: str) -> None:
     data, run = _DATA / f"fold{fold}", _RUNS / f"fold{fold}"
     selector, prompts = run / f"{system}-selector", data / "scored.prompts.txt"
     source: dict[str, Any]
+    fitting: dict[str, Any]
     if system == "anchor":
         anchors = [Path(folder, f"{split}.en_pt.aws_baseline.pred.txt") for split in ("dev", "train")]
         source, inputs = {"anchors": anchors[0]}, [*anchors, data / "rest.gold.txt"]

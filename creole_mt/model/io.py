@@ -17,6 +17,7 @@ from creole_mt.model.locate import CONFIG, PROVENANCE, WEIGHTS
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
+from creole_mt.tokenization.seen_words import SeenWords
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair, language
@@ -57,6 +58,7 @@ class Model:
     decoding: DecodingDefaults
     provenance: Provenance
     dev_scores: dict[str, float] = field(default_factory=dict)
+    seen_words: SeenWords | None = field(default=None, kw_only=True)  # None for an older or imported model
 
     def direction(self, src: str | None, tgt: str | None) -> Pair:
         """The first trained direction that fits the languages given."""
@@ -122,6 +124,8 @@ def save_model(model: Model, folder: Path) -> None:
         write_record(partial / CONFIG, "model", FORMAT_VERSION, config)
         write_record(partial / PROVENANCE, "provenance", FORMAT_VERSION, asdict(model.provenance))
         save_vocabulary(model.vocabulary, partial)
+        if model.seen_words:
+            model.seen_words.save(partial)
         save_weights(model, partial)
 
 
@@ -146,4 +150,5 @@ def load_model(folder: Path) -> Model:
             raise CreoleMTError(f"{folder / WEIGHTS} does not have the shape that {CONFIG} gives.") from None
     if len(vocabulary) != network.config.vocab_size:
         raise CreoleMTError(f"The vocabulary in {folder} is not the one that this model was trained with.")
-    return Model(network, vocabulary, directions, decoding, provenance, json.loads(metadata.get("dev", "{}")))
+    scores = json.loads(metadata.get("dev", "{}"))
+    return Model(network, vocabulary, directions, decoding, provenance, scores, seen_words=SeenWords.load(folder))

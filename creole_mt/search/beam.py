@@ -55,6 +55,9 @@ class NBestList:
         self._by_text: dict[str, Hypothesis] = {}
         self.score_to_beat = -math.inf
 
+    def __contains__(self, text: str) -> bool:
+        return text in self._by_text
+
     def add(self, hypothesis: Hypothesis) -> None:
         if duplicate := self._by_text.get(hypothesis.text):
             if duplicate.score >= hypothesis.score:

@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from creole_mt.model.paged_kv_cache import spread
+from creole_mt.model.transformer import expand_logits
 from creole_mt.search.beam import Decoder, Hypothesis, NBestList
 from creole_mt.search.constraints import Constraints, TargetVocabulary
 from creole_mt.search.options import SearchOptions
@@ -92,7 +92,7 @@ def constrained_beam_search(
         tokens = torch.cat([phrase_tokens, free_tokens], dim=2).flatten(1)[rows].gather(1, chosen)
         prefixes = torch.cat([prefixes[rows[:, None], parents], tokens[:, :, None]], dim=2)
         decoder.reorder(rows, parents if length else torch.zeros_like(parents))
-        logits = spread(decoder.step(tokens))
+        logits = expand_logits(decoder.step(tokens))
     return [nbest.hypotheses for nbest in results]
 
 
@@ -108,7 +108,7 @@ def _tabulate(phrases: Sequence[Phrases]) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _allocate(scores: Tensor, banks: Tensor, beam: int) -> Tensor:
-    """The candidates [B, K] that stay: each bank's best, from the fullest bank down, then its second best..."""
+    """The candidates [B, K] that stay: each bank's best, fullest bank first, then the second best."""
     scores, order = scores.sort(dim=1, descending=True, stable=True)
     banks, count = banks.gather(1, order), int(banks.max()) + 1
     rank_in_bank = F.one_hot(banks, count).cumsum(dim=1).gather(2, banks[:, :, None])[:, :, 0]

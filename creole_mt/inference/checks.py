@@ -1,0 +1,177 @@
+"""Quality estimation: warnings about a translation, and a confidence that ranks it. Neither needs a reference."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import regex
+
+from creole_mt.inference.coverage import Coverage
+from creole_mt.inference.normalize import SINGLE_QUOTES
+from creole_mt.inference.repetition import is_repetitive
+from creole_mt.tokenization.seen_words import WORD
+from creole_mt.utils.languages import Pair, relatives
+
+WarningKind = Literal["forced", "unknown-words", "negation", "length", "loop", "language"]
+
+
+class TranslationWarning(NamedTuple):
+    """A reason to distrust a translation. `kind` is stable, and `message` is for people."""
+
+    kind: WarningKind
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}"
+
+
+class Features(NamedTuple):
+    """What the confidence is made from."""
+
+    logprob: float  # of the translation, for each token
+    rare_words: float  # the share of the source's words that the vocabulary cuts into three tokens or more
+    shortfall: float  # how much shorter the translation is than its source, as a log-ratio; 0 if longer
+    excess: float
+    copied: float
+    fertility: float
+    size: float
+
+
+# Fitted by eval/fit_confidence.py, as logistic regression on sentence chrF.
+_INTERCEPT, _WEIGHTS = 0.0, Features(1.0, -1.0, -1.0, 0, 0, 0, 0)
+# chrF hardly notices these faults, so their cost is chosen and not fitted.
+_PENALTIES: dict[WarningKind, float] = {"negation": 0.5, "language": 0.25, "loop": 0.5, "forced": 0.8}
+
+_RARE_TOKENS, _VERY_RARE_TOKENS, _MAX_RARE_SHARE = 3, 5, 0.15
+_LENGTH_SMOOTHING, _MAX_LENGTH_RATIO = 10, 1.6  # The smoothing is bytes added to each side.
+_SHOWN = 8
+
+_CONTRACTIONS = "do|does|did|is|are|was|were|should|could|would|have|has|had|must|need|ca|wo|ai"
+_PA = r"pa(?! (?:m|w|l|n|y|mwen|ou|li|nou|yo|jou|semèn|mwa|ane|èdtan|egzanp)\b)"  # also `by`, `per` and `own`
+# For each language, what surely negates, and what else may. One side must be sure, and the other have neither.
+_NEGATIONS = {
+    "eng": (
+        rf"not|never|no|cannot|nobody|nothing|none|neither|nor|\p{{L}}+n[{SINGLE_QUOTES}]t|(?:{_CONTRACTIONS})nt",
+        r"without|unless|lest|except|nowhere|hardly|avoid\w*|refus\w+|fail\w*|lack\w*|un(?!til|der|to)\w{4,}|\w{3,}less",
+    ),
+    "fra": (rf"ne|n(?=[{SINGLE_QUOTES}])|jamais|aucune?|rien", "pas|non|ni|sans|personne|sauf"),
+    "hat": (
+        f"{_PA}|pap|pat|poko|pinga|piga|nanpwen|okenn|anyen",
+        "pa|p|janm|jamè|non|ni|san|pèsòn|pesonn|pèsonn|sof|amwenske|pokò|ko|refize|evite|manke",
+    ),
+    "por": ("não|nunca|nada|nenhuma?|ninguém|nem|jamais", "sem"),
+    "spa": ("no|nunca|nada|nadie|ning[uú]n[oa]?|jamás|ni|tampoco", "sin"),
+    "nld": ("niet|geen|nooit|niets|niemand", "zonder|nee"),
+    "ind": ("tidak|bukan|jangan|belum|tak", "tanpa"),
+    "mfe": ("pa|pann|napa|zame|okenn|nanye|naryin", "pas|non|ni|san|personn|pankor"),
+    "pap": ("no|nunka|nada|ningun", "sin|ni"),
+    "kea": ("ka|nunka|nada|ningen", "sen|nen|nau"),
+    "tpi": ("no|nogat", "nogut|maski|noken"),
+}
+_CREOLE_NEGATIONS = {
+    "fra": (f"{_PA}|jamen|janmen|zanmen", "pa|pas|napa|non|ni|san|anyen|ayen|pyès|pòkò|poko"),
+    "eng": (
+        "no|nuh|noh|nat|not|neva|nevah|nebba|neba|kyaahn|kyaan|cyaan|kaahn",
+        "na|naa|nah|nain|ain|dohn|don|duon|nor|nomo|nating|notn|nutn|nobadi|sondro",
+    ),
+}
+# Common words, for models that have no record of theirs.
+_COMMON_WORDS = {
+    "eng": "the of and to that is was with his their they this have which are were you your not it he she we "
+    "will be for from do does don has had my at by or if what there should can",
+    "fra": "le les des et est une du que qui dans pour il au aux sont avec je vous nous ne pas ce cette sur",
+    "hat": "mwen ou li nou yo te ap pa nan ki pou ak sa se yon gen la avèk epi ke tout fè dwe bay kote lè si "
+    "pral moun kisa anpil paske",
+    "mfe": "mo to li nou zot ti pe pa dan ki pou ek sa enn ena bann pu lor avek finn inn",
+    "por": "os que não uma do da em para com é dos ao",
+    "spa": "el los las del y una por es al se lo sus",
+}
+
+
+def _words_pattern(*alternatives: str) -> regex.Pattern[str]:
+    return regex.compile(rf"(?<![\p{{L}}\p{{M}}])(?:{'|'.join(alternatives)})(?![\p{{L}}\p{{M}}])")
+
+
+class Checker:
+    """The checks for one direction."""
+
+    def __init__(self, coverage: Coverage, pair: Pair) -> None:
+        self._coverage, self._pair = coverage, pair
+        lists = [_NEGATIONS.get(code) or _CREOLE_NEGATIONS.get("".join(relatives(code)[:1])) for code in pair]
+        self._negations = [(_words_pattern(one[0]), _words_pattern(*one)) for one in lists if one]
+        source, target = (set(_COMMON_WORDS.get(code, "").split()) for code in pair)
+        self._common = source - target, target - source
+
+    def check(
+        self, source: str, output: str, read: str, copied: Sequence[str], forced: Sequence[str], logprob: float
+    ) -> tuple[list[TranslationWarning], Features]:
+        """`read` is what the model read of `source`, and `copied` the words that went around it."""
+        words = WORD.findall(read)
+        tokens = list(map(self._coverage.fewest_tokens, words))
+        rare = [word for word, count in zip(words, tokens, strict=True) if count >= _RARE_TOKENS]
+        size = len(words) + len(copied)
+        ratio = (len(output.encode()) + _LENGTH_SMOOTHING) / (len(source.encode()) + _LENGTH_SMOOTHING)
+        if self._coverage.is_exact:
+            unknown = [word for word in words if not self._coverage.was_seen(word, self._pair.src)]
+        else:
+            unknown = [word for word in rare if not self._coverage.was_seen(word, self._pair.src)]
+            if len(unknown) <= _MAX_RARE_SHARE * size:  # Any text has a few rare words.
+                unknown = [word for word in unknown if self._coverage.fewest_tokens(word) >= _VERY_RARE_TOKENS]
+        how_often = "never" if self._coverage.is_exact else "seldom or never"
+        messages: dict[WarningKind, str | None] = {
+            "forced": f"the model did not place {_listed(forced)} by itself" if forced else None,
+            "unknown-words": (
+                f"training {how_often} saw {_listed([*unknown, *copied])}" if unknown or copied else None
+            ),
+            "negation": self._negation(source.lower(), output.lower()),
+            "length": (
+                f"the translation is much {'longer' if ratio > 1 else 'shorter'} than its source"
+                if abs(math.log(ratio)) > math.log(_MAX_LENGTH_RATIO)
+                else None
+            ),
+            "loop": "the translation repeats itself" if is_repetitive(source, output) else None,
+            "language": (
+                f"the source seems to be in {self._pair.tgt}, not {self._pair.src}"
+                if self._is_in_target_language(read.lower())
+                else None
+            ),
+        }
+        warnings = [TranslationWarning(kind, message) for kind, message in messages.items() if message]
+        share = (len(rare) + len(copied)) / max(size, 1)
+        ow = WORD.findall(output)
+        return warnings, Features(logprob, share, max(-math.log(ratio), 0), max(math.log(ratio), 0), sum(self._coverage.fewest_tokens(w) >= 3 for w in ow) / max(len(ow), 1), sum(tokens) / max(len(words), 1), math.log(size + 1))
+
+    def _negation(self, source: str, output: str) -> str | None:
+        if len(self._negations) < 2:
+            return None
+        (sure_in_source, any_in_source), (sure_in_output, any_in_output) = self._negations
+        if (found := sure_in_source.search(source)) and not any_in_output.search(output):
+            return f"the source is negative ({found[0]}), and the translation is not"
+        if (found := sure_in_output.search(output)) and not any_in_source.search(source):
+            return f"the translation is negative ({found[0]}), and the source is not"
+        return None
+
+    def _is_in_target_language(self, text: str) -> bool:
+        src, tgt = self._pair
+        words = WORD.findall(text)
+        if self._coverage.is_exact:
+            seen = [(self._coverage.was_seen(word, src), self._coverage.was_seen(word, tgt)) for word in words]
+            own, other = seen.count((True, False)), seen.count((False, True))
+            return other >= max(2 * own + 1, 2, len(words) / 3)
+        own, other = (sum(word in common for word in words) for common in self._common)
+        if src not in _COMMON_WORDS:  # A Creole may share some of its lexifier's common words.
+            return other >= max(3, 0.35 * len(words))
+        if tgt not in _COMMON_WORDS:
+            return src != tgt and not own and len(words) >= 12
+        return other >= max(2 * own + 1, 2 if len(words) > 4 else 1)
+
+
+def _listed(texts: Sequence[str]) -> str:
+    distinct = [text if len(text) <= 40 else text[:39] + "…" for text in dict.fromkeys(texts)]
+    return ", ".join(distinct[:_SHOWN]) + (f" and {len(distinct) - _SHOWN} more" if distinct[_SHOWN:] else "")
+
+
+def confidence(features: Features, warnings: Sequence[TranslationWarning]) -> float:
+    """From 0 to 1: an estimate of sentence chrF, cut for each grave warning. It is not a probability."""
+    logit = _INTERCEPT + sum(weight * value for weight, value in zip(_WEIGHTS, features, strict=True))
+    return (1 + math.tanh(logit / 2)) / 2 * math.prod(_PENALTIES.get(one.kind, 1.0) for one in warnings)

@@ -1,0 +1,169 @@
+"""Glossaries (terminology that must be used) and translation memories (segments already translated)."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import regex
+
+from creole_mt.data.tables.columns import ColumnSpec
+from creole_mt.data.tables.opening import open_table
+from creole_mt.errors import CreoleMTError
+from creole_mt.inference.normalize import DASHES, DOUBLE_QUOTES, HYPHENS, SINGLE_QUOTES, clean_characters
+from creole_mt.inference.spans import Kind, Segment, Span, parse
+from creole_mt.utils.file_kinds import suffix_of
+from creole_mt.utils.languages import Pair
+
+log = logging.getLogger(__name__)
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# A word, or any other character. English `can't` is one word, so that the term `can` is not found in it.
+_TOKEN = regex.compile(
+    rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}{SINGLE_QUOTES}]]++(?:(?<=[nN])[{SINGLE_QUOTES}][tT]\b)?+|\S", regex.V1
+)
+_ONE_SPELLING = str.maketrans(
+    {
+        **dict.fromkeys(SINGLE_QUOTES, "'"),
+        **dict.fromkeys(DOUBLE_QUOTES, '"'),
+        **dict.fromkeys(HYPHENS + DASHES, "-"),
+        "œ": "oe",
+        "æ": "ae",
+    }
+)
+_ENTRIES = ""  # the key, in a node of the trie, of the entries that end there
+
+
+def _fold(text: str) -> str:
+    return text.casefold().translate(_ONE_SPELLING)
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(_fold(text).replace("…", "..."))
+
+
+class Glossary:
+    """Terms and their translations, in one direction. Where a term has several, the first is used."""
+
+    def __init__(self, entries: Iterable[tuple[str, str]]) -> None:
+        self._trie: dict[str, Any] = {}
+        self.overruled = 0  # entries whose term already had another translation
+        for source, target in entries:
+            node = self._trie
+            for token in _TOKEN.findall(source):
+                node = node.setdefault(_fold(token), {})
+            self.overruled += node.setdefault(_ENTRIES, {}).setdefault(source, target) != target
+
+    def find(self, segment: Segment) -> list[Span]:
+        """Its terms, as whole words in any case. Where two overlap, the longer wins."""
+        tokens = list(_TOKEN.finditer(segment.text))
+        keys = [_fold(token[0]) for token in tokens]
+        # A term may hold a span whole, as `vitamin B12` does, but it cannot start or end within one.
+        in_span = bytearray(len(segment.text) + 1)
+        for span in segment.spans:
+            start = span.start + (span.kind is not Kind.LIST_MARKER)
+            in_span[start : span.end] = b"\1" * (span.end - start)
+        matches = []
+        for first, token in enumerate(tokens):
+            node = self._trie
+            for last in range(first, len(keys)):
+                if (node := node.get(keys[last], {})) == {}:
+                    break
+                if _ENTRIES in node and not (in_span[token.start()] or in_span[tokens[last].end()]):
+                    matches.append((token.start(), tokens[last].end(), node[_ENTRIES]))
+        taken, terms = bytearray(len(segment.text)), []
+        for start, end, entries in sorted(matches, key=lambda match: match[0] - match[1]):
+            if not any(taken[start:end]):
+                taken[start:end] = b"\1" * (end - start)
+                terms.append(Span(start, end, Kind.TERM, _translation(segment.text[start:end], entries)))
+        return sorted(terms, key=lambda term: term.start)
+
+
+def _translation(found: str, entries: Mapping[str, str]) -> str:
+    """The entry in the same case, or else the first."""
+    if found in entries:
+        return entries[found]
+    source, target = next(iter(entries.items()))
+    # Spreadsheets capitalize the first letter of each cell.
+    if found.islower() and source == source.capitalize() and target == target.capitalize():
+        return target.lower()
+    return target
+
+
+def uses_terms(text: str, terms: Iterable[str]) -> bool:
+    """Whether it has each term as whole words, as often as the term is listed."""
+    spaced = f" {'  '.join(_tokens(text))} "
+    wanted = Counter(f" {'  '.join(_tokens(term))} " for term in terms)
+    for term in sorted(wanted, key=len, reverse=True):
+        if spaced.count(term) < wanted[term]:
+            return False
+        spaced = spaced.replace(term, " | ", wanted[term])
+    return True
+
+
+class MemoryEntry(NamedTuple):
+    source: Segment
+    target: str
+
+
+class Memory:
+    """Exact matches, but for case, spacing, tags, a list marker and the spelling of punctuation."""
+
+    def __init__(self, entries: Iterable[tuple[str, str]], language: str) -> None:
+        self._entries: dict[tuple[str, ...], dict[str, MemoryEntry]] = {}
+        self.overruled = 0
+        for source, target in entries:
+            entry = MemoryEntry(parse(source, language), target)
+            variants = self._entries.setdefault(_key(entry.source), {})
+            self.overruled += variants.setdefault(entry.source.text, entry).target != target
+
+    def find(self, segment: Segment) -> MemoryEntry | None:
+        variants = self._entries.get(_key(segment), {})
+        return variants.get(segment.text) or next(iter(variants.values()), None)
+
+
+def _key(segment: Segment) -> tuple[str, ...]:
+    """Spans count exactly as they are typed: `5 mg` is not `5 Mg`."""
+    key, end = [], 0
+    for span in segment.spans:
+        key += _tokens(segment.text[end : span.start])
+        key += [segment.text[span.start : span.end]] * (span.kind is not Kind.LIST_MARKER)
+        end = span.end
+    return (*key, *_tokens(segment.text[end:]))
+
+
+def read_glossary(path: Path, pair: Pair, encoding: str = "utf-8") -> Glossary:
+    glossary = Glossary(_read_pairs(path, pair, encoding))
+    if glossary.overruled:
+        log.warning("%s: %d row(s) repeat a %s term; its first translation is used.", path, glossary.overruled, pair.src)
+    return glossary
+
+
+def read_memory(path: Path, pair: Pair, encoding: str = "utf-8") -> Memory:
+    memory = Memory(_read_pairs(path, pair, encoding), pair.src)
+    if memory.overruled:
+        log.warning("%s: %d row(s) repeat a %s segment; its first translation is used.", path, memory.overruled, pair.src)
+    return memory
+
+
+def _read_pairs(path: Path, pair: Pair, encoding: str) -> list[tuple[str, str]]:
+    rows = [(clean_characters(source), clean_characters(target)) for source, target in _rows(path, pair, encoding)]
+    pairs = [row for row in rows if all(row)]
+    if not pairs:
+        raise CreoleMTError(f"No row of {path} has text in both {pair.src} and {pair.tgt}.")
+    if incomplete := sum(map(any, rows)) - len(pairs):
+        log.warning("%s: left out %d row(s) with one side empty.", path, incomplete)
+    return pairs
+
+
+def _rows(path: Path, pair: Pair, encoding: str) -> Iterator[tuple[str, str]]:
+    wanted = [ColumnSpec(pair.src, "src", ""), ColumnSpec(pair.tgt, "tgt", "")]
+    if suffix_of(path) == ".tmx":
+        from creole_mt.data.tables.tmx import read_tmx
+
+        yield from ((row.text(0), row.text(1)) for row in read_tmx(path, wanted))
+        return
+    for sheet in open_table(path, wanted, encoding).sheets:
+        header, (source, target), _ = sheet.columns
+        yield from ((row.text(source), row.text(target)) for row in sheet.rows() if row.number > header.number)

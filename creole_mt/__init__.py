@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from creole_mt.api.score import ScoreResult, StapleScoreResult, score
     from creole_mt.api.train import TrainResult, train
     from creole_mt.training.state import DevScores, TrainProgress
-    from creole_mt.translator import Translation, Translator
+    from creole_mt.translator import CheckedTranslation, Translation, TranslationWarning, Translator
 
 __version__ = "0.1.0"
 __all__ = [
+    "CheckedTranslation",
     "CreoleMTError",
     "DevScores",
     "EvaluateResult",
@@ -31,6 +32,7 @@ __all__ = [
     "TrainProgress",
     "TrainResult",
     "Translation",
+    "TranslationWarning",
     "Translator",
     "evaluate",
     "export",
@@ -47,7 +49,7 @@ _MODULES = {
     "api.score": ("ScoreResult", "StapleScoreResult", "score"),
     "api.train": ("TrainResult", "train"),
     "training.state": ("DevScores", "TrainProgress"),
-    "translator": ("Translation", "Translator"),
+    "translator": ("CheckedTranslation", "Translation", "TranslationWarning", "Translator"),
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these

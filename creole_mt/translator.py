@@ -1,9 +1,9 @@
 """`Translator`, the public API for decoding. The `decode` and `paraphrase` commands call it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar, cast
 
 from creole_mt.data.staple_files import Prompt
 from creole_mt.data.tables.columns import ColumnSpec
@@ -12,29 +12,35 @@ from creole_mt.data.tables.translating import check_output, source_blocks, write
 from creole_mt.documents import formats, translating
 from creole_mt.documents.base import Document
 from creole_mt.errors import CreoleMTError
+from creole_mt.inference.glossary import read_glossary, read_memory
 from creole_mt.inference.paraphrase import Paraphraser
 from creole_mt.inference.pipeline import Engine, Translation, clean_lines
+from creole_mt.inference.text_pipeline import CheckedTranslation, Request, TextPipeline, checked
+from creole_mt.inference.warnings import TranslationWarning, WarningSummary
 from creole_mt.search.options import (
     DEFAULT_PIVOTS,
     check_paraphrase_options,
     check_threshold,
     parse_methods,
     plan_searches,
+    refuse_with_raw,
 )
-from creole_mt.utils.arguments import UNCHECKED, PathLike, argument, as_path, type_checked
-from creole_mt.utils.languages import Pair
+from creole_mt.utils.arguments import UNCHECKED, PathLike, argument, as_path, check_keywords, type_checked
+from creole_mt.utils.languages import Pair, language
 
-__all__ = ["Translation", "Translator"]
+__all__ = ["CheckedTranslation", "Translation", "TranslationWarning", "Translator"]
 
 # Some iterables can be read only once, so `clean_lines` checks the lines as it reads them.
 Lines = Annotated[Iterable[str], UNCHECKED]
+_Table = TypeVar("_Table")
 
 
 class Translator:
     """A trained model, ready to translate. Make one with `Translator.load`."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._pipeline = engine, TextPipeline(engine)
+        self._tables: dict[tuple[object, Pair], tuple[object, object]] = {}  # the last glossary and memory
 
     @classmethod
     @type_checked
@@ -93,12 +99,17 @@ class Translator:
         no_repeat_ngram: int | None = None,
         mbr: int | None = None,
         split_sentences: bool = False,
+        raw: bool = False,
+        glossary: PathLike | None = None,
+        memory: PathLike | None = None,
+        encoding: str = "utf-8",
     ) -> list[str]:
         """The best translation of each line; with `mbr`, the one of that many that is most like the rest."""
         lists = self.nbest(
             lines, 1, src, tgt, method=method, beam=beam, groups=groups, diversity=diversity,
             temperature=temperature, seed=seed, length_penalty=length_penalty, min_length=min_length,
             max_length=max_length, no_repeat_ngram=no_repeat_ngram, mbr=mbr, split_sentences=split_sentences,
+            raw=raw, glossary=glossary, memory=memory, encoding=encoding,
         )  # fmt: skip
         return [translations[0].text for translations in lists]
 
@@ -122,28 +133,100 @@ class Translator:
         no_repeat_ngram: int | None = None,
         mbr: int | None = None,
         split_sentences: bool = False,
+        raw: bool = False,
+        glossary: PathLike | None = None,
+        memory: PathLike | None = None,
+        encoding: str = "utf-8",
         threshold: float | None = None,
         token_scores: bool = False,
         first_line: int = 1,
     ) -> list[list[Translation]]:
         """For each line, `n` distinct translations from each `method`, best first.
 
-        `threshold` drops those that score more than this below the best. `token_scores` fills in each
-        translation's `token_logprobs`. Warnings number the lines from `first_line`.
+        `raw` gives the model's own output, without the text pipeline. `glossary` and `memory` are tables in
+        `encoding`. `threshold` drops what scores more than this below the best. `token_scores` fills in each
+        translation's `token_logprobs`, and implies `raw`. Log messages number the lines from `first_line`.
         """
-        check_threshold(threshold, mbr)
-        searches = plan_searches(
-            method, n, beam, groups, diversity, temperature, seed,
-            length_penalty, min_length, max_length, no_repeat_ngram, mbr,
+        results = self._run(
+            lines, n, src, tgt, False, method=method, beam=beam, groups=groups, diversity=diversity,
+            temperature=temperature, seed=seed, length_penalty=length_penalty, min_length=min_length,
+            max_length=max_length, no_repeat_ngram=no_repeat_ngram, mbr=mbr, split_sentences=split_sentences,
+            raw=raw, glossary=glossary, memory=memory, encoding=encoding, threshold=threshold,
+            token_scores=token_scores, first_line=first_line,
         )  # fmt: skip
+        return [one.nbest for one in results]
+
+    @type_checked
+    def translate_checked(
+        self, lines: Lines, src: str | None = None, tgt: str | None = None, *, n: int = 1, **options: Any
+    ) -> list[CheckedTranslation]:
+        """Each line's best translation, with its warnings and confidence. `options` are those of `nbest`."""
+        check_keywords(Translator.nbest, options)
+        return self._run(lines, n, src, tgt, True, **options)
+
+    def _run(
+        self,
+        lines: Iterable[str],
+        n: int,
+        src: str | None,
+        tgt: str | None,
+        check: bool,
+        *,
+        split_sentences: bool = False,
+        raw: bool = False,
+        glossary: PathLike | None = None,
+        memory: PathLike | None = None,
+        encoding: str = "utf-8",
+        threshold: float | None = None,
+        token_scores: bool = False,
+        first_line: int = 1,
+        **search: Any,
+    ) -> list[CheckedTranslation]:
+        check_threshold(threshold, search.get("mbr"))
         searches = [
-            replace(one, token_scores=token_scores, split_sentences=split_sentences) for one in searches
+            replace(one, token_scores=token_scores, split_sentences=split_sentences)
+            for one in plan_searches(nbest=n, **search)
         ]
-        pair = self._engine.direction(src, tgt)
-        lists = self._engine.pooled(clean_lines(lines), pair, searches, first_line)
+        pair, texts, pipeline = self._engine.direction(src, tgt), clean_lines(lines), self._pipeline
+        if raw or token_scores:
+            refuse_with_raw(glossary=glossary, memory=memory)
+            lists = self._engine.pooled(texts, pair, searches, first_line)
+            inspections = (
+                pipeline.inspect_whole(text, best.text, best.logprob / max(best.length, 1), pair)
+                for text, (best, *_) in zip(texts, lists, strict=True)
+            )
+        else:
+            request = Request(
+                pair,
+                self._read(read_glossary, glossary, pair, encoding),
+                self._read(read_memory, memory, pair, encoding),
+            )
+            lists, prepared = pipeline.translate(texts, request, searches, first_line)
+            inspections = (pipeline.inspect(line, pair) for line in prepared)
         if threshold is not None:
             lists = [[one for one in nbest if nbest[0].score - one.score <= threshold] for nbest in lists]
-        return [list(map(Translation.from_hypothesis, nbest)) for nbest in lists]
+        return [
+            checked(list(map(Translation.from_hypothesis, nbest)), next(inspections) if check else [])
+            for nbest in lists
+        ]
+
+    def _read(
+        self,
+        read: Callable[[Path, Pair, Pair, str], _Table],
+        name: PathLike | None,
+        pair: Pair,
+        encoding: str,
+    ) -> _Table | None:
+        """A glossary or a memory. It is read again only when its file has changed."""
+        if name is None:
+            return None
+        if not (path := as_path(name)).is_file():
+            raise CreoleMTError(f"{path} is not a file. A glossary or a memory is a table, or a TMX file.")
+        version = path.resolve(), path.stat().st_mtime_ns, path.stat().st_size, encoding
+        if (read, pair) not in self._tables or self._tables[read, pair][0] != version:
+            default = next((one for one in self.directions if one in (pair, pair.reverse)), pair)
+            self._tables[read, pair] = version, read(path, pair, default, encoding)
+        return cast(_Table, self._tables[read, pair][1])
 
     @type_checked
     def paraphrase(
@@ -154,11 +237,34 @@ class Translator:
         *,
         via: str | None = None,
         pivots: int = DEFAULT_PIVOTS,
+        raw: bool = False,
+        glossary: PathLike | None = None,
+        encoding: str = "utf-8",
         first_line: int = 1,
     ) -> list[list[Translation]]:
         """For each line, `n` other ways to say it; the one that keeps its meaning best comes first."""
         check_paraphrase_options(n, pivots)
-        return Paraphraser(self._engine, lang, via, pivots)(lines, n, first_line)
+        if raw:
+            refuse_with_raw(glossary=glossary)
+        paraphraser = Paraphraser(self._pipeline, lang, via, pivots, raw)
+        for pair in paraphraser.directions:
+            paraphraser.glossaries[pair] = self._read(read_glossary, glossary, pair, encoding)
+        return paraphraser(lines, n, first_line)
+
+    @type_checked
+    def paraphrase_checked(
+        self, lines: Lines, lang: str | None = None, *, n: int = 5, **options: Any
+    ) -> list[CheckedTranslation]:
+        """As `translate_checked`, for paraphrases. `options` are those of `paraphrase`."""
+        texts = clean_lines(lines)
+        lists = self.paraphrase(texts, n, lang, **options)
+        own = language(lang) if lang else self.directions[0].src
+        return [
+            checked(nbest, self._pipeline.inspect_whole(text, nbest[0].text, nbest[0].score, Pair(own, own)))
+            if nbest
+            else CheckedTranslation("", [], float(not text), [])
+            for text, nbest in zip(texts, lists, strict=True)
+        ]
 
     @type_checked
     def translate_table(
@@ -171,27 +277,35 @@ class Translator:
         column: str | int | None = None,
         n: int = 1,
         encoding: str = "utf-8",
+        warnings: bool = False,
         **options: Any,
     ) -> None:
         """Copy a CSV, TSV, xlsx or JSON Lines file to `output`, with `n` more columns for each `method`.
 
-        `column` is the heading or number of the text, if `src` does not name it. `options` are the search
-        options of `nbest`.
+        `column` is the heading or number of the text, if `src` does not name it. `warnings` adds a column
+        of warnings and one of confidence. `options` are the search options of `nbest`.
         """
         path, target = as_path(table), None if Path(output) == Path("-") else as_path(output)
         check_output(path, target)
+        options["encoding"] = encoding
         self.nbest([], n, src, tgt, **options)  # Bad options are refused before the table is read.
         pair = self._engine.direction(src, tgt)
         wanted = ColumnSpec(pair.src, "src", argument("column"), None if column is None else str(column))
         opened = open_table(path, [wanted], encoding)
-        # This is lazy, so only one block of rows is in memory at a time.
-        translations = (
-            [one.text for one in nbest]
-            for first_row, texts in source_blocks(opened)
-            for nbest in self.nbest(texts, n, src, tgt, **options | {"first_line": first_row})
-        )
+        summary, check = WarningSummary("row"), warnings or not options.get("raw")
+
+        def cells() -> Iterator[tuple[list[str], list[str]]]:
+            """This is lazy, so only one block of rows is in memory at a time."""
+            for first_row, texts in source_blocks(opened):
+                results = self._run(texts, n, src, tgt, check, **options | {"first_line": first_row})
+                for row, one in enumerate(results, first_row):
+                    summary.add(row, one.text, one.warnings)
+                    notes = ["; ".join(map(str, one.warnings)), f"{one.confidence:.2f}"] if warnings else []
+                    yield [translation.text for translation in one.nbest], notes
+
         columns = n * max(len(parse_methods(options.get("method"))), 1)
-        write_translations(opened, target, pair.tgt, columns, translations)
+        write_translations(opened, target, pair.tgt, columns, cells(), ("warnings", "confidence") * warnings)
+        summary.log("" if warnings else f"{argument('warnings', True)} puts each row's warnings in a column.")
 
     @type_checked
     def translate_document(

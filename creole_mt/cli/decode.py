@@ -24,6 +24,7 @@ from creole_mt.cli.options import (
     ModelPath,
     NoRepeatNgram,
     Precision,
+    Raw,
     Seed,
     Source,
     Tags,
@@ -38,7 +39,13 @@ from creole_mt.cli.staple import write_selected_sets
 from creole_mt.data.tables.opening import check_table
 from creole_mt.data.tables.translating import check_output
 from creole_mt.errors import CreoleMTError
-from creole_mt.search.options import DEFAULT_PIVOTS, check_paraphrase_options, check_threshold, plan_searches
+from creole_mt.search.options import (
+    DEFAULT_PIVOTS,
+    check_paraphrase_options,
+    check_threshold,
+    plan_searches,
+    refuse_with_raw,
+)
 from creole_mt.utils.file_kinds import is_table, refuse_document
 from creole_mt.utils.languages import parse_tags
 from creole_mt.utils.storage import refuse_overwriting
@@ -47,6 +54,7 @@ Input = Annotated[
     Path | None, option("A sentence a line, or STAPLE prompts.  [default: standard input]", "FILE")
 ]
 Output = Annotated[Path | None, option("Written once whole.  [default: standard output]", "FILE")]
+GlossaryFile = Annotated[Path | None, option("A table of terms whose translations must be used.", "FILE")]
 
 _SEARCH_OPTIONS = (
     "nbest", "method", "beam", "groups", "diversity", "temperature", "seed", "threshold", "length_penalty",
@@ -77,6 +85,14 @@ def decode(
     split_sentences: Annotated[
         bool, option("Translate each sentence of a line or cell alone.", None, "--split-sentences")
     ] = False,
+    glossary: GlossaryFile = None,
+    memory: Annotated[
+        Path | None, option("A table or TMX file of segments already translated.", "FILE")
+    ] = None,
+    warnings: Annotated[
+        bool, option("Give a table a column of warnings and one of confidence.", None, "--warnings")
+    ] = False,
+    raw: Raw = False,
     shard: Annotated[str, option("Only this part of --input: 2/8 is the second eighth.", "I/N")] = "1/1",
     nbest: Annotated[int, option("Distinct translations a line; 10 or more uses diverse beam.", "N")] = 1,
     mbr: Mbr = None,
@@ -108,7 +124,8 @@ def decode(
 ) -> None:
     """Translate lines of text or a document, or list each line's n best translations.
 
-    With --nbest above 1, text output is: line number TAB score TAB translation.
+    Numbers, addresses, placeholders and tags come through unchanged, and lines to distrust are listed at the
+    end. With --nbest above 1, text output is: line number TAB score TAB translation.
 
     \b
     echo "Bondye renmen tout moun." | creole-mt decode --nbest 50
@@ -123,6 +140,7 @@ def decode(
     else:
         refuse_options(context, ("anchors", "keep"), "needs a --selector, from `creole-mt fit-selector`")
     check_threshold(threshold, mbr)
+    raw = _is_raw(context, raw, format, output, glossary=glossary, memory=memory)
     options: dict[str, Any] = {
         "method": method, "beam": beam, "groups": groups, "diversity": diversity, "temperature": temperature,
         "seed": seed, "length_penalty": length_penalty, "min_length": min_length, "max_length": max_length,
@@ -132,6 +150,7 @@ def decode(
     if all(search.groups == 1 for search in searches):
         options["diversity"] = None  # It has no effect, and one warning of that is enough.
     options |= {"threshold": threshold, "split_sentences": split_sentences}
+    options |= {"raw": raw, "glossary": glossary, "memory": memory, "encoding": encoding}
     loading: dict[str, Any] = {
         "device": device, "precision": precision, "batch_size": batch_size, "layout": layout,
         "tags": parse_tags(tag or []), "ensemble": ensemble or (),
@@ -147,7 +166,7 @@ def decode(
         check_table(table, encoding)
         check_output(table, None if output == Path("-") else output)
         load().translate_table(
-            table, output or "-", src, tgt, column=column, n=nbest, encoding=encoding, **options
+            table, output or "-", src, tgt, column=column, n=nbest, warnings=warnings, **options
         )
         return
 
@@ -161,10 +180,28 @@ def decode(
         translator = load()
         src, tgt = translator.direction(src, tgt)
         options["token_scores"] = writer.format == "fairseq"
+        translator.nbest([], nbest, src, tgt, **options)  # A bad glossary is refused before any line is read.
         for block in reader.blocks():
-            lists = translator.nbest(block.lines, nbest, src, tgt, first_line=block.first_line, **options)
+            results = translator.translate_checked(
+                block.lines, src, tgt, n=nbest, first_line=block.first_line, **options
+            )
             best_only = nbest * len(searches) == 1
-            writer.write(block, lists, best_only, expected=nbest if threshold is None else 1)
+            writer.write(block, results, best_only, expected=nbest if threshold is None else 1)
+    if not raw:
+        writer.log_warnings()
+
+
+def _is_raw(
+    context: typer.Context, raw: bool, format: str, output: Path | None, **tables: Path | None
+) -> bool:
+    """Two formats exist for comparison with other systems, so they have the model's own output."""
+    if format.lower() in ("fairseq", "staple"):
+        refuse_options(context, tables, f"cannot go with --format {format}, which is the model's own output")
+        return True
+    if raw:
+        refuse_with_raw(**tables)
+    refuse_overwriting(output, "--output", tables.values())
+    return raw
 
 
 def _choose_table(
@@ -180,10 +217,12 @@ def _choose_table(
         refuse_options(context, ("format", "shard", "selector"), reason)
     else:
         refuse_options(context, ("column",), "needs a --table")
+        refuse_options(context, ("warnings",), "needs a --table. For lines, --format jsonl has the warnings")
     return table
 
 
 def paraphrase(
+    context: typer.Context,
     model: ModelPath = None,
     lang: Annotated[str | None, option("The text's language.  [default: the model's source]", "CODE")] = None,
     input: Input = None,
@@ -192,6 +231,8 @@ def paraphrase(
     via: Annotated[str | None, option("The pivot language.  [default: all that lead back]", "CODE")] = None,
     pivots: Annotated[int, option("Translations to come back from, in each language.", "N")] = DEFAULT_PIVOTS,
     format: Annotated[str, option("text, jsonl or staple.", "NAME")] = "text",
+    glossary: GlossaryFile = None,
+    raw: Raw = False,
     layout: Layout = None,
     tag: Tags = None,
     batch_size: BatchSize = None,
@@ -213,16 +254,25 @@ def paraphrase(
         refuse_document(input)
     if input and is_table(input):
         raise CreoleMTError(f"{input} is a table, and `paraphrase` takes a sentence a line.")
-    tags = parse_tags(tag or [])
+    tags, raw = parse_tags(tag or []), _is_raw(context, raw, format, output, glossary=glossary)
+    options: dict[str, Any] = {
+        "via": via,
+        "pivots": pivots,
+        "raw": raw,
+        "glossary": glossary,
+        "encoding": encoding,
+    }
     with open_streams(input, output, format, encoding) as (reader, writer):
         translator = creole_mt.Translator.load(
             model, device=device, precision=precision, batch_size=batch_size, layout=layout, tags=tags
         )
         translator.paraphrase(
-            [], nbest, lang, via=via
+            [], nbest, lang, **options
         )  # A wrong language is refused before any line is read.
         for block in reader.blocks():
-            lists = translator.paraphrase(
-                block.lines, nbest, lang, via=via, pivots=pivots, first_line=block.first_line
+            results = translator.paraphrase_checked(
+                block.lines, lang, n=nbest, first_line=block.first_line, **options
             )
-            writer.write(block, lists, best_only=nbest == 1, expected=nbest)
+            writer.write(block, results, best_only=nbest == 1, expected=nbest)
+    if not raw:
+        writer.log_warnings()

@@ -86,6 +86,9 @@ NoRepeatNgram = Annotated[
     option("Never repeat a run of this many pieces; 0 is off.  [default: only in lines that loop]", "N"),
 ]
 Mbr = Annotated[int | None, option("Of N candidates, take the one most like the others by chrF.", "N")]
+Raw = Annotated[
+    bool, option("The model's own output: no normalising, protecting or restoring.", None, "--raw")
+]
 Source = Annotated[str | None, option("Source language.  [default: the first pair trained]", "CODE")]
 Target = Annotated[str | None, option("Target language.", "CODE")]
 Methods = Annotated[

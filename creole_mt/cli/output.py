@@ -7,19 +7,20 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TextIO, cast
 
 from creole_mt.cli.shards import WHOLE, Shard, lines_in
 from creole_mt.data.staple_files import Prompt, parse_any, prediction_lines, refuse_repeats
 from creole_mt.errors import CreoleMTError
+from creole_mt.inference.warnings import WarningSummary
 from creole_mt.utils.compressed import open_bytes
 from creole_mt.utils.storage import refuse_overwriting, text_output
 from creole_mt.utils.text import clean, count_lines, has_ids, stream_lines
 
 if TYPE_CHECKING:
-    from creole_mt.translator import Translation
+    from creole_mt.translator import CheckedTranslation, Translation
 
 log = logging.getLogger(__name__)
 
@@ -69,13 +70,15 @@ class Writer:
 
     sink: TextIO
     format: str
+    summary: WarningSummary = field(default_factory=WarningSummary)
 
     def write(
-        self, block: Block, lists: Sequence[Sequence["Translation"]], best_only: bool, expected: int
+        self, block: Block, results: Sequence["CheckedTranslation"], best_only: bool, expected: int
     ) -> None:
         """Write each line's list, and warn of those shorter than `expected`."""
-        for index, (line, nbest) in enumerate(zip(block.lines, lists, strict=True)):
-            number = block.first_line + index
+        for index, (line, result) in enumerate(zip(block.lines, results, strict=True)):
+            number, nbest = block.first_line + index, result.nbest
+            self.summary.add(number, clean(line), result.warnings)
             if len(nbest) < expected and clean(line):
                 name = block.prompts[index].id if block.prompts else f"Line {number}"
                 log.warning("%s has only %d distinct results.", name, len(nbest))
@@ -84,12 +87,15 @@ class Writer:
             elif self.format == "fairseq":
                 self.sink.writelines(_fairseq_rows(number - 1, line, nbest))
             elif self.format == "jsonl":
-                self.sink.write(_jsonl_row(line, nbest))
+                self.sink.write(_jsonl_row(line, result))
             elif best_only:
                 self.sink.write((nbest[0].text if nbest else "") + "\n")
             else:
                 self.sink.writelines(f"{number}\t{one.score:.4f}\t{one.text}\n" for one in nbest)
         self.sink.flush()
+
+    def log_warnings(self) -> None:
+        self.summary.log("" if self.format == "jsonl" else "--format jsonl has each line's warnings.")
 
     def write_set(self, prompt: Prompt, texts: Sequence[str]) -> None:
         if left_out := sum("|" in text for text in texts):
@@ -97,8 +103,13 @@ class Writer:
         self.sink.writelines(f"{line}\n" for line in prediction_lines(prompt, texts))
 
 
-def _jsonl_row(line: str, nbest: Sequence["Translation"]) -> str:
-    record = {"source": clean(line), "translations": [one._asdict() for one in nbest]}
+def _jsonl_row(line: str, result: "CheckedTranslation") -> str:
+    record = {
+        "source": clean(line),
+        "translations": [one._asdict() for one in result.nbest],
+        "warnings": list(map(str, result.warnings)),
+        "confidence": result.confidence,
+    }
     return json.dumps(record, ensure_ascii=False) + "\n"
 
 

@@ -1,28 +1,17 @@
-"""Quality estimation: warnings about a translation, and a confidence that ranks it. Neither needs a reference."""
+"""Quality estimation: warnings about a translation, and a confidence that ranks it."""
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import regex
 
 from creole_mt.inference.coverage import Coverage
 from creole_mt.inference.normalize import SINGLE_QUOTES
 from creole_mt.inference.repetition import is_repetitive
+from creole_mt.inference.warnings import TranslationWarning, WarningKind
 from creole_mt.tokenization.seen_words import WORD
 from creole_mt.utils.languages import Pair, relatives
-
-WarningKind = Literal["forced", "unknown-words", "negation", "length", "loop", "language"]
-
-
-class TranslationWarning(NamedTuple):
-    """A reason to distrust a translation. `kind` is stable, and `message` is for people."""
-
-    kind: WarningKind
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.kind}: {self.message}"
 
 
 class Features(NamedTuple):
@@ -37,6 +26,8 @@ class Features(NamedTuple):
     size: float
 
 
+Inspection = tuple[list[TranslationWarning], Features]
+
 # Fitted by eval/fit_confidence.py, as logistic regression on sentence chrF.
 _INTERCEPT, _WEIGHTS = 0.0, Features(1.0, -1.0, -1.0, 0, 0, 0, 0)
 # chrF hardly notices these faults, so their cost is chosen and not fitted.
@@ -47,8 +38,10 @@ _LENGTH_SMOOTHING, _MAX_LENGTH_RATIO = 10, 1.6  # The smoothing is bytes added t
 _SHOWN = 8
 
 _CONTRACTIONS = "do|does|did|is|are|was|were|should|could|would|have|has|had|must|need|ca|wo|ai"
-_PA = r"pa(?! (?:m|w|l|n|y|mwen|ou|li|nou|yo|jou|semèn|mwa|ane|èdtan|egzanp)\b)"  # also `by`, `per` and `own`
-# For each language, what surely negates, and what else may. One side must be sure, and the other have neither.
+# Before a pronoun or a period of time, `pa` may mean `own` or `per`.
+_PA = r"pa(?! (?:m|w|l|n|y|mwen|ou|li|nou|yo|jou|semèn|mwa|ane|èdtan|egzanp)\b)"
+# What surely negates in a language, and what else may. A warning needs the first on one side, and neither on
+# the other.
 _NEGATIONS = {
     "eng": (
         rf"not|never|no|cannot|nobody|nothing|none|neither|nor|\p{{L}}+n[{SINGLE_QUOTES}]t|(?:{_CONTRACTIONS})nt",
@@ -103,8 +96,14 @@ class Checker:
         self._common = source - target, target - source
 
     def check(
-        self, source: str, output: str, read: str, copied: Sequence[str], forced: Sequence[str], logprob: float
-    ) -> tuple[list[TranslationWarning], Features]:
+        self,
+        source: str,
+        output: str,
+        read: str,
+        copied: Sequence[str],
+        forced: Sequence[str],
+        logprob: float,
+    ) -> Inspection:
         """`read` is what the model read of `source`, and `copied` the words that went around it."""
         words = WORD.findall(read)
         tokens = list(map(self._coverage.fewest_tokens, words))
@@ -116,7 +115,9 @@ class Checker:
         else:
             unknown = [word for word in rare if not self._coverage.was_seen(word, self._pair.src)]
             if len(unknown) <= _MAX_RARE_SHARE * size:  # Any text has a few rare words.
-                unknown = [word for word in unknown if self._coverage.fewest_tokens(word) >= _VERY_RARE_TOKENS]
+                unknown = [
+                    word for word in unknown if self._coverage.fewest_tokens(word) >= _VERY_RARE_TOKENS
+                ]
         how_often = "never" if self._coverage.is_exact else "seldom or never"
         messages: dict[WarningKind, str | None] = {
             "forced": f"the model did not place {_listed(forced)} by itself" if forced else None,
@@ -139,7 +140,15 @@ class Checker:
         warnings = [TranslationWarning(kind, message) for kind, message in messages.items() if message]
         share = (len(rare) + len(copied)) / max(size, 1)
         ow = WORD.findall(output)
-        return warnings, Features(logprob, share, max(-math.log(ratio), 0), max(math.log(ratio), 0), sum(self._coverage.fewest_tokens(w) >= 3 for w in ow) / max(len(ow), 1), sum(tokens) / max(len(words), 1), math.log(size + 1))
+        return warnings, Features(
+            logprob,
+            share,
+            max(-math.log(ratio), 0),
+            max(math.log(ratio), 0),
+            sum(self._coverage.fewest_tokens(w) >= 3 for w in ow) / max(len(ow), 1),
+            sum(tokens) / max(len(words), 1),
+            math.log(size + 1),
+        )
 
     def _negation(self, source: str, output: str) -> str | None:
         if len(self._negations) < 2:
@@ -155,7 +164,9 @@ class Checker:
         src, tgt = self._pair
         words = WORD.findall(text)
         if self._coverage.is_exact:
-            seen = [(self._coverage.was_seen(word, src), self._coverage.was_seen(word, tgt)) for word in words]
+            seen = [
+                (self._coverage.was_seen(word, src), self._coverage.was_seen(word, tgt)) for word in words
+            ]
             own, other = seen.count((True, False)), seen.count((False, True))
             return other >= max(2 * own + 1, 2, len(words) / 3)
         own, other = (sum(word in common for word in words) for common in self._common)

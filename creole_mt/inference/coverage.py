@@ -132,7 +132,10 @@ class Coverage:
         # The decoder is a language model of the languages that it writes.
         source, *targets = self._model.vocabulary.encode([",", *(f", {form}" for form in forms)], target=True)
         scores = token_logprobs(self._model, pair, [source] * len(forms), targets)
-        totals = [sum(one[:-1]) + _LOWER_CASE_BONUS * (form == word) for form, one in zip(forms, scores, strict=True)]
+        totals = [
+            sum(one[:-1]) + _LOWER_CASE_BONUS * (form == word)
+            for form, one in zip(forms, scores, strict=True)
+        ]
         return forms[int(np.argmax(totals))]
 
     def _punctuation(self, language: str) -> Punctuation:

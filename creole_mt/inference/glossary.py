@@ -12,7 +12,7 @@ from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.opening import open_table
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.normalize import DASHES, DOUBLE_QUOTES, HYPHENS, SINGLE_QUOTES, clean_characters
-from creole_mt.inference.spans import Kind, Segment, Span, parse
+from creole_mt.inference.spans import TAG, Kind, Segment, Span, parse
 from creole_mt.utils.file_kinds import suffix_of
 from creole_mt.utils.languages import Pair
 
@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # A word, or any other character. English `can't` is one word, so that the term `can` is not found in it.
 _TOKEN = regex.compile(
-    rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}{SINGLE_QUOTES}]]++(?:(?<=[nN])[{SINGLE_QUOTES}][tT]\b)?+|\S", regex.V1
+    rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}{SINGLE_QUOTES}]]++(?:(?<=[nN])[{SINGLE_QUOTES}][tT]\b)?+|\S",
+    regex.V1,
 )
 _ONE_SPELLING = str.maketrans(
     {
@@ -50,6 +51,10 @@ class Glossary:
         self._trie: dict[str, Any] = {}
         self.overruled = 0  # entries whose term already had another translation
         for source, target in entries:
+            if TAG.search(source) or TAG.search(target):
+                raise CreoleMTError(
+                    f"A glossary's terms are plain text, and this one has a tag: {source} | {target}"
+                )
             node = self._trie
             for token in _TOKEN.findall(source):
                 node = node.setdefault(_fold(token), {})
@@ -133,22 +138,37 @@ def _key(segment: Segment) -> tuple[str, ...]:
     return (*key, *_tokens(segment.text[end:]))
 
 
-def read_glossary(path: Path, pair: Pair, encoding: str = "utf-8") -> Glossary:
-    glossary = Glossary(_read_pairs(path, pair, encoding))
+def read_glossary(path: Path, pair: Pair, default: Pair, encoding: str) -> Glossary:
+    """`default` is the model's first direction. It orders the columns of a table that names no language."""
+    glossary = Glossary(_read_pairs(path, pair, default, encoding))
     if glossary.overruled:
-        log.warning("%s: %d row(s) repeat a %s term; its first translation is used.", path, glossary.overruled, pair.src)
+        log.warning(
+            "%s: %d row(s) repeat a %s term; its first translation is used.",
+            path,
+            glossary.overruled,
+            pair.src,
+        )
     return glossary
 
 
-def read_memory(path: Path, pair: Pair, encoding: str = "utf-8") -> Memory:
-    memory = Memory(_read_pairs(path, pair, encoding), pair.src)
+def read_memory(path: Path, pair: Pair, default: Pair, encoding: str) -> Memory:
+    memory = Memory(_read_pairs(path, pair, default, encoding), pair.src)
     if memory.overruled:
-        log.warning("%s: %d row(s) repeat a %s segment; its first translation is used.", path, memory.overruled, pair.src)
+        log.warning(
+            "%s: %d row(s) repeat a %s segment; its first translation is used.",
+            path,
+            memory.overruled,
+            pair.src,
+        )
     return memory
 
 
-def _read_pairs(path: Path, pair: Pair, encoding: str) -> list[tuple[str, str]]:
-    rows = [(clean_characters(source), clean_characters(target)) for source, target in _rows(path, pair, encoding)]
+def _read_pairs(path: Path, pair: Pair, default: Pair, encoding: str) -> list[tuple[str, str]]:
+    if pair != default and pair == default.reverse:
+        return [(source, target) for target, source in _read_pairs(path, default, default, encoding)]
+    rows = [
+        (clean_characters(source), clean_characters(target)) for source, target in _rows(path, pair, encoding)
+    ]
     pairs = [row for row in rows if all(row)]
     if not pairs:
         raise CreoleMTError(f"No row of {path} has text in both {pair.src} and {pair.tgt}.")
@@ -166,4 +186,6 @@ def _rows(path: Path, pair: Pair, encoding: str) -> Iterator[tuple[str, str]]:
         return
     for sheet in open_table(path, wanted, encoding).sheets:
         header, (source, target), _ = sheet.columns
-        yield from ((row.text(source), row.text(target)) for row in sheet.rows() if row.number > header.number)
+        yield from (
+            (row.text(source), row.text(target)) for row in sheet.rows() if row.number > header.number
+        )

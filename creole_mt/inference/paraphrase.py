@@ -8,7 +8,10 @@ import numpy as np
 from creole_mt.data.splits import text_key
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.forced_decoding import score_targets
-from creole_mt.inference.pipeline import Engine, Translation, clean_lines
+from creole_mt.inference.glossary import Glossary
+from creole_mt.inference.pipeline import NBestLists, Translation, clean_lines
+from creole_mt.inference.protect import exact_texts, has_free_words
+from creole_mt.inference.text_pipeline import Request, TextPipeline
 from creole_mt.search.options import SearchOptions
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair, language
@@ -19,7 +22,12 @@ _Pivot = tuple[Pair, str, float]  # the direction back, the text, and its weight
 
 
 class Paraphraser:
-    def __init__(self, engine: Engine, lang: str | None, via: str | None, pivots: int) -> None:
+    """Each leg of the round trip goes through the text pipeline, unless `raw`."""
+
+    def __init__(
+        self, pipeline: TextPipeline, lang: str | None, via: str | None, pivots: int, raw: bool
+    ) -> None:
+        engine = pipeline.engine
         directions = engine.model.directions
         if not directions:
             if not (lang and via):
@@ -38,7 +46,9 @@ class Paraphraser:
             )
         self._engine, self._pivot_count = engine, pivots
         self._direct = Pair(source, source) if Pair(source, source) in routes else None
-        self._routes = routes
+        self._pipeline, self._raw, self._routes = pipeline, raw, routes
+        self.language, self.directions = source, [*routes, *(pair.reverse for pair in routes)]
+        self.glossaries: dict[Pair, Glossary | None] = {}
 
     def __call__(
         self, lines: Iterable[str], count: int, first_line: int | None = 1
@@ -53,9 +63,23 @@ class Paraphraser:
         )
         for line, pool in zip(short, wider, strict=True):
             pools[line] = max(pools[line], pool, key=len)
+        ranked = [self._rank(pool, own)[:count] for pool, own in zip(pools, pivots, strict=True)]
+        # A line with no words has one way to be said.
         return [
-            self._rank(pool, line_pivots)[:count] for pool, line_pivots in zip(pools, pivots, strict=True)
+            [Translation(line, 0.0, 0.0)]
+            if line and not self._raw and not has_free_words(line, self.language)
+            else own
+            for line, own in zip(lines, ranked, strict=True)
         ]
+
+    def _nbest(
+        self, lines: Sequence[str], pair: Pair, options: SearchOptions, first_line: int | None
+    ) -> NBestLists:
+        if self._raw:
+            return self._engine.hypotheses(lines, pair, options, first_line)
+        return self._pipeline.translate(
+            lines, Request(pair, self.glossaries.get(pair)), [options], first_line
+        )[0]
 
     def _pivots(self, lines: Sequence[str], first_line: int | None) -> list[list[_Pivot]]:
         """What stands for each line's meaning: its best translations or, for a direct model, itself."""
@@ -65,9 +89,7 @@ class Paraphraser:
         # One group for each pivot, or they would differ only in their last words.
         options = SearchOptions.choose(self._pivot_count, 2 * self._pivot_count, self._pivot_count)
         for pair in self._routes:
-            for line_pivots, found in zip(
-                pivots, self._engine.nbest(lines, pair, options, first_line), strict=True
-            ):
+            for line_pivots, found in zip(pivots, self._nbest(lines, pair, options, first_line), strict=True):
                 weights = np.exp([one.score for one in found])
                 weights /= weights.sum() * len(self._routes)
                 line_pivots += [
@@ -88,11 +110,18 @@ class Paraphraser:
                 for direction, text, _ in line_pivots
                 if direction == pair
             ]
-            lists = self._engine.nbest([text for _, text in requests], pair, options, first_line=None)
+            lists = self._nbest([text for _, text in requests], pair, options, None)
             for (line, _), found in zip(requests, lists, strict=True):
-                for one in found:
+                spans = None if self._raw else exact_texts(lines[line], self.language)
+                # The pivot's language has its own units and months, so a span may have been read otherwise.
+                for one in (
+                    found if self._raw else (x for x in found if exact_texts(x.text, self.language) == spans)
+                ):
                     pools[line].setdefault(text_key(one.text), one.text)
         return [list(pool.values())[2:] for pool in pools]
+
+    def _read(self, text: str, pair: Pair) -> str:
+        return text if self._raw else self._pipeline.model_input(text, pair)
 
     def _rank(self, pool: Sequence[str], pivots: Sequence[_Pivot]) -> list[Translation]:
         """A paraphrase keeps the meaning if it is a likely translation of the pivots, and they of it."""
@@ -101,7 +130,10 @@ class Paraphraser:
             texts, weights = zip(
                 *((text, weight) for direction, text, weight in pivots if direction == pair), strict=True
             )
-            sources, targets = zip(*product(texts, pool), strict=True)
+            read = [
+                [self._read(text, way) for text in own] for own, way in ((texts, pair), (pool, pair.reverse))
+            ]
+            sources, targets = zip(*product(*read), strict=True)
             forward = score_targets(self._engine.model, pair, sources, targets)
             backward = score_targets(self._engine.model, pair.reverse, targets, sources)
             scores += np.array(weights) @ ((forward.per_token + backward.per_token) / 2).reshape(

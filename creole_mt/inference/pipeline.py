@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ from creole_mt.model.placement import Placement
 from creole_mt.search.beam import Decoder, Hypothesis, NBestList, beam_search
 from creole_mt.search.constraints import TargetVocabulary
 from creole_mt.search.ensemble import EnsembleDecoder
+from creole_mt.search.lexical_constraints import Phrases, constrained_beam_search
 from creole_mt.search.mbr import mbr_select
 from creole_mt.search.options import SearchOptions, check_range
 from creole_mt.search.sampling import sample
@@ -146,7 +147,7 @@ class Engine:
 
         Warnings number the lines from `first_line`, and None silences them.
         """
-        options = self._with_model_defaults(options)
+        options = self.with_model_defaults(options)
         # From text to token ids.
         lines = clean_lines(lines)
         sentences = split_lines(lines, pair.src, options)
@@ -160,7 +161,36 @@ class Engine:
         # Back to an n-best list for each line.
         return join(results, sources_per_line, options)
 
-    def _with_model_defaults(self, options: SearchOptions) -> SearchOptions:
+    def constrained(
+        self, lines: Sequence[str], phrases: Sequence[Sequence[str]], pair: Pair, options: SearchOptions
+    ) -> NBestLists:
+        """Lexically constrained decoding: a hypothesis has its line's phrases in order, and no other digit.
+
+        A line gets an empty list if the search finds nothing, or if it is longer than the model knows.
+        """
+        vocabulary = self.model.vocabulary
+        encoded = vocabulary.encode(lines)
+        fitting = [
+            index for index, ids in enumerate(encoded) if len(ids) <= self.model.decoding.longest_source
+        ]
+        if options.no_repeat_ngram is None:  # A hypothesis that may not end yet is prone to loop.
+            options = replace(options, no_repeat_ngram=_NGRAMS_BLOCKED_IN_LOOPS[0])
+        required = [vocabulary.encode(phrases[index], target=True) for index in fitting]
+        lists = search(self, [encoded[index] for index in fitting], pair, options, required)
+        found = dict(zip(fitting, lists, strict=True))
+        return [found.get(index, []) for index in range(len(lines))]
+
+    @cached_property
+    def token_classes(self) -> tuple[list[int], list[int]]:
+        """For constrained search: the tokens that write a digit, and those that may not touch a phrase."""
+        vocabulary = self.model.vocabulary
+        anchor = vocabulary.encode(["a"], target=True)[0]
+        skipped = len(vocabulary.decode(anchor))
+        texts = [vocabulary.decode([*anchor, index])[skipped:] for index in range(vocabulary.piece_count)]
+        digits = [index for index, text in enumerate(texts) if any(map(str.isnumeric, text))]
+        return digits, [index for index, text in enumerate(texts) if text[:1] not in ' .,;:!?)]”’»"。、']
+
+    def with_model_defaults(self, options: SearchOptions) -> SearchOptions:
         if options.min_length > self.max_output_length:
             raise CreoleMTError(
                 f"{argument('min_length')} is above the {self.max_output_length} pieces that this model "
@@ -227,7 +257,9 @@ def make_batches(order: list[int], lengths: Sequence[int], beam: int, limits: Ba
     return batches
 
 
-def search(engine: Engine, sources: Sources, pair: Pair, options: SearchOptions) -> NBestLists:
+def search(
+    engine: Engine, sources: Sources, pair: Pair, options: SearchOptions, phrases: Sequence[Phrases] = ()
+) -> NBestLists:
     """Search the sources in batches. After a batch runs out of memory, the rest go in smaller ones."""
     # The longest go first, so that a lack of memory shows at once.
     order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
@@ -241,10 +273,11 @@ def search(engine: Engine, sources: Sources, pair: Pair, options: SearchOptions)
                 stack.enter_context(without_cudnn_attention())
             run = partial(_search_batch, engine, pair=pair, options=options)
             inputs = ([sources[index] for index in batch] for batch in batches)
+            required = ([phrases[index] for index in batch if phrases] for batch in batches)
             outputs = (
-                stack.enter_context(worker_pool(workers)).map(run, inputs)
+                stack.enter_context(worker_pool(workers)).map(run, inputs, required)
                 if workers > 1
-                else map(run, inputs)
+                else map(run, inputs, required)
             )
             for batch, lists in zip(batches, outputs, strict=True):
                 if lists is None:
@@ -255,12 +288,18 @@ def search(engine: Engine, sources: Sources, pair: Pair, options: SearchOptions)
 
 
 @torch.inference_mode()
-def _search_batch(engine: Engine, sources: Sources, pair: Pair, options: SearchOptions) -> NBestLists | None:
-    """Beam search or sampling over one batch. None means that memory ran out."""
+def _search_batch(
+    engine: Engine, sources: Sources, phrases: Sequence[Phrases], pair: Pair, options: SearchOptions
+) -> NBestLists | None:
+    """Beam search, constrained search or sampling over one batch. None means that memory ran out."""
     tagged = [engine.model.vocabulary.source_ids(ids, pair) for ids in sources]
     max_lengths = [_max_length(engine, len(ids), options) for ids in sources]
     try:
         decoder = engine.start_decoder(tagged, pair)
+        if phrases:
+            digits, continuing = engine.token_classes
+            vocabulary = engine.target_vocabulary._replace(banned=[*engine.target_vocabulary.banned, *digits])
+            return constrained_beam_search(decoder, max_lengths, vocabulary, options, phrases, continuing)
         if not options.temperature:
             return beam_search(decoder, max_lengths, engine.target_vocabulary, options)
         # Each source is seeded by its own tokens, so its samples do not depend on the lines around it.

@@ -24,8 +24,15 @@ from creole_mt.inference.markup import (
     has_words,
     without_marks,
 )
-from creole_mt.inference.normalize import Case, Truecased, normalize_punctuation, restore_case, truecase
-from creole_mt.inference.spans import TAG, Kind, Segment, Span, Tag, add_spans, find_spans
+from creole_mt.inference.normalize import (
+    Case,
+    Truecased,
+    clean_characters,
+    normalize_punctuation,
+    restore_case,
+    truecase,
+)
+from creole_mt.inference.spans import TAG, Kind, Segment, Span, Tag, add_spans, find_spans, parse
 from creole_mt.tokenization.seen_words import WORD
 from creole_mt.utils.languages import Pair
 
@@ -33,14 +40,18 @@ _TAG_MARKS = MARK + CLOSING_MARK + JOINING_MARK
 _ANY_TAG_MARK = regex.compile(f"[{_TAG_MARKS}]")
 _SYMBOL = regex.compile(r"[^\p{L}\p{M}\p{N} \x00-\x1f\u200c\u200d]")
 _REPEATED_STOP = regex.compile(r"\.\.|[!?][!?]")
-_EMPHASIS = regex.compile(f"{CAPITALS_ON}([^{CAPITALS_ON}{CAPITALS_OFF}]*+){CAPITALS_OFF}|[{CAPITALS_ON}{CAPITALS_OFF}]")
+_EMPHASIS = regex.compile(
+    f"{CAPITALS_ON}([^{CAPITALS_ON}{CAPITALS_OFF}]*+){CAPITALS_OFF}|[{CAPITALS_ON}{CAPITALS_OFF}]"
+)
 _WORDS = regex.compile(rf"{WORD.pattern}(?:[ /-]{WORD.pattern})*+")
 _TOUCHING_SLOT = regex.compile(rf"(?<=[\p{{Latin}}{SLOT}])(?={SLOT})|(?<={SLOT})(?=\p{{Latin}})")
 _NEVER_GENERATED = regex.compile(r"[\p{N}\p{Cc}]")
 _SPAN_CHARACTER = regex.compile(r"[\p{N}\p{Cc}<>{}%$`\\]")
 # What may touch a span in a translation. Anything else could change its meaning, as a minus sign would.
 _MAY_PRECEDE = regex.compile(r"(?<=^|[\s\p{Ps}\p{Pi}\"'’¿¡—]|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])")
-_MAY_FOLLOW = regex.compile(r"[\p{Pe}\p{Pf}.,;:!?\"'…]*+(?:\s|$|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])|—|['’]\p{L}")
+_MAY_FOLLOW = regex.compile(
+    r"[\p{Pe}\p{Pf}.,;:!?\"'…]*+(?:\s|$|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])|—|['’]\p{L}"
+)
 _STARTS_SENTENCE = regex.compile(rf"(?<=(?:^|[.!?] )[\p{{Pi}}\"' {MARKS}]{{0,8}})")
 
 
@@ -99,6 +110,19 @@ def between(words: Sequence[Span], terms: Sequence[Span], text: str) -> list[Spa
     return [Span(found.start(), found.end(), Kind.WORD) for found in left]
 
 
+def has_free_words(line: str, language: str) -> bool:
+    """Whether it has anything to translate."""
+    return bool(WORD.search(hide_spans(parse(clean_characters(line), language))))
+
+
+def exact_texts(line: str, language: str) -> list[str]:
+    """A line's tags and spans, which any rewording of it must keep."""
+    segment = parse(clean_characters(line), language)
+    return [tag.text for tag in segment.tags] + sorted(
+        segment.text[one.start : one.end] for one in segment.spans
+    )
+
+
 def is_upper(segment: Segment) -> bool:
     return hide_spans(segment).isupper()
 
@@ -135,7 +159,9 @@ def is_open_ended(text: str) -> bool:
 
 def to_template(segment: Segment, cased: Truecased) -> tuple[str, list[Protected], list[str]]:
     """The template, with the text of its slots and of its marks."""
-    capitals = [Tag(*one) for run in cased.emphasis for one in zip(run, (CAPITALS_ON, CAPITALS_OFF), strict=True)]
+    capitals = [
+        Tag(*one) for run in cased.emphasis for one in zip(run, (CAPITALS_ON, CAPITALS_OFF), strict=True)
+    ]
     tags = sorted([*segment.tags, *capitals], key=lambda tag: tag.position)[::-1]
     parts: list[str] = []
     spans: list[Protected] = []
@@ -168,7 +194,9 @@ def to_template(segment: Segment, cased: Truecased) -> tuple[str, list[Protected
             for tag in inner[opening:]:
                 add_mark(tag._replace(joins=False))
         elif span.start < span.end:
-            text = with_tags(segment.text, [tag for tag in inner if tag.text not in MARKS], span.start, span.end)
+            text = with_tags(
+                segment.text, [tag for tag in inner if tag.text not in MARKS], span.start, span.end
+            )
             if span.kind is Kind.LIST_MARKER:
                 add_mark(Tag(span.start, text))
             else:
@@ -186,12 +214,16 @@ def with_tags(text: str, tags: Sequence[Tag], start: int = 0, end: int | None = 
     return "".join(parts) + text[start:end]
 
 
-def _carry_symbols(template: str, tags: list[str], coverage: Coverage, language: str) -> tuple[str, list[str]]:
+def _carry_symbols(
+    template: str, tags: list[str], coverage: Coverage, language: str
+) -> tuple[str, list[str]]:
     """Make marks of emoji, of symbols that the model never saw, and of repeated stops such as `...`."""
     carried = {
         symbol
         for symbol in set(_SYMBOL.findall(template))
-        if symbol in "*_" or unicodedata.category(symbol) in ("So", "Sk", "Cn") or not coverage.knows(symbol, language)
+        if symbol in "*_"
+        or unicodedata.category(symbol) in ("So", "Sk", "Cn")
+        or not coverage.knows(symbol, language)
     }
     if not carried and not _REPEATED_STOP.search(template):
         return template, tags
@@ -205,7 +237,10 @@ def _carry_symbols(template: str, tags: list[str], coverage: Coverage, language:
             start = start or index
             continue
         if start:
-            touches = padded[start - 1].isalnum() or padded[start - 1] in f".,;:!?{SLOT}{CLOSING_MARK}{CAPITALS_OFF}"
+            touches = (
+                padded[start - 1].isalnum()
+                or padded[start - 1] in f".,;:!?{SLOT}{CLOSING_MARK}{CAPITALS_OFF}"
+            )
             joins = touches and (character.isalnum() or character in SLOT + MARK + CAPITALS_ON)
             parts.append(JOINING_MARK if joins else MARK)
             marks.append(padded[start:index])
@@ -236,9 +271,15 @@ def verify(output: str, masked: Masked, language: str) -> tuple[str, list[int]] 
         found = sorted((output.find(one), slot) for slot, one in enumerate(masked.stand_ins))
         slots = [slot for _, slot in found]
         ordered = [slot for slot in slots if masked.spans[slot].keeps_order]
-        if SLOT in output or ordered != sorted(ordered) or any(output.count(one) != 1 for one in masked.stand_ins):
+        if (
+            SLOT in output
+            or ordered != sorted(ordered)
+            or any(output.count(one) != 1 for one in masked.stand_ins)
+        ):
             return None
-        if not all(_stands_clear(output, at, masked.stand_ins[slot], masked.model_input) for at, slot in found):
+        if not all(
+            _stands_clear(output, at, masked.stand_ins[slot], masked.model_input) for at, slot in found
+        ):
             return None
         for stand_in in masked.stand_ins:
             text = text.replace(stand_in, SLOT)
@@ -255,7 +296,9 @@ def verify(output: str, masked: Masked, language: str) -> tuple[str, list[int]] 
 def _stands_clear(output: str, start: int, stand_in: str, source: str) -> bool:
     end = start + len(stand_in)
     precedes = _MAY_PRECEDE.match(output, start) or output[start - 1 : end] in source
-    return bool(precedes and (_MAY_FOLLOW.match(output, end) or output[start : end + 1] in source.rstrip(".")))
+    return bool(
+        precedes and (_MAY_FOLLOW.match(output, end) or output[start : end + 1] in source.rstrip("."))
+    )
 
 
 def trim_ending(text: str, masked: Masked) -> str:
@@ -264,8 +307,10 @@ def trim_ending(text: str, masked: Masked) -> str:
 
 
 def sanitize(output: str, language: str) -> str:
-    """A fragment's translation, less any word that could pass for a span, and the punctuation at its edges."""
-    words = [word for word in output.split() if not (_SPAN_CHARACTER.search(word) or find_spans(word, language))]
+    """A fragment's translation, less any word that could pass for a span, and its outer punctuation."""
+    words = [
+        word for word in output.split() if not (_SPAN_CHARACTER.search(word) or find_spans(word, language))
+    ]
     return regex.sub(r"^\W++|(?<=[\w])\W++$", "", " ".join(words))
 
 
@@ -281,7 +326,9 @@ def restore(template: str, slots: Sequence[int], masked: Masked, coverage: Cover
 
 
 def fill_marks(template: str, marks: Sequence[str]) -> str:
-    return "".join(chain(*zip(_ANY_TAG_MARK.split(template), [*marks, ""], strict=True))) if marks else template
+    return (
+        "".join(chain(*zip(_ANY_TAG_MARK.split(template), [*marks, ""], strict=True))) if marks else template
+    )
 
 
 def _insert_terms(template: str, spans: Sequence[Protected], case: Case) -> tuple[str, list[Protected]]:

@@ -46,7 +46,8 @@ class Segment(NamedTuple):
 
 
 _ATTRIBUTE = r"""\s++[\w:.@-]++(?:=(?:"[^"<]{0,2000}+"|'[^'<]{0,2000}+'|[^\s"'<>]++))?+"""
-_TAG = rf"<(?P<closes>/?+)(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:(?=[^<>]{{0,300}}?=)(?:{_ATTRIBUTE}){{1,50}}+)?+\s?+/?+>"
+_ATTRIBUTES = rf"(?=[^<>]{{0,300}}?=)(?:{_ATTRIBUTE}){{1,50}}+"
+_TAG = rf"<(?P<closes>/?+)(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:{_ATTRIBUTES})?+\s?+/?+>"
 TAG = regex.compile(rf"{_TAG}|\{{\\[^{{}}]{{1,200}}+\}}|<!--[^<>]{{0,500}}?-->")
 _BREAK_NAME = regex.compile(r"x\d+|br|hr|p|li|td|th|tr|div|img|h\d", regex.I)
 _STYLE_NAME = regex.compile(r"g\d+|[abiusq]|em|strong|span|font|su[bp]|mark|small", regex.I)
@@ -73,7 +74,9 @@ _MONTHS = (
 )
 _SHORT_MONTHS = "(?i:mas|me|jen|out|mars|mai)"  # English has some of these as ordinary words.
 _DOMAINS = "com|org|net|edu|gov|gouv|int|info|io|app|dev|ht|fr|mu|jm|uk|ca|us|eu|ly|co"
-_FILE_TYPES = "txt|pdf|docx?|xlsx?|pptx?|csv|tsv|json|xml|html?|md|py|js|sh|exe|zip|png|jpe?g|gif|mp[34]|toml|ya?ml"
+_FILE_TYPES = (
+    "txt|pdf|docx?|xlsx?|pptx?|csv|tsv|json|xml|html?|md|py|js|sh|exe|zip|png|jpe?g|gif|mp[34]|toml|ya?ml"
+)
 _BRACES = r"\{(?:[^{}]{1,200}+|\{(?:[^{}]{1,200}+|\{[^{}]{0,200}+\}){0,5}+\}){0,12}+\}"
 
 _MAY_HAVE_SPAN = regex.compile(r"[\p{N}@{%$`\\_<#&/]|\p{Ll}\p{Lu}|\.[a-z]|--|\(\)")
@@ -86,20 +89,36 @@ _TRAILING = ".,;:!?'\"’”»›…*_"
 _CONNECTOR = regex.compile(r"[.,:;'’_]?|[ )]{0,2}[-–—‐‑−/×x*+=~:→>]{0,3}[ (]{0,2}")
 
 
-@cache
-def _span_pattern(language: str) -> regex.Pattern[str]:
-    letter_units = _NOT_PRONOUN if "fra" in relatives(language)[:1] else "[ml](?!['’])"
-    unit = rf"(?i:{_UNITS}|{letter_units})(?![{_LATIN}\p{{N}}])|[WV]\b"
+def _number_pattern(language: str) -> str:
+    is_french_creole = "fra" in relatives(language)[:1]
+    letter_units = _NOT_PRONOUN if is_french_creole else "[ml](?!['’])"
+    unit = rf"(?:(?i:{_UNITS}|{letter_units})(?![{_LATIN}\p{{N}}])|[WV]\b|[kc]?m[²³23]\b)"
     short_months = _SHORT_MONTHS + (r"(?= \d{4})" if language == "eng" else "")
     month = rf"(?:{_MONTHS}|{short_months})(?![{_LATIN}])"
-    number = (
-        # What may come before the digits: a month, an area code, a currency, a sign or a name (COVID-19).
-        rf"(?:(?<![{_LATIN}])(?:(?:{_MONTHS}) |(?:USD|HTG|EUR|Rs\.?) ?+|[A-Z]{{1,3}}(?=\p{{Sc}})|[{_LATIN}]++-))?"
-        rf"(?:[<>≤≥~≈±#№§]=?+ ?+)?+(?:(?<![\w)])[-+−–])?+(?:\p{{Sc}} ?+-?+)?+(?:\(\+?+\d{{2,4}}+\) ?+)?"
-        rf"(?:(?<![\w.])\.(?=\d)|(?<![{_LATIN}])[{_LATIN}]*+)\p{{N}}[{_LATIN}\p{{N}}]*+(?:[.,:]\p{{N}}[{_LATIN}\p{{N}}]*+)*+"
-        rf"(?:\ufe0f?\u20e3|\+(?![\w(])|[′″]| (?:(?:de|of) )?{month}(?:(?:,| de)? \d{{4}}\b)?+|, \d{{4}}\b(?<=(?:{_MONTHS}) \w{{1,4}}, \d{{4}})"
-        rf"| {{0,2}}(?:[%‰]|[°º](?: ?[CF]\b)?+|\p{{Sc}}(?! ?\d)|(?:{unit}|[kc]?m[²³23]\b)(?:/(?:{unit})){{0,3}}+))?+"
+    prefixes = [
+        rf"(?:{_MONTHS}) |{_SHORT_MONTHS} (?=\d{{4}}\b)",  # March 3
+        r"(?:USD|HTG|EUR|Rs\.?) ?+|[A-Z]{1,3}(?=\p{Sc})",  # USD 5, US$5
+        rf"[{_LATIN}]++-",  # COVID-19
+    ]
+    signs = r"(?:[<>≤≥~≈±#№§]=?+ ?+)?+(?:(?<![\w)])[-+−–])?+(?:\p{Sc} ?+-?+)?+"
+    area_code = r"(?:\(\+?+\d{2,4}+\) ?+(?=\d))?"
+    start = rf"(?:(?<![\w.])\.(?=\d)|(?<![{_LATIN}])[{_LATIN}]*+)"  # .5, B12
+    digits = rf"\p{{N}}[{_LATIN}\p{{N}}]*+"  # 5, 5mg, 3rd
+    suffixes = [
+        r"\ufe0f?\u20e3|\+(?![\w(])|[′″]",  # a keycap emoji, 18+, minutes and seconds
+        rf" (?:de |of )?{month}(?:(?:,| de)? \d{{4}}\b)?+",  # 3 March 2024
+        rf", \d{{4}}\b(?<=(?:{_MONTHS}) \w{{1,4}}, \d{{4}})",  # the year of March 3, 2024
+        rf" {{0,2}}(?:[%‰]|[°º](?: ?[CF]\b)?+|\p{{Sc}}(?! ?\d)|{unit})(?:/{unit}){{0,3}}+",  # 5 mg/kg
+        rf"(?:/{unit}){{1,3}}+",  # 5mg/kg
+    ]
+    prefix, suffix = "|".join(prefixes), "|".join(suffixes)
+    return (
+        rf"(?:(?<![{_LATIN}])(?:{prefix}))?{signs}{area_code}{start}{digits}(?:[.,:]{digits})*+(?:{suffix})?+"
     )
+
+
+@cache
+def _span_pattern(language: str) -> regex.Pattern[str]:
     patterns = {
         Kind.ADDRESS: (
             r"(?i:\b(?:[a-z]{2,10}://|www\.|mailto:|tel:(?=[+\d]))[^\s<>\"“”«»]++)"
@@ -116,7 +135,7 @@ def _span_pattern(language: str) -> regex.Pattern[str]:
             rf"|(?<![\w.-])(?:[\w-]{{1,100}}+[./]){{1,8}}(?<=\.)(?:{_FILE_TYPES})\b"
             r"|(?<![\w.])(?:[\w.]{1,100}+\(\)|_*+[^\W_]++(?:_++[^\W_]++)++_*+|[a-z]++[A-Z][a-z]\w*+)"
         ),
-        Kind.NUMBER: number,
+        Kind.NUMBER: _number_pattern(language),
     }
     return regex.compile("|".join(f"(?P<{kind.name}>{pattern})" for kind, pattern in patterns.items()))
 

@@ -9,13 +9,14 @@ A *part* is what the model translates at once: a line, one of its sentences, or 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import chain, islice
 from typing import NamedTuple
 
 import regex
 
 from creole_mt.inference import markup, protect
-from creole_mt.inference.checks import Checker, Features, TranslationWarning, confidence
+from creole_mt.inference.checks import Checker, Inspection, confidence
 from creole_mt.inference.coverage import Coverage
 from creole_mt.inference.glossary import Glossary, Memory, uses_terms
 from creole_mt.inference.markup import SLOT
@@ -25,6 +26,7 @@ from creole_mt.inference.protect import Masked
 from creole_mt.inference.segmentation import clause_ends, sentence_ends
 from creole_mt.inference.sentence_splitting import join_parts
 from creole_mt.inference.spans import TAG, Kind, Segment, add_spans, cut, parse
+from creole_mt.inference.warnings import TranslationWarning
 from creole_mt.search.beam import Hypothesis, NBestList
 from creole_mt.search.options import MAX_BEAM, SearchOptions
 from creole_mt.tokenization.seen_words import WORD
@@ -89,7 +91,7 @@ class Candidate(NamedTuple):
 class TextPipeline:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.coverage = engine, Coverage(engine.model)
-        self._checkers: dict[Pair, Checker] = {}
+        self.checker = cache(partial(Checker, self.coverage))
 
     def translate(
         self,
@@ -121,7 +123,9 @@ class TextPipeline:
 
     # Before the model.
 
-    def _prepare(self, text: str, request: Request, searches: Sequence[SearchOptions], number: int | None) -> Line:
+    def _prepare(
+        self, text: str, request: Request, searches: Sequence[SearchOptions], number: int | None
+    ) -> Line:
         pair, model = request.pair, self.engine.model
         text = clean_characters(text)
         if not WORD.search(text):
@@ -141,7 +145,9 @@ class TextPipeline:
             is_long |= too_long and bool(inner)
         cuts.sort()
         if is_long and number:
-            log.warning("Line %d is longer than the model knows: translated in %d parts.", number, len(cuts) + 1)
+            log.warning(
+                "Line %d is longer than the model knows: translated in %d parts.", number, len(cuts) + 1
+            )
 
         parts = []
         for segment, termed in zip(cut(whole, cuts), cut(with_terms, cuts), strict=True):
@@ -150,7 +156,10 @@ class TextPipeline:
         joined = {tag.position for tag in whole.tags if tag.joins}
         spaced = [whole.text[position] == " " and position not in joined for position in cuts]
         # Sentences of a script without spaces may need them in the translation.
-        spaced = [one or not whole.text[at - 1].isascii() and at not in joined for one, at in zip(spaced, cuts, strict=True)]
+        spaced = [
+            one or (not whole.text[at - 1].isascii() and at not in joined)
+            for one, at in zip(spaced, cuts, strict=True)
+        ]
         return Line(parts, [*spaced, False], stored)
 
     def _mask(self, part: Part, with_terms: Segment, pair: Pair) -> Part:
@@ -163,6 +172,14 @@ class TextPipeline:
             part.with_terms = protect.mask(segment._replace(spans=spans), cased, self.coverage, pair)
         return part
 
+    def model_input(self, text: str, pair: Pair) -> str:
+        """What the model would read of a line that was not split."""
+        segment, cased = protect.normalize_case(
+            parse(clean_characters(text), pair.src), self.coverage, pair.src
+        )
+        masked = protect.mask(segment, cased, self.coverage, pair)
+        return masked.model_input or masked.text.replace(SLOT, "")
+
     def _recall(self, segment: Segment, request: Request) -> str | None:
         """The memory's translation, with this segment's tags, list marker and capitals."""
         if not request.memory or not (entry := request.memory.find(segment)):
@@ -172,12 +189,22 @@ class TextPipeline:
         if typed != protect.with_tags(entry.source.text, entry.source.tags):
             stored = parse(target, request.pair.tgt)
             markers = [span for span in segment.spans[:1] if span.kind is Kind.LIST_MARKER]
-            case = Case.UPPER if protect.is_upper(segment) and not protect.is_upper(entry.source) else Case.SENTENCE
-            template, _, marks = protect.to_template(segment._replace(spans=markers), Truecased(segment.text, case))
-            if not markup.has_words(template) or not markup.has_words(target := protect.bare_text(stored, case)):
+            case = (
+                Case.UPPER
+                if protect.is_upper(segment) and not protect.is_upper(entry.source)
+                else Case.SENTENCE
+            )
+            template, _, marks = protect.to_template(
+                segment._replace(spans=markers), Truecased(segment.text, case)
+            )
+            if not markup.has_words(template) or not markup.has_words(
+                target := protect.bare_text(stored, case)
+            ):
                 return None
             projection = markup.Projection(markup.lay_out(template), [], target, [], [])
-            target = protect.fill_marks(markup.project([projection], self.engine.model, request.pair)[0], marks)
+            target = protect.fill_marks(
+                markup.project([projection], self.engine.model, request.pair)[0], marks
+            )
         has_same_tags = [tag[0] for tag in TAG.finditer(target)] == [tag[0] for tag in TAG.finditer(typed)]
         return target if has_same_tags else None
 
@@ -191,14 +218,18 @@ class TextPipeline:
                 part.nbest.add(_given(part.fixed))
             if part.masked and not WORD.search(part.fully_masked.text):  # It has nothing but spans and marks.
                 masked, slots = part.fully_masked, range(len(part.fully_masked.spans))
-                part.nbest.add(_given(protect.restore(masked.template, slots, masked, self.coverage, pair.tgt)))
+                part.nbest.add(
+                    _given(protect.restore(masked.template, slots, masked, self.coverage, pair.tgt))
+                )
                 part.wanted = 1
         options = replace(options, split_sentences=False)
         parts = _short([part for part in parts if part.masked])
         # 1. As the user asked. Glossary terms stay, since the model may know them, and it then does best.
         self._search_freely([(part, part.masked) for part in parts if part.masked], pair, options)
         # 2. With stand-ins for the terms.
-        self._search_freely([(part, part.with_terms) for part in _short(parts) if part.with_terms], pair, options)
+        self._search_freely(
+            [(part, part.with_terms) for part in _short(parts) if part.with_terms], pair, options
+        )
         # 3. With the stand-ins as constraints, and no other digits.
         self._search_constrained(_short(parts), pair, options)
         # 4. The text between the spans, piece by piece, which cannot fail.
@@ -213,16 +244,19 @@ class TextPipeline:
             own = [job for job in jobs if is_plain == (not job[0].fully_masked.spans)]
             lists = self.engine.hypotheses([masked.model_input for _, masked in own], pair, search, None)
             for (part, _), found in zip(own, lists, strict=True):
-                part.wanted = min(part.wanted, len(found))  # Search itself may find fewer than were asked for.
+                part.wanted = min(
+                    part.wanted, len(found)
+                )  # Search itself may find fewer than were asked for.
             self._accept(self._verified(own, lists, pair), pair, forced=False)
 
     def _search_constrained(self, parts: Sequence[Part], pair: Pair, options: SearchOptions) -> None:
         jobs = [(part, part.fully_masked) for part in parts if part.fully_masked.model_input]
         if jobs:
             options = _widened(options, 2 * options.nbest + 2, _BEAMS_FOR_BANKS)
-            names = self.coverage.stand_ins(pair).names
-            inputs, phrases = zip(*((masked.model_input, masked.stand_ins) for _, masked in jobs), strict=True)
-            lists = self.engine.constrained(inputs, phrases, names, pair, options)
+            inputs, phrases = zip(
+                *((masked.model_input, masked.stand_ins) for _, masked in jobs), strict=True
+            )
+            lists = self.engine.constrained(inputs, phrases, pair, options)
             self._accept(self._verified(jobs, lists, pair), pair, forced=True)
 
     def _search_between_spans(self, parts: Sequence[Part], pair: Pair, options: SearchOptions) -> None:
@@ -237,7 +271,10 @@ class TextPipeline:
                 after += SLOT if index < len(own) - 1 else ""
                 found = translated[words] if words else [_given("")]
                 lists.append(
-                    [one._replace(text=before + (protect.sanitize(one.text, pair.tgt) or words) + after) for one in found]
+                    [
+                        one._replace(text=before + (protect.sanitize(one.text, pair.tgt) or words) + after)
+                        for one in found
+                    ]
                 )
             slots = range(len(own) - 1)
             joined = _join(lists, [False] * len(lists), options)
@@ -246,7 +283,9 @@ class TextPipeline:
 
     # After the model.
 
-    def _verified(self, jobs: Sequence[tuple[Part, Masked]], lists: NBestLists, pair: Pair) -> list[Candidate]:
+    def _verified(
+        self, jobs: Sequence[tuple[Part, Masked]], lists: NBestLists, pair: Pair
+    ) -> list[Candidate]:
         candidates = []
         for (part, masked), found in zip(jobs, lists, strict=True):
             unmasked = part.with_terms.spans if part.with_terms and masked is not part.with_terms else []
@@ -256,7 +295,9 @@ class TextPipeline:
                 if not (verified := protect.verify(hypothesis.text, masked, pair.tgt)):
                     continue
                 text, slots = verified
-                if not terms or uses_terms(markup.fill_slots(text, [masked.spans[n].text for n in slots]), terms):
+                if not terms or uses_terms(
+                    markup.fill_slots(text, [masked.spans[n].text for n in slots]), terms
+                ):
                     safe.append(Candidate(part, masked, hypothesis._replace(text=text), slots))
             candidates += safe[:1] if part.nbest.size == 1 else safe
         return candidates
@@ -285,12 +326,14 @@ class TextPipeline:
                 if forced and masked.spans:
                     part.forced.add(text)
 
-    def checker(self, pair: Pair) -> Checker:
-        if pair not in self._checkers:
-            self._checkers[pair] = Checker(self.coverage, pair)
-        return self._checkers[pair]
+    def inspect_whole(self, source: str, output: str, logprob: float, pair: Pair) -> list[Inspection]:
+        """The same for a line whose parts are not known: the raw output, or a paraphrase."""
+        segment = parse(clean_characters(source), pair.src)
+        if not WORD.search(words := protect.hide_spans(segment)):
+            return [] if source == output else [self.checker(pair).check(source, output, "", [], [], logprob)]
+        return [self.checker(pair).check(segment.text, TAG.sub("", output), words, [], [], logprob)]
 
-    def inspect(self, line: Line, pair: Pair) -> list[tuple[list[TranslationWarning], Features]]:
+    def inspect(self, line: Line, pair: Pair) -> list[Inspection]:
         """The warnings and features of each part that was not copied or taken from the memory."""
         results = []
         for part in line.parts if line.stored is None else ():
@@ -302,14 +345,14 @@ class TextPipeline:
                     output = TAG.sub("", best.text) if part.segment.tags else best.text
                     logprob = best.logprob / max(best.length, 1)
                     results.append(
-                        self.checker(pair).check(part.segment.text, output, masked.text, copied, forced, logprob)
+                        self.checker(pair).check(
+                            part.segment.text, output, masked.text, copied, forced, logprob
+                        )
                     )
         return results
 
 
-def summarize(
-    nbest: Sequence[Translation], results: Sequence[tuple[list[TranslationWarning], Features]]
-) -> CheckedTranslation:
+def checked(nbest: Sequence[Translation], results: Sequence[Inspection]) -> CheckedTranslation:
     """A line has all its parts' warnings, and the confidence of the worst."""
     warnings = list(dict.fromkeys(warning for own, _ in results for warning in own))
     lowest = min((confidence(features, own) for own, features in results), default=1.0)
@@ -339,10 +382,15 @@ def _join_line(line: Line, options: SearchOptions) -> list[Hypothesis]:
     found = _join([part.nbest.hypotheses for part in line.parts], line.spaced, options)
     if line.stored is None:
         return found
-    return [_given(line.stored), *islice((one for one in found if one.text != line.stored), options.nbest - 1)]
+    return [
+        _given(line.stored),
+        *islice((one for one in found if one.text != line.stored), options.nbest - 1),
+    ]
 
 
-def _join(lists: Sequence[Sequence[Hypothesis]], spaced: Sequence[bool], options: SearchOptions) -> list[Hypothesis]:
+def _join(
+    lists: Sequence[Sequence[Hypothesis]], spaced: Sequence[bool], options: SearchOptions
+) -> list[Hypothesis]:
     assert options.length_penalty is not None
     if len(lists) == 1:
         return list(lists[0])
@@ -351,4 +399,6 @@ def _join(lists: Sequence[Sequence[Hypothesis]], spaced: Sequence[bool], options
         for found, space in zip(lists, spaced, strict=True)
     ]
     joined = join_parts(ended, options.nbest, options.length_penalty)
-    return [one._replace(text=one.text.replace(_NO_SPACE + " ", "").removesuffix(_NO_SPACE)) for one in joined]
+    return [
+        one._replace(text=one.text.replace(_NO_SPACE + " ", "").removesuffix(_NO_SPACE)) for one in joined
+    ]

@@ -65,6 +65,7 @@ def with_member(model: Model, member: Model, name: str) -> Ensemble:
         replace(model.decoding, longest_source=longest_source),
         provenance,
         others=[*networks_of(model)[1:], member.network],
+        seen_words=model.seen_words,
     )
 
 

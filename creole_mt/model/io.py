@@ -151,4 +151,6 @@ def load_model(folder: Path) -> Model:
     if len(vocabulary) != network.config.vocab_size:
         raise CreoleMTError(f"The vocabulary in {folder} is not the one that this model was trained with.")
     scores = json.loads(metadata.get("dev", "{}"))
-    return Model(network, vocabulary, directions, decoding, provenance, scores, seen_words=SeenWords.load(folder))
+    return Model(
+        network, vocabulary, directions, decoding, provenance, scores, seen_words=SeenWords.load(folder)
+    )

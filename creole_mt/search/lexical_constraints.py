@@ -22,6 +22,8 @@ from creole_mt.search.options import SearchOptions
 
 Phrases = Sequence[Sequence[int]]
 
+_MAX_TOKENS_PER_BEAM = 32  # Without this, the candidates would grow with the square of the beam.
+
 
 def constrained_beam_search(
     decoder: Decoder,
@@ -33,7 +35,8 @@ def constrained_beam_search(
 ) -> list[list[Hypothesis]]:
     """For each sentence, up to `options.list_size` hypotheses that hold its phrases, best first.
 
-    A phrase may use banned tokens. No token of `continues_word` follows a phrase.
+    A phrase may use banned tokens. No token of `continues_word` follows a phrase, and a phrase of one token
+    comes nowhere else.
     """
     assert options.length_penalty is not None
     logits = decoder.start()
@@ -42,6 +45,9 @@ def constrained_beam_search(
     in_word = torch.zeros(vocab_size, dtype=torch.bool, device=device)
     in_word[list(continues_word)] = True
     required, within_phrase, needed = (part.to(device) for part in _tabulate(phrases))
+    reserved = torch.zeros((len(phrases), 1, vocab_size), dtype=torch.bool, device=device)
+    for row, own in enumerate(phrases):
+        reserved[row, 0, [phrase[0] for phrase in own if len(phrase) == 1]] = True
     limits = torch.tensor(max_lengths, device=device)
     results = [NBestList(options.list_size) for _ in phrases]
     finished = results  # the lists of the sentences that are still in the batch
@@ -64,11 +70,9 @@ def constrained_beam_search(
         _add_finished(finished, prefixes, ends, vocabulary, options.length_penalty)
         # ... or write any other token, unless it is within a phrase.
         totals[:, :, vocabulary.eos] = -math.inf
-        totals.masked_fill_(after_phrase[:, :, None] & in_word, -math.inf)
-        free, free_tokens = totals.topk(min(beam, vocab_size))
+        totals.masked_fill_(reserved | (after_phrase[:, :, None] & in_word), -math.inf)
+        free, free_tokens = totals.topk(min(beam, vocab_size, _MAX_TOKENS_PER_BEAM))
         free.masked_fill_(within_phrase.gather(1, banks)[:, :, None], -math.inf)
-        # The phrase's own token would be a second copy of a candidate.
-        free.masked_fill_((free_tokens == phrase_tokens) & ~complete[:, :, None], -math.inf)
 
         scores = torch.cat([advance, free], dim=2)
         per_beam = scores.shape[2]
@@ -86,7 +90,8 @@ def constrained_beam_search(
         if not len(rows):
             break
         chosen, finished = chosen[rows], [finished[row] for row in rows.tolist()]
-        required, within_phrase, needed, limits = (x[rows] for x in (required, within_phrase, needed, limits))
+        required, within_phrase, reserved = required[rows], within_phrase[rows], reserved[rows]
+        needed, limits = needed[rows], limits[rows]
         logprobs, banks = scores[rows].gather(1, chosen), new_banks[rows].gather(1, chosen)
         parents, after_phrase = chosen // per_beam, advanced[chosen]
         tokens = torch.cat([phrase_tokens, free_tokens], dim=2).flatten(1)[rows].gather(1, chosen)

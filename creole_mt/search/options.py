@@ -177,6 +177,15 @@ def check_threshold(threshold: float | None, mbr: int | None) -> None:
     check_range("threshold", threshold, 0, 1e30)
 
 
+def refuse_with_raw(**given: object) -> None:
+    """Refuse the text pipeline's options where there is no pipeline."""
+    for name, value in given.items():
+        if value is not None:
+            raise CreoleMTError(
+                f"{argument(name)} cannot go with {argument('raw', True)}, the model's own output."
+            )
+
+
 def check_paraphrase_options(nbest: int, pivots: int) -> None:
     check_range("n", nbest, 1, MAX_BEAM // 4, flag="nbest")
     check_range("pivots", pivots, 1, _MAX_PIVOTS)

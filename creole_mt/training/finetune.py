@@ -82,6 +82,7 @@ class Parent:
         self._options, name = options, options["init"]
         model = open_model(name, options.get("layout"), parse_tags(options.get("tag", ())))
         self._vocabulary, self._weights = model.vocabulary, model.network.state_dict()
+        self.seen_words = model.seen_words
         self.record = ParentRecord(
             name, _fingerprint(name), model.network.config, model.decoding, model.provenance
         )

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +27,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.model.io import Model, Provenance
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
+from creole_mt.tokenization.seen_words import SeenWords
 from creole_mt.tokenization.slicing import read_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.training import builders, estimate, schedule
@@ -166,7 +168,9 @@ class _Setup:
         network, parent = self._build_network(vocabulary, config, record, origin, checkpoint)
         directions = list(dict.fromkeys(dataset.directions))
         decoding = dataset.decoding_defaults(config.length_penalty)
-        model = Model(network, vocabulary, directions, decoding, _provenance(text))
+        model = Model(
+            network, vocabulary, directions, decoding, _provenance(text), seen_words=SeenWords.load(run.path)
+        )
         if parent:
             parent.inherit_into(model)
         optimization = Optimization(network, config, self.dtype, group)
@@ -210,6 +214,12 @@ class _Setup:
         vocabulary = builders.build_vocabulary(self.text, origin, record.config)
         self.run.write_record(record)
         save_vocabulary(vocabulary, self.run.path)
+        seen = SeenWords.count(
+            (language, map(itemgetter(side), rows))
+            for pair, rows in self.text.train.items()
+            for side, language in enumerate(pair)
+        )
+        (seen.after(origin.seen_words) if isinstance(origin, Parent) else seen).save(self.run.path)
         if self.run.encoded.exists():  # from a start that never saved
             shutil.rmtree(self.run.encoded)
         return vocabulary

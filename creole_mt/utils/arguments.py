@@ -107,6 +107,16 @@ def check_type(label: str, value: Any, annotation: Any) -> None:
         raise CreoleMTError(f"{label} must be {_describe(annotation)}, not {reprlib.repr(value)}.")
 
 
+def check_keywords(function: Callable[..., Any], given: Mapping[str, Any]) -> None:
+    """Check options as `function` would, for a caller that takes the same ones as `**options`."""
+    parameters = inspect.signature(function).parameters
+    refuse_unknown(
+        given, [name for name, one in parameters.items() if one.kind == one.KEYWORD_ONLY], "argument"
+    )
+    for name, value in given.items():
+        check_type(argument(name), value, parameters[name].annotation)
+
+
 def type_checked(function: Callable[_Parameters, _Item]) -> Callable[_Parameters, _Item]:
     """Make a public function raise CreoleMTError for an unknown, missing or wrongly typed argument."""
     signature = inspect.signature(function)

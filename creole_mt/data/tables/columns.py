@@ -32,7 +32,7 @@ class ColumnSpec(NamedTuple):
 
     language: str
     role: str  # src or tgt
-    option: str  # the flag or argument that names it, for messages
+    option: str  # the flag or argument that names it, for messages; empty if there is none
     given: str | None = None  # that option's value: a heading, or a number from 1
 
     @property
@@ -81,7 +81,8 @@ def by_header(rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str) -> C
     for one, found in zip(wanted, matches, strict=True):
         if one.given_index is None and len(found) > 1:
             choices = " and ".join(f"{index + 1} ({row.text(index)})" for index in found)
-            raise CreoleMTError(f"{name}: columns {choices} could each be {one.language}. Give {one.option}.")
+            advice = f"Give {one.option}" if one.option else "Change the heading of one"
+            raise CreoleMTError(f"{name}: columns {choices} could each be {one.language}. {advice}.")
         indices.append(found[0] if one.given_index is None else one.given_index)
     # A column that is given by number may have no heading.
     width = max(len(row.cells), min(max(indices) + 1, max(len(one.cells) for one in rows)))
@@ -140,16 +141,15 @@ def by_position(rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str) ->
             one.given if one.given and one.given_index is None else one.language for one in wanted
         )
         shown = " | ".join(clean(cell)[:30] for cell in first.cells[:8])
-        raise CreoleMTError(
-            f"{name}: no header names {sought}. Row {first.number} is: {shown}\n"
-            f"Add one, or give {' and '.join(one.option for one in wanted)} a heading or a column number."
-        )
+        options = " and ".join(one.option for one in wanted if one.option)
+        advice = f"Add one, or give {options} a heading or a column number." if options else "Add one."
+        raise CreoleMTError(f"{name}: no header names {sought}. Row {first.number} is: {shown}\n{advice}")
     return Columns(Row(0, []), text_columns, width)
 
 
 def _checked(columns: Columns, wanted: Sequence[ColumnSpec], name: str) -> Columns:
     if len(set(columns.indices)) < len(wanted):
-        options = " and ".join(one.option for one in wanted)
+        options = " and ".join(one.option or one.language for one in wanted)
         raise CreoleMTError(f"{name}: one column cannot be both sides. Give {options} different columns.")
     if max(columns.indices) >= columns.width:
         raise CreoleMTError(

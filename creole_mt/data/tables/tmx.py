@@ -42,18 +42,19 @@ def read_tmx(path: Path, wanted: Sequence[ColumnSpec]) -> Iterator[Row]:
         extra_variants += sum(_fits(tag, side) for tag, _ in variants for side in wanted)
         found = found or all(cells)
         yield Row(number, cells)
-    options = " and ".join(side.option for side in wanted)
+    options = " and ".join(side.option for side in wanted if side.option)
     if not found:
         raise CreoleMTError(
             f"{path} has no unit in both {' and '.join(side.given or side.language for side in wanted)}. "
-            f"Its language tags: {clean(', '.join(tags))[:200] or 'none'}.\nName two of them with {options}."
+            f"Its language tags: {clean(', '.join(tags))[:200] or 'none'}."
+            + (f"\nName two of them with {options}." if options else "")
         )
     if extra_variants:
         log.warning(
-            "%s: left out %d second variant(s) of a language. %s choose by tag.",
+            "%s: left out %d second variant(s) of a language.%s",
             path,
             extra_variants,
-            options,
+            f" {options} choose by tag." if options else "",
         )
 
 

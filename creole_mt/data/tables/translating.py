@@ -1,7 +1,7 @@
 """Giving a table a column of translations."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -39,18 +39,27 @@ def source_blocks(table: TableFile) -> Iterator[tuple[int, list[str]]]:
 
 
 def write_translations(
-    table: TableFile, output: Path | None, language: str, nbest: int, translations: Iterator[list[str]]
+    table: TableFile,
+    output: Path | None,
+    language: str,
+    nbest: int,
+    translations: Iterator[tuple[list[str], list[str]]],
+    notes: Sequence[str] = (),
 ) -> None:
-    """Write the table with `nbest` more columns. `translations` has a list a row of `source_blocks`."""
+    """Write the table with `nbest` more columns, and then one for each heading of `notes`.
+
+    `translations` has the cells of both kinds for each row of `source_blocks`.
+    """
 
     def additions(sheet: Sheet) -> Iterator[tuple[Row, list[str]]]:
         header = sheet.columns.header
         for row in sheet.rows():
-            texts = next(translations)
+            texts, cells = next(translations)
             if row.number == header.number:
-                yield row, _headings(header, language, nbest)
+                extra = [_headings(header, note, 1, is_language=False)[0] for note in notes]
+                yield row, [*_headings(header, language, nbest), *extra]
             else:
-                yield row, (texts + [""] * nbest)[:nbest] if _source_text(sheet, row) else []
+                yield row, (texts + [""] * nbest)[:nbest] + cells if _source_text(sheet, row) else []
 
     table.write(output, additions)
 
@@ -61,10 +70,14 @@ def _source_text(sheet: Sheet, row: Row) -> str:
     return row.text(column) if row.number > header.number else ""
 
 
-def _headings(header: Row, language: str, nbest: int) -> list[str]:
+def _headings(header: Row, language: str, nbest: int, is_language: bool = True) -> list[str]:
     """Never one that the table has, or that would pass for its own translations."""
     taken = {clean(cell).casefold() for cell in header.cells}
-    stem = f"{language} (model)" if any(names_language(cell, language) for cell in taken) else language
+    stem = (
+        f"{language} (model)"
+        if is_language and any(names_language(cell, language) for cell in taken)
+        else language
+    )
     if nbest == 1 and stem not in taken:
         return [stem]
     free = (name for number in count(1 if nbest > 1 else 2) if (name := f"{stem} {number}") not in taken)

@@ -29,7 +29,8 @@ MARKS = MARK + CLOSING_MARK + JOINING_MARK + CAPITALS_ON + CAPITALS_OFF
 
 _WITHIN_WORD = MARKS.replace(JOINING_MARK, "")
 _LETTERS = r"[\p{L}\p{M}\p{N}]++"
-_WORD = regex.compile(rf"({SLOT}|{_LETTERS}(?:(?:[{_WITHIN_WORD}]*+['’-]?+[{_WITHIN_WORD}]*+){_LETTERS})*+)")
+_LINK = rf"[{_WITHIN_WORD}]*+['’-]?+[{_WITHIN_WORD}]*+"
+_WORD = regex.compile(rf"({SLOT}(?:['’]{_LETTERS})?+|{_LETTERS}(?:{_LINK}{_LETTERS})*+)")
 _NOT_MARKS = regex.compile(f"[^{MARKS}]+")
 _FIRST_CLOSING = regex.compile(f"(?=[{CLOSING_MARK}{CAPITALS_OFF}])|$")
 _REMOVE_MARKS = str.maketrans({**dict.fromkeys(MARKS), JOINING_MARK: " "})
@@ -39,7 +40,7 @@ _SPACE_BEFORE_STOP = regex.compile(r" (?=[.,;:!?]++(?!\w))")
 _AFTER_WORD, _AFTER_STOP, _ALONE, _BEFORE_QUOTE, _BEFORE_WORD = range(5)
 _MAX_RUNS_TO_ALIGN = 16  # Each run costs a forward pass. Beyond this, position alone decides.
 _POSITION_WEIGHT = 4.0  # in log-probability, for a word that is a whole sentence away from its run
-_EMPTY_RUN_COST = 10.0
+_EMPTY_PAIR_COST, _EMPTY_RUN_COST = 20.0, 0.5  # A link with no words in it would vanish.
 
 
 def without_marks(template: str) -> str:
@@ -112,13 +113,15 @@ def project(projections: Sequence[Projection], model: Model, pair: Pair) -> list
         parts = _WORD.split(f" {one.output} ")
         gaps, words = parts[::2], parts[1::2]
         run_of_slot = [run for run, text in enumerate(one.layout.runs) for _ in range(text.count(SLOT))]
-        positions = [index for index, word in enumerate(words) if word == SLOT]
+        positions = [index for index, word in enumerate(words) if word[0] == SLOT]
         pinned = set()
         for position, slot in zip(positions, one.slots, strict=True):
             affinity[run_of_slot[slot], position] += 1e6 if one.pinned[slot] else 20.0
             pinned |= {position} if one.pinned[slot] else set()
         placed: dict[int, list[tuple[int, str]]] = {}
-        for cut, marks in zip(_best_cuts(affinity), one.layout.boundaries, strict=True):
+        for cut, marks in zip(
+            _best_cuts(affinity, _empty_costs(one.layout)), one.layout.boundaries, strict=True
+        ):
             placed.setdefault(cut, []).extend(marks)
         for cut, marks in placed.items():
             # Joining two numbers would make one that the source does not have.
@@ -165,19 +168,25 @@ def _closeness(runs: Sequence[str], words: int) -> NDArray[np.float64]:
     return -_POSITION_WEIGHT * np.maximum(distance, 0)
 
 
-def _best_cuts(affinity: NDArray[np.float64]) -> list[int]:
+def _empty_costs(layout: Layout) -> list[float]:
+    """For each run, the cost of giving it no words."""
+    ends = [marks[0][1][0] if marks else "" for marks in layout.boundaries[1:]]
+    return [_EMPTY_PAIR_COST if end in (CLOSING_MARK, CAPITALS_OFF) else _EMPTY_RUN_COST for end in ends]
+
+
+def _best_cuts(affinity: NDArray[np.float64], empty_costs: Sequence[float]) -> list[int]:
     """Viterbi search for a monotone alignment. It gives the number of words before each boundary."""
     words = affinity.shape[1]
     best = [0.0] + [-np.inf] * words  # the score of giving this many words to the runs so far
     starts = []
-    for row in affinity:
+    for row, empty_cost in zip(affinity, empty_costs, strict=True):
         sums = [0.0, *row.cumsum().tolist()]
         start, scores, chosen = 0, [], []
         for end in range(words + 1):
             if end and best[end - 1] - sums[end - 1] > best[start] - sums[start]:
                 start = end - 1
             filled = best[start] + sums[end] - sums[start] if end else -np.inf
-            empty = best[end] - _EMPTY_RUN_COST
+            empty = best[end] - empty_cost
             scores.append(max(filled, empty))
             chosen.append(start if filled > empty else end)
         best = scores

@@ -98,8 +98,7 @@ def normalize_punctuation(text: str, style: Punctuation, language: str) -> str:
 class Case(Enum):
     SENTENCE = auto()
     LOWER = auto()  # a sentence that starts with a small letter
-    TITLE = auto()  # Every Word Has A Capital
-    HEADLINE = auto()  # All but the Short Words Have a Capital
+    TITLE = auto()
     UPPER = auto()
 
 
@@ -127,7 +126,7 @@ def truecase(text: str, coverage: Coverage, language: str) -> Truecased:
             acronyms += [word.span() for word in odd]
     case = Case.SENTENCE
     if not _LONG_LOWER_CASE_WORD.search(text) and (title := _title_words(text, coverage, language)):
-        case = Case.HEADLINE if regex.search(r" \p{Ll}", text) else Case.TITLE
+        case = Case.TITLE
         words = sorted({word.start(): word for word in words + title}.values(), key=lambda one: one.start())
     text = _recased(text, words, coverage, language) if words else text
     # A single word keeps its small letter: with a capital, a model takes it for a name.
@@ -187,8 +186,7 @@ def restore_case(text: str, case: Case, coverage: Coverage, language: str) -> st
         return text[: first.start()] + word + text[first.end() :]
 
     def capitalize(word: regex.Match[str]) -> str:
-        is_minor = case is Case.HEADLINE and len(word[0]) <= 3 and word.start() != first.start()
         is_ending = _AFTER_APOSTROPHE.search(text[max(word.start() - 2, 0) : word.start()])
-        return word[0] if is_minor or is_ending else word[0][0].upper() + word[0][1:]
+        return word[0] if is_ending else word[0][0].upper() + word[0][1:]
 
     return WORD.sub(capitalize, text)

@@ -49,9 +49,9 @@ _NEVER_GENERATED = regex.compile(r"[\p{N}\p{Cc}]")
 _SPAN_CHARACTER = regex.compile(r"[\p{N}\p{Cc}<>{}%$`\\]")
 # What may touch a span in a translation. Anything else could change its meaning, as a minus sign would.
 _MAY_PRECEDE = regex.compile(r"(?<=^|[\s\p{Ps}\p{Pi}\"'’¿¡—]|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])")
-_MAY_FOLLOW = regex.compile(
-    r"[\p{Pe}\p{Pf}.,;:!?\"'…]*+(?:\s|$|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])|—|['’]\p{L}"
-)
+_MAY_FOLLOW = regex.compile(r"[\p{Pe}\p{Pf}.,;:!?\"'…]*+(?:\s|$|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])|—")
+_POSSESSIVE = regex.compile(r"['’]\p{L}")
+_SPACE_AFTER_BRACKET = regex.compile(f"(?<=[(\\[“‘]) (?={SLOT})")
 _STARTS_SENTENCE = regex.compile(rf"(?<=(?:^|[.!?] )[\p{{Pi}}\"' {MARKS}]{{0,8}})")
 
 
@@ -277,9 +277,7 @@ def verify(output: str, masked: Masked, language: str) -> tuple[str, list[int]] 
             or any(output.count(one) != 1 for one in masked.stand_ins)
         ):
             return None
-        if not all(
-            _stands_clear(output, at, masked.stand_ins[slot], masked.model_input) for at, slot in found
-        ):
+        if not all(_stands_clear(output, at, masked, slot) for at, slot in found):
             return None
         for stand_in in masked.stand_ins:
             text = text.replace(stand_in, SLOT)
@@ -290,14 +288,21 @@ def verify(output: str, masked: Masked, language: str) -> tuple[str, list[int]] 
     rest = text.replace(SLOT, " ") if slots else text
     if not has_words(text) or _NEVER_GENERATED.search(rest) or find_spans(rest, language):
         return None
-    return trim_ending(text, masked), slots
+    # Constrained search writes a space before each stand-in.
+    return trim_ending(_SPACE_AFTER_BRACKET.sub("", text) if slots else text, masked), slots
 
 
-def _stands_clear(output: str, start: int, stand_in: str, source: str) -> bool:
-    end = start + len(stand_in)
-    precedes = _MAY_PRECEDE.match(output, start) or output[start - 1 : end] in source
+def _stands_clear(output: str, start: int, masked: Masked, slot: int) -> bool:
+    """Whether nothing touches a stand-in but plain punctuation, or what touched it in the source."""
+    end = start + len(masked.stand_ins[slot])
+    may_be_possessive = masked.spans[slot].kind not in (Kind.NUMBER, Kind.ADDRESS)
+    follows = (
+        _MAY_FOLLOW.match(output, end)
+        or (may_be_possessive and _POSSESSIVE.match(output, end))
+        or output[start : end + 1] in masked.model_input.replace(".", " ")
+    )
     return bool(
-        precedes and (_MAY_FOLLOW.match(output, end) or output[start : end + 1] in source.rstrip("."))
+        follows and (_MAY_PRECEDE.match(output, start) or output[start - 1 : end] in masked.model_input)
     )
 
 

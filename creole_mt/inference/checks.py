@@ -20,16 +20,12 @@ class Features(NamedTuple):
     logprob: float  # of the translation, for each token
     rare_words: float  # the share of the source's words that the vocabulary cuts into three tokens or more
     shortfall: float  # how much shorter the translation is than its source, as a log-ratio; 0 if longer
-    excess: float
-    copied: float
-    fertility: float
-    size: float
 
 
 Inspection = tuple[list[TranslationWarning], Features]
 
-# Fitted by eval/fit_confidence.py, as logistic regression on sentence chrF.
-_INTERCEPT, _WEIGHTS = 0.0, Features(1.0, -1.0, -1.0, 0, 0, 0, 0)
+# Fitted by eval/fit_confidence.py, by linear regression on the logit of sentence chrF.
+_INTERCEPT, _WEIGHTS = 1.0, Features(logprob=1.65, rare_words=-0.7, shortfall=-0.65)
 # chrF hardly notices these faults, so their cost is chosen and not fitted.
 _PENALTIES: dict[WarningKind, float] = {"negation": 0.5, "language": 0.25, "loop": 0.5, "forced": 0.8}
 
@@ -38,36 +34,38 @@ _LENGTH_SMOOTHING, _MAX_LENGTH_RATIO = 10, 1.6  # The smoothing is bytes added t
 _SHOWN = 8
 
 _CONTRACTIONS = "do|does|did|is|are|was|were|should|could|would|have|has|had|must|need|ca|wo|ai"
-# Before a pronoun or a period of time, `pa` may mean `own` or `per`.
-_PA = r"pa(?! (?:m|w|l|n|y|mwen|ou|li|nou|yo|jou|semèn|mwa|ane|èdtan|egzanp)\b)"
-# What surely negates in a language, and what else may. A warning needs the first on one side, and neither on
-# the other.
+# Before a period of time `pa` means `per`, and before a pronoun it often means `own`.
+_MAYBE_PA = r"pa(?! (?:jou|semèn|mwa|ane|èdtan|egzanp)\b)"
+_PA = rf"{_MAYBE_PA}(?! (?:m|w|l|n|y|mwen|ou|li|nou|yo)\b)"
+# What surely negates in a language, and what else may. One side is suspect if it has more of the first kind
+# than the other has of both. A word that only repeats its clause's negation is of the second kind.
 _NEGATIONS = {
     "eng": (
-        rf"not|never|no|cannot|nobody|nothing|none|neither|nor|\p{{L}}+n[{SINGLE_QUOTES}]t|(?:{_CONTRACTIONS})nt",
-        r"without|unless|lest|except|nowhere|hardly|avoid\w*|refus\w+|fail\w*|lack\w*|un(?!til|der|to)\w{4,}|\w{3,}less",
+        rf"not|never|no|cannot|nobody|nothing|none|\p{{L}}++(?<=n)[{SINGLE_QUOTES}]t|(?:{_CONTRACTIONS})nt",
+        r"neither|nor|without|unless|lest|except|nowhere|un(?!til|der|to|i)\w{4,}+|\w{3,}less",
     ),
-    "fra": (rf"ne|n(?=[{SINGLE_QUOTES}])|jamais|aucune?|rien", "pas|non|ni|sans|personne|sauf"),
+    "fra": (rf"ne|n(?=[{SINGLE_QUOTES}])", "pas|non|ni|sans|sauf|jamais|aucune?|rien"),
     "hat": (
-        f"{_PA}|pap|pat|poko|pinga|piga|nanpwen|okenn|anyen",
-        "pa|p|janm|jamè|non|ni|san|pèsòn|pesonn|pèsonn|sof|amwenske|pokò|ko|refize|evite|manke",
+        f"{_PA}|pap|pat|poko|pinga|piga|nanpwen",
+        f"{_MAYBE_PA}|p|janm|jamè|^non|ni|okenn|anyen|pèsòn|pèsonn?|pesonn|sof|amwenske|pokò",
     ),
-    "por": ("não|nunca|nada|nenhuma?|ninguém|nem|jamais", "sem"),
-    "spa": ("no|nunca|nada|nadie|ning[uú]n[oa]?|jamás|ni|tampoco", "sin"),
+    "por": ("não|nunca", "sem|nada|nenhuma?|ninguém|nem|jamais"),
+    "spa": ("no|nunca", "sin|nada|nadie|ning[uú]n[oa]?|jamás|ni|tampoco"),
     "nld": ("niet|geen|nooit|niets|niemand", "zonder|nee"),
     "ind": ("tidak|bukan|jangan|belum|tak", "tanpa"),
-    "mfe": ("pa|pann|napa|zame|okenn|nanye|naryin", "pas|non|ni|san|personn|pankor"),
-    "pap": ("no|nunka|nada|ningun", "sin|ni"),
-    "kea": ("ka|nunka|nada|ningen", "sen|nen|nau"),
-    "tpi": ("no|nogat", "nogut|maski|noken"),
+    "mfe": ("pa|pann|napa", "pas|^non|ni|personn|pankor|zame|okenn|nanye|naryin"),
+    "pap": ("no", "sin|ni|nunka|nada|ningun"),
+    "kea": ("ka", "sen|nen|nau|nunka|nada|ningen"),
+    "tpi": ("no|nogat", "maski|noken"),
 }
-_CREOLE_NEGATIONS = {
-    "fra": (f"{_PA}|jamen|janmen|zanmen", "pa|pas|napa|non|ni|san|anyen|ayen|pyès|pòkò|poko"),
+_CREOLE_NEGATIONS = {  # by lexifier, for the other Creoles
+    "fra": (_PA, "pa|pas|napa|^non|ni|anyen|ayen|pyès|pòkò|poko|jamen|janmen|zanmen"),
     "eng": (
-        "no|nuh|noh|nat|not|neva|nevah|nebba|neba|kyaahn|kyaan|cyaan|kaahn",
-        "na|naa|nah|nain|ain|dohn|don|duon|nor|nomo|nating|notn|nutn|nobadi|sondro",
+        "no|nuh|noh|not|neva|nevah|nebba|neba|kyaahn|kyaan|cyaan|kaahn",
+        "na|nat|naa|nah|nain|ain|dohn|don|duon|nor|nomo|nating|notn|nutn|nobadi|sondro",
     ),
 }
+_BY = regex.compile(r"\b(?:by|through|par)\b")  # Each of these may account for one `pa`.
 # Common words, for models that have no record of theirs.
 _COMMON_WORDS = {
     "eng": "the of and to that is was with his their they this have which are were you your not it he she we "
@@ -139,25 +137,17 @@ class Checker:
         }
         warnings = [TranslationWarning(kind, message) for kind, message in messages.items() if message]
         share = (len(rare) + len(copied)) / max(size, 1)
-        ow = WORD.findall(output)
-        return warnings, Features(
-            logprob,
-            share,
-            max(-math.log(ratio), 0),
-            max(math.log(ratio), 0),
-            sum(self._coverage.fewest_tokens(w) >= 3 for w in ow) / max(len(ow), 1),
-            sum(tokens) / max(len(words), 1),
-            math.log(size + 1),
-        )
+        return warnings, Features(logprob, share, max(-math.log(ratio), 0))
 
     def _negation(self, source: str, output: str) -> str | None:
         if len(self._negations) < 2:
             return None
-        (sure_in_source, any_in_source), (sure_in_output, any_in_output) = self._negations
-        if (found := sure_in_source.search(source)) and not any_in_output.search(output):
-            return f"the source is negative ({found[0]}), and the translation is not"
-        if (found := sure_in_output.search(output)) and not any_in_source.search(source):
-            return f"the translation is negative ({found[0]}), and the source is not"
+        sides = [("source", source, *self._negations[0]), ("translation", output, *self._negations[1])]
+        for (name, text, sure, _), (other_name, other, _, possible) in (sides, sides[::-1]):
+            if found := sure.findall(text):
+                by = min(found.count("pa"), len(_BY.findall(other))) if "pa" in found else 0
+                if len(found) - by > len(possible.findall(other)):
+                    return f"the {name} has a negation ({_listed(found)}) that the {other_name} seems to lack"
         return None
 
     def _is_in_target_language(self, text: str) -> bool:

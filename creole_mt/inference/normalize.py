@@ -53,7 +53,7 @@ _SMALL_START = regex.compile(r"[^\w\x01]*+(\p{Ll})\S*+ ++\S")
 _AFTER_APOSTROPHE = regex.compile(rf"\p{{L}}[{SINGLE_QUOTES}]$")
 # Each of these is a common word in lower case, but in capitals it is most often an acronym.
 _ACRONYMS = frozenset(["AIDS", "ART", "CAT", "ID", "IT", "PIN", "UN", "US", "WHO"])
-_LONGEST_ACRONYM = 6
+_LONGEST_ACRONYM, _LONGEST_MESSAGE = 6, 60  # in characters
 
 
 def clean_characters(text: str) -> str:
@@ -130,7 +130,9 @@ def truecase(text: str, coverage: Coverage, language: str) -> Truecased:
         words = sorted({word.start(): word for word in words + title}.values(), key=lambda one: one.start())
     text = _recased(text, words, coverage, language) if words else text
     # A single word keeps its small letter: with a capital, a model takes it for a name.
-    if case is Case.SENTENCE and (first := _SMALL_START.match(text)):
+    # So does a long sentence with a final stop, which is more likely the rest of another than a message.
+    is_message = len(text) <= _LONGEST_MESSAGE or text[-1].isalnum()
+    if case is Case.SENTENCE and is_message and (first := _SMALL_START.match(text)):
         capital = first[1].upper()
         if len(capital) == 1 and coverage.knows(capital, language):
             text, case = text[: first.start(1)] + capital + text[first.end(1) :], Case.LOWER

@@ -25,7 +25,10 @@ def main() -> None:
     print(f"| BLEU / chrF | {' | '.join(precisions)} | Same output |\n|---|---|---|---|")
     for beam in (4, 50):
         for src, tgt in (pair, pair.reverse):
-            outputs = [one.translate(dev[src], src, tgt, beam=beam, no_repeat_ngram=0) for one in translators]
+            outputs = [
+                one.translate(dev[src], src, tgt, beam=beam, no_repeat_ngram=0, raw=True)
+                for one in translators
+            ]
             scores = (bleu_chrf.score(output, [dev[tgt]], ("bleu", "chrf")) for output in outputs)
             cells = " | ".join(f"{score['bleu']:.2f} / {score['chrf']:.2f}" for score in scores)
             same = sum(one == other for one, other in zip(*outputs, strict=True)) / len(dev[src])

@@ -62,7 +62,9 @@ def main() -> None:
     print("|---" * 5 + "|")
     for model in arguments.models:
         translator = Translator.load(model)
-        plain, guarded = (translator.translate(lines, *PAIR, no_repeat_ngram=size) for size in (0, None))
+        plain, guarded = (
+            translator.translate(lines, *PAIR, no_repeat_ngram=size, raw=True) for size in (0, None)
+        )
         looping = (
             f"{sum(map(is_repetitive, lines, outputs)) / len(lines):.1%}" for outputs in (plain, guarded)
         )

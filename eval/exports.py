@@ -70,7 +70,9 @@ def main() -> None:
     parser.add_argument("--fairseq", type=Path, help="the folder that has fairseq-interactive")
     arguments = parser.parse_args()
     lines = list(filter(None, read_lines(arguments.input)))[: arguments.lines]
-    ours = Translator.load(arguments.model, precision="fp32").translate(lines, beam=1, max_length=LENGTH)
+    ours = Translator.load(arguments.model, precision="fp32").translate(
+        lines, beam=1, max_length=LENGTH, raw=True
+    )
     runners: dict[str, Callable[[Path, list[str]], list[str]]] = {
         "transformers": with_transformers,
         "ctranslate2": with_ctranslate2,

@@ -33,7 +33,7 @@ check() { # name, fairseq-preprocess options, fairseq-train options
     rm -rf "$run/imported"
     creole-mt import --checkpoint "$run/checkpoint_last.pt" --src-dict "$run/dict.hat.txt" \
         --tgt-dict "$run/dict.eng.txt" --spm "$work/spm.model" --out "$run/imported"
-    creole-mt decode --model "$run/imported" --input "$work/input" --beam 1 --max-length 60 --precision fp32 |
+    creole-mt decode --model "$run/imported" --input "$work/input" --raw --beam 1 --max-length 60 --precision fp32 |
         paste - "$run/theirs" | awk -F '\t' -v name="$1" '
             { gsub(/ +/, " ", $2); same += $1 == $2; kinds += !seen[$2]++ }
             END { print name ": the same output on " same " of " NR " lines (" kinds " distinct outputs)" }'

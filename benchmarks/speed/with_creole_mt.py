@@ -16,9 +16,16 @@ def searcher(job: Job) -> Search:
 
     def search(lines: Sequence[int]) -> list[list[str]]:
         texts = [job.lines[line] for line in lines]
-        # The peers do not search a line again when it loops.
+        # The peers do not search a line again when it loops, and have no text pipeline.
         lists = translator.nbest(
-            texts, job.nbest, *job.pair, beam=job.beam, groups=job.groups, no_repeat_ngram=0, **lengths
+            texts,
+            job.nbest,
+            *job.pair,
+            beam=job.beam,
+            groups=job.groups,
+            no_repeat_ngram=0,
+            raw=True,
+            **lengths,
         )
         return [[one.text for one in found] for found in lists]
 

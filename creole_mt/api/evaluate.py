@@ -15,7 +15,7 @@ from creole_mt.evaluation.report import check_report, write_report
 from creole_mt.evaluation.summary import summarise
 from creole_mt.evaluation.tables import signatures, tables
 from creole_mt.model.locate import BEST, default_model
-from creole_mt.search.options import SearchOptions
+from creole_mt.search.options import SearchOptions, refuse_with_raw
 from creole_mt.utils.arguments import (
     PathLike,
     argument,
@@ -32,7 +32,7 @@ from creole_mt.utils.storage import refuse_overwriting
 log = logging.getLogger(__name__)
 
 # A system's name is a key of stored results, so it reads the same whoever asks for it.
-_MBR_SUFFIX = " --mbr {}"
+_MBR_SUFFIX, _MEMORY_SUFFIX = " --mbr {}", " with a memory"
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,9 @@ def evaluate(
     length_penalty: float | None = None,
     no_repeat_ngram: int | None = None,
     mbr: int | None = None,
+    raw: bool = False,
+    glossary: PathLike | None = None,
+    memory: PathLike | None = None,
     ensemble: PathLike | Sequence[PathLike] | None = None,
     layout: str | None = None,
     tag: Mapping[str, str] | str | Sequence[str] | None = None,
@@ -120,9 +123,16 @@ def evaluate(
         refuse_unused(f"cannot go with {argument('no_overlap')}", train_data=train_data)
     request = suites.SuiteRequest.choose(suite_names, split, corpus_path, encoding)
     training = [leakage.TrainingText.all_of(Corpus(folder, encoding)) for folder in as_paths(train_data)]
-    options = SearchOptions.choose(
-        beam=beam, length_penalty=length_penalty, no_repeat_ngram=no_repeat_ngram, mbr=mbr
-    )
+    options: dict[str, Any] = {
+        "beam": beam,
+        "length_penalty": length_penalty,
+        "no_repeat_ngram": no_repeat_ngram,
+        "mbr": mbr,
+    }
+    SearchOptions.choose(**options)  # Bad options are refused before any model loads.
+    if raw:
+        refuse_with_raw(glossary=glossary, memory=memory)
+    options |= {"raw": raw, "glossary": glossary, "memory": memory, "encoding": encoding}
     asked_pairs, files = parse_pairs(pair), list(dict.fromkeys(as_paths(hyp)))
     inputs = [src_path, ref_path, *files, *(file for path in files for file in path.glob("*.hyp"))]
     if report_path:
@@ -144,6 +154,7 @@ def evaluate(
             f"needs a {argument('model')}",
             outputs=outputs, beam=beam, length_penalty=length_penalty, no_repeat_ngram=no_repeat_ngram,
             mbr=mbr, layout=layout, tag=tags, batch_size=batch_size, device=device, precision=precision,
+            raw=raw, glossary=glossary, memory=memory,
         )  # fmt: skip
     known_pairs = [*(models.pairs if names else []), *systems.pairs_in_outputs(files)]
     pairs = asked_pairs or list(dict.fromkeys(known_pairs))
@@ -163,6 +174,8 @@ def evaluate(
         scored[0].add_ensemble_member(member)
     for system in scored if mbr else []:
         system.name += _MBR_SUFFIX.format(mbr)
+    for system in scored if memory else []:  # A memory may hold the test set's own references.
+        system.name += _MEMORY_SUFFIX
     scored = [system for system in (*scored, *from_files) if system.outputs]
     checks = overlap_check.check_overlap(scored, training, not no_overlap, encoding)
     found = [one for test in tests for one in results.score_set(test, scored, checks)]

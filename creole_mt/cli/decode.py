@@ -17,6 +17,8 @@ from creole_mt.cli.options import (
     Encoding,
     Ensemble,
     Groups,
+    GlossaryFile,
+    MemoryFile,
     Layout,
     LengthPenalty,
     Mbr,
@@ -54,7 +56,6 @@ Input = Annotated[
     Path | None, option("A sentence a line, or STAPLE prompts.  [default: standard input]", "FILE")
 ]
 Output = Annotated[Path | None, option("Written once whole.  [default: standard output]", "FILE")]
-GlossaryFile = Annotated[Path | None, option("A table of terms whose translations must be used.", "FILE")]
 
 _SEARCH_OPTIONS = (
     "nbest", "method", "beam", "groups", "diversity", "temperature", "seed", "threshold", "length_penalty",
@@ -85,10 +86,7 @@ def decode(
     split_sentences: Annotated[
         bool, option("Translate each sentence of a line or cell alone.", None, "--split-sentences")
     ] = False,
-    glossary: GlossaryFile = None,
-    memory: Annotated[
-        Path | None, option("A table or TMX file of segments already translated.", "FILE")
-    ] = None,
+    glossary:     memory: MemoryFile = None,
     warnings: Annotated[
         bool, option("Give a table a column of warnings and one of confidence.", None, "--warnings")
     ] = False,
@@ -231,8 +229,7 @@ def paraphrase(
     via: Annotated[str | None, option("The pivot language.  [default: all that lead back]", "CODE")] = None,
     pivots: Annotated[int, option("Translations to come back from, in each language.", "N")] = DEFAULT_PIVOTS,
     format: Annotated[str, option("text, jsonl or staple.", "NAME")] = "text",
-    glossary: GlossaryFile = None,
-    raw: Raw = False,
+    glossary:     raw: Raw = False,
     layout: Layout = None,
     tag: Tags = None,
     batch_size: BatchSize = None,

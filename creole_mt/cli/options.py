@@ -89,6 +89,8 @@ Mbr = Annotated[int | None, option("Of N candidates, take the one most like the 
 Raw = Annotated[
     bool, option("The model's own output: no normalising, protecting or restoring.", None, "--raw")
 ]
+GlossaryFile = Annotated[Path | None, option("A table of terms whose translations must be used.", "FILE")]
+MemoryFile = Annotated[Path | None, option("A table or TMX file of segments already translated.", "FILE")]
 Source = Annotated[str | None, option("Source language.  [default: the first pair trained]", "CODE")]
 Target = Annotated[str | None, option("Target language.", "CODE")]
 Methods = Annotated[

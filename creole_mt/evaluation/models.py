@@ -1,15 +1,16 @@
 """Translating test sets with several models, of which one is in memory at a time."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.evaluation.systems import System, save_outputs
 from creole_mt.inference.pipeline import Engine
 from creole_mt.model.io import Provenance
-from creole_mt.search.options import SearchOptions
+from creole_mt.translator import Translator
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 
@@ -44,9 +45,12 @@ class ModelPool:
         return self._loaded[name]
 
     def translate(
-        self, name: str, tests: Sequence[EvaluationSet], options: SearchOptions, folder: Path | None
+        self, name: str, tests: Sequence[EvaluationSet], options: Mapping[str, Any], folder: Path | None
     ) -> System:
-        """Translate the sets whose direction the model has, and save each in `folder` once it is done."""
+        """Translate the sets whose direction the model has, and save each in `folder` once it is done.
+
+        `options` are those of `Translator.translate`.
+        """
         provenance = self._provenance[name]
         system = System(name, models=[name], trained_on=[source.name for source in provenance.sources])
         tests = [test for test in tests if test.pair in self._pairs[name]]
@@ -56,7 +60,9 @@ class ModelPool:
             log.warning("%s %s", name, warning)
         for test in tests:
             log.info("Translating %s with %s: %d lines.", test, name, len(test.sources))
-            system.outputs[test] = self._engine(name).best(test.sources, test.pair, options)
+            system.outputs[test] = Translator(self._engine(name)).translate(
+                test.sources, *test.pair, **options
+            )
             if folder:
                 save_outputs(folder, test, system.outputs[test])
         return system

@@ -27,7 +27,7 @@ Inspection = tuple[list[TranslationWarning], Features]
 # Fitted by eval/fit_confidence.py, by linear regression on the logit of sentence chrF.
 _INTERCEPT, _WEIGHTS = 1.0, Features(logprob=1.65, rare_words=-0.7, shortfall=-0.65)
 # chrF hardly notices these faults, so their cost is chosen and not fitted.
-_PENALTIES: dict[WarningKind, float] = {"negation": 0.5, "language": 0.25, "loop": 0.5, "forced": 0.8}
+PENALTIES: dict[WarningKind, float] = {"negation": 0.5, "language": 0.25, "loop": 0.5, "forced": 0.8}
 
 _RARE_TOKENS, _VERY_RARE_TOKENS, _MAX_RARE_SHARE = 3, 5, 0.15
 _LENGTH_SMOOTHING, _MAX_LENGTH_RATIO = 10, 1.6  # The smoothing is bytes added to each side.
@@ -175,4 +175,4 @@ def _listed(texts: Sequence[str]) -> str:
 def confidence(features: Features, warnings: Sequence[TranslationWarning]) -> float:
     """From 0 to 1: an estimate of sentence chrF, cut for each grave warning. It is not a probability."""
     logit = _INTERCEPT + sum(weight * value for weight, value in zip(_WEIGHTS, features, strict=True))
-    return (1 + math.tanh(logit / 2)) / 2 * math.prod(_PENALTIES.get(one.kind, 1.0) for one in warnings)
+    return (1 + math.tanh(logit / 2)) / 2 * math.prod(PENALTIES.get(one.kind, 1.0) for one in warnings)

@@ -32,6 +32,9 @@ def model_card(model: Model, pair: Pair, toolkit: str, test_scores: str | None) 
         f"Exported by creole-mt. Directions: {', '.join(map(str, pairs))}; the first is the default.",
         "## Use",
         *_usage(model, pairs, toolkit),
+        "This is the model alone, as `creole-mt decode --raw` runs it. The export leaves creole-mt's text "
+        "pipeline behind: nothing normalizes punctuation or capitals, protects numbers and addresses, applies a "
+        "glossary or warns. A dose can change, and a negation can be lost, without notice.",
         "## Scores",
         *(_scores(model, test_scores) or ["None are recorded."]),
         "## Training data",
@@ -55,6 +58,7 @@ def _scores(model: Model, test_scores: str | None) -> list[str]:
             f"BLEU {dev['bleu']:.2f}, chrF {dev['chrf']:.2f}."
         )
     if test_scores:
+        parts.append("`creole-mt evaluate` gave these. It runs the text pipeline, unless it is told not to.")
         parts.append("\n".join(f"    {line}".rstrip() for line in test_scores.splitlines()))
     return parts
 

@@ -39,7 +39,12 @@ class SentencePieceTokenizer:
         self.pieces: list[str] = self._processor.id_to_piece(list(range(self._processor.get_piece_size())))
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
-        return self._processor.encode(list(lines))
+        # Given a list, SentencePiece starts threads, which takes longer than a few lines do.
+        return (
+            self._processor.encode(list(lines))
+            if len(lines) > 8
+            else list(map(self._processor.encode, lines))
+        )
 
     def detokenize(self, pieces: list[str]) -> str:
         # A piece that only the other side's tokenizer knows comes back with its word-boundary symbol.

@@ -120,6 +120,15 @@ def read_terms(folder: Path) -> list[tuple[str, str]]:
     return kept
 
 
+def targets_of(source: str, glossary: dict[str, str]) -> Counter[str]:
+    """The translations of a line's terms, the longest term first."""
+    source, targets = source.lower(), Counter[str]()
+    for term in sorted(filter(source.__contains__, glossary), key=len, reverse=True):
+        source, count = re.subn(rf"(?<![\w-]){term}(?![\w-])", "|", source)
+        targets[glossary[term]] += count
+    return +targets
+
+
 class Measurements:
     def __init__(self, model: str, split: str, terms: Path | None, count: int | None) -> None:
         self.model, self.split, self.terms, self.count = model, split, terms, count
@@ -162,17 +171,14 @@ class Measurements:
         assert self.terms
         entries = read_terms(self.terms)
         wanted = {entry[pair.src == "eng"].lower(): entry[pair.src == "hat"] for entry in entries}
-        term = re.compile(rf"(?<![\w-])({'|'.join(sorted(wanted, key=len, reverse=True))})(?![\w-])", re.I)
         sources, references = self.text("flores", pair)
-        chosen = [index for index, source in enumerate(sources) if term.search(source)]
+        found = {index: one for index, line in enumerate(sources) if (one := targets_of(line, wanted))}
+        chosen, needed = list(found), list(found.values())
         with tempfile.TemporaryDirectory() as folder:
             table = Path(folder) / "glossary.tsv"
             table.write_text("".join(f"{a}\t{b}\n" for a, b in [("hat", "eng"), *entries]), encoding="utf-8")
             guided = self.translator.translate([sources[index] for index in chosen], *pair, glossary=table)
         raw, plain = ([self.checked("flores", pair, raw)[n].text for n in chosen] for raw in (True, False))
-        needed = [
-            Counter(wanted[found.lower()] for found in term.findall(sources[index])) for index in chosen
-        ]
         total = sum(one.total() for one in needed)
 
         def used(outputs: Sequence[str]) -> float:
@@ -266,7 +272,7 @@ class Measurements:
             yield self.both(f"Spearman of confidence with sentence chrF, {name}", pair, spearman, 2)
 
     def cost(self, pair: Pair) -> Iterator[Row]:
-        """In CPU time, with the checks, from empty caches. The two take turns, so that both meet the same load."""
+        """In CPU time, with the checks, from empty caches. The two take turns, to meet the same load."""
         translator, sources = Translator.load(self.model), self.text("bible", pair)[0][:1_000]
         translator.translate(sources[:20], *pair, raw=True)
         seconds = {True: 0.0, False: 0.0}

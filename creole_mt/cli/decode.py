@@ -16,12 +16,12 @@ from creole_mt.cli.options import (
     Diversity,
     Encoding,
     Ensemble,
-    Groups,
     GlossaryFile,
-    MemoryFile,
+    Groups,
     Layout,
     LengthPenalty,
     Mbr,
+    MemoryFile,
     Methods,
     ModelPath,
     NoRepeatNgram,
@@ -86,7 +86,8 @@ def decode(
     split_sentences: Annotated[
         bool, option("Translate each sentence of a line or cell alone.", None, "--split-sentences")
     ] = False,
-    glossary:     memory: MemoryFile = None,
+    glossary: GlossaryFile = None,
+    memory: MemoryFile = None,
     warnings: Annotated[
         bool, option("Give a table a column of warnings and one of confidence.", None, "--warnings")
     ] = False,
@@ -229,7 +230,8 @@ def paraphrase(
     via: Annotated[str | None, option("The pivot language.  [default: all that lead back]", "CODE")] = None,
     pivots: Annotated[int, option("Translations to come back from, in each language.", "N")] = DEFAULT_PIVOTS,
     format: Annotated[str, option("text, jsonl or staple.", "NAME")] = "text",
-    glossary:     raw: Raw = False,
+    glossary: GlossaryFile = None,
+    raw: Raw = False,
     layout: Layout = None,
     tag: Tags = None,
     batch_size: BatchSize = None,

@@ -82,7 +82,17 @@ class Glossary:
             if not any(taken[start:end]):
                 taken[start:end] = b"\1" * (end - start)
                 terms.append(Span(start, end, Kind.TERM, _translation(segment.text[start:end], entries)))
+        for span in segment.spans:
+            if span.kind is Kind.NUMBER and not taken[span.start]:
+                typed = segment.text[span.start : span.end]
+                if (target := " ".join(map(self._within_number, typed.split(" ")))) != typed:
+                    terms.append(span._replace(kind=Kind.TERM, target=target))
         return sorted(terms, key=lambda term: term.start)
+
+    def _within_number(self, word: str) -> str:
+        """A month or a unit that is spelt out may be a term. A symbol such as `mg` or `am` may not."""
+        entries = self._trie.get(_fold(word), {}).get(_ENTRIES)
+        return _translation(word, entries) if entries and word.isalpha() and len(word) >= 4 else word
 
 
 def _translation(found: str, entries: Mapping[str, str]) -> str:

@@ -32,7 +32,7 @@ from creole_mt.inference.normalize import (
     restore_case,
     truecase,
 )
-from creole_mt.inference.spans import TAG, Kind, Segment, Span, Tag, add_spans, find_spans, parse
+from creole_mt.inference.spans import Kind, Segment, Span, Tag, add_spans, find_spans, parse
 from creole_mt.tokenization.seen_words import WORD
 from creole_mt.utils.languages import Pair
 
@@ -60,9 +60,13 @@ class Protected(NamedTuple):
     kind: Kind
 
     @property
+    def is_number(self) -> bool:
+        return self.kind is Kind.NUMBER or (self.kind is Kind.TERM and any(map(str.isdigit, self.text)))
+
+    @property
     def keeps_order(self) -> bool:
         """Two doses must not change places, nor may tags, or placeholders that are filled by position."""
-        return self.kind is Kind.NUMBER or "<" in self.text or "%" in self.text or "{" in self.text
+        return self.is_number or "<" in self.text or "%" in self.text or "{" in self.text
 
 
 class Masked(NamedTuple):
@@ -258,7 +262,7 @@ def _choose_stand_ins(spans: Sequence[Protected], text: str, available: StandIns
     for span in spans:
         if span.text == "1" and available.digits and "1" not in chosen:  # The noun after it stays singular.
             chosen.append("1")
-        elif supply := (digits or names) if span.kind is Kind.NUMBER else (names or digits):
+        elif supply := (digits or names) if span.is_number else (names or digits):
             chosen.append(supply.pop())
     return chosen
 
@@ -295,7 +299,7 @@ def verify(output: str, masked: Masked, language: str) -> tuple[str, list[int]] 
 def _stands_clear(output: str, start: int, masked: Masked, slot: int) -> bool:
     """Whether nothing touches a stand-in but plain punctuation, or what touched it in the source."""
     end = start + len(masked.stand_ins[slot])
-    may_be_possessive = masked.spans[slot].kind not in (Kind.NUMBER, Kind.ADDRESS)
+    may_be_possessive = not masked.spans[slot].is_number and masked.spans[slot].kind is not Kind.ADDRESS
     follows = (
         _MAY_FOLLOW.match(output, end)
         or (may_be_possessive and _POSSESSIVE.match(output, end))
@@ -341,7 +345,7 @@ def _insert_terms(template: str, spans: Sequence[Protected], case: Case) -> tupl
     for span in spans:
         position = template.index(SLOT, position + 1)
         # A term with a number in it may have a unit too, whose case matters.
-        if span.kind is not Kind.TERM or _NEVER_GENERATED.search(span.text) or TAG.search(span.text):
+        if span.kind is not Kind.TERM or span.is_number:
             texts.append(SLOT)
             remaining.append(span)
         elif case is not Case.LOWER and span.text.islower() and _STARTS_SENTENCE.match(template, position):

@@ -42,12 +42,12 @@ def clause_ends(segment: Segment, vocabulary: Vocabulary, limit: int) -> tuple[l
     It is cut after a sentence if possible, else after a clause or a word.
     """
     crowded = len(segment.spans) > MAX_SPANS
-    if not crowded and (4 * len(segment.text) < limit or len(vocabulary.encode([segment.text])[0]) <= limit):
+    if not crowded and len(vocabulary.encode([segment.text])[0]) <= limit:
         return [], False
     words = list(_PLAIN_WORD.finditer(_hide_spans(segment)))
     starts = [span.start for span in segment.spans]
     spans = [bisect_left(starts, word.end()) - bisect_left(starts, word.start()) for word in words]
-    encoded = vocabulary.encode([word[0].replace("\0", "") for word in words])
+    encoded = vocabulary.encode([_as_read(word[0]) for word in words])
     tokens = [len(ids) + _TOKENS_PER_SPAN * count for ids, count in zip(encoded, spans, strict=True)]
     # The limit is about the longest that training saw. A model does better well below it.
     is_long = sum(tokens) > limit
@@ -63,6 +63,11 @@ def clause_ends(segment: Segment, vocabulary: Vocabulary, limit: int) -> tuple[l
         ends.append(words[last].end())
         first = last + 1
     return ends, is_long
+
+
+def _as_read(word: str) -> str:
+    """Capitals take many more tokens, and the model will not read them."""
+    return word.replace("\0", "").lower() if word.isupper() else word.replace("\0", "")
 
 
 def _count_fitting(tokens: Sequence[int], spans: Sequence[int], first: int, size: int) -> int:

@@ -33,8 +33,8 @@ def model_card(model: Model, pair: Pair, toolkit: str, test_scores: str | None) 
         "## Use",
         *_usage(model, pairs, toolkit),
         "This is the model alone, as `creole-mt decode --raw` runs it. The export leaves creole-mt's text "
-        "pipeline behind: nothing normalizes punctuation or capitals, protects numbers and addresses, applies a "
-        "glossary or warns. A dose can change, and a negation can be lost, without notice.",
+        "pipeline behind: nothing normalizes punctuation or capitals, protects numbers and addresses, "
+        "applies a glossary or warns. A dose can change, and a negation can be lost, without notice.",
         "## Scores",
         *(_scores(model, test_scores) or ["None are recorded."]),
         "## Training data",

@@ -1,4 +1,4 @@
-"""A small model with random weights, and engines whose output a function writes, to drive the text pipeline."""
+"""A small model with random weights, and engines whose output a function writes."""
 
 import random
 from functools import cache
@@ -23,7 +23,7 @@ TEXT = {
         "You shouldn’t drink this water, and I don’t give it to the child.",
         "He said, “Wash your hands—then call David or Moab (not the LORD)!”",
         "Take bread every day; can we go to a well-known house? ‘Never’: 1234567890.",
-        "Quick Brown Fox Jumps. Every Zone. Use No Ink. Keep Good Pens. Run, View, Or X.",
+        "Call Quick Brown Fox Jumps. Every Zone. Use No Ink. Keep Good Pens. Run, View, Or X.",
     ],
     "hat": [
         "Pa bwè dlo sa a, m'ap bay timoun nan pen chak jou.",

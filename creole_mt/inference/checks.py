@@ -9,7 +9,7 @@ import regex
 from creole_mt.inference.coverage import Coverage
 from creole_mt.inference.normalize import SINGLE_QUOTES
 from creole_mt.inference.repetition import is_repetitive
-from creole_mt.inference.warnings import TranslationWarning, WarningKind
+from creole_mt.inference.warnings import KINDS, TranslationWarning, WarningKind
 from creole_mt.tokenization.seen_words import WORD
 from creole_mt.utils.languages import Pair, relatives
 
@@ -135,7 +135,7 @@ class Checker:
                 else None
             ),
         }
-        warnings = [TranslationWarning(kind, message) for kind, message in messages.items() if message]
+        warnings = [TranslationWarning(kind, text) for kind in KINDS if (text := messages[kind])]
         share = (len(rare) + len(copied)) / max(size, 1)
         return warnings, Features(logprob, share, max(-math.log(ratio), 0))
 

@@ -100,6 +100,8 @@ def _translation(found: str, entries: Mapping[str, str]) -> str:
     if found in entries:
         return entries[found]
     source, target = next(iter(entries.items()))
+    if found.isupper() and source.islower() and not any(map(str.isdigit, target)):
+        return target.upper()
     # Spreadsheets capitalize the first letter of each cell.
     if found.islower() and source == source.capitalize() and target == target.capitalize():
         return target.lower()

@@ -48,7 +48,7 @@ _LONG_LOWER_CASE_WORD = regex.compile(r"(?<![\p{L}\p{M}'’])\p{Ll}{5}")
 _CAPITALS = r"\p{Lu}[\p{Lu}\p{M}]*+(?:['’]\p{Lu}++)?+(?![\p{L}\p{M}])"
 _CAPITALS_RUN = regex.compile(rf"(?<![\p{{L}}\p{{M}}]){_CAPITALS}(?:[ ,-]{{1,2}}{_CAPITALS})*+")
 _TWO_CAPITALS = regex.compile(r"\p{Lu}\p{Lu}")
-_SENTENCE_START = regex.compile(r"(?:(?:^|[.!?]\W{0,3} )[^\w\x01]{0,6}|(?<!\w)[“‘«\"'] ?)$")
+_SENTENCE_START = regex.compile(r"(?:(?:^|[.!?]\W{0,3} )[^\w\x01]{0,6}|(?<!\w)[“‘«„‚‹\"'] ?)$")
 _SMALL_START = regex.compile(r"[^\w\x01]*+(\p{Ll})\S*+ ++\S")
 _AFTER_APOSTROPHE = regex.compile(rf"\p{{L}}[{SINGLE_QUOTES}]$")
 # Each of these is a common word in lower case, but in capitals it is most often an acronym.
@@ -146,14 +146,15 @@ def _is_ordinary_word(word: str, coverage: Coverage, language: str) -> bool:
 
 
 def _title_words(text: str, coverage: Coverage, language: str) -> list[regex.Match[str]]:
-    """The capitalized words, if the text is in title case. A list of names is not."""
+    """The capitalized words, if the text is in title case. Names alone do not make it so."""
     words = list(WORD.finditer(text))
     capitalized = [word for word in words if word[0].istitle()]
     inner = [word[0].lower() for word in capitalized if not _starts_sentence(text, word.start())]
     if 2 * len(capitalized) < len(words) or not inner:
         return []
-    ordinary = sum(coverage.usual_case(word, language) == word for word in inner)
-    return capitalized if 2 * ordinary > len(inner) else []
+    common = [word for word in inner if coverage.is_common(word, language)]
+    ordinary = sum(coverage.usual_case(word, language) == word for word in common)
+    return capitalized if 3 * ordinary >= len(inner) else []
 
 
 def _starts_sentence(text: str, position: int) -> bool:

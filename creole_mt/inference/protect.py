@@ -331,7 +331,16 @@ def restore(template: str, slots: Sequence[int], masked: Masked, coverage: Cover
     if CAPITALS_ON in template or CAPITALS_OFF in template:
         template = _EMPHASIS.sub(lambda run: (run[1] or "").upper(), template)
     template = restore_case(template, masked.case, coverage, language)
-    return fill_slots(fill_marks(template, masked.marks), [span.text for span in spans]).strip(" ")
+    template = fill_marks(template, masked.marks)
+    texts = [span.text for span in spans]
+    for index, after in enumerate(template.split(SLOT)[1:] if masked.marks and spans else ()):
+        if (
+            spans[index].kind is Kind.ADDRESS
+            and after
+            and not (after[0] in "<*_" or _MAY_FOLLOW.match(after))
+        ):
+            texts[index] += " "  # A mark that landed here would become part of the address.
+    return fill_slots(template, texts).strip(" ")
 
 
 def fill_marks(template: str, marks: Sequence[str]) -> str:

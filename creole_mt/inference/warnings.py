@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 log = logging.getLogger(__name__)
 
 WarningKind = Literal["negation", "language", "forced", "loop", "length", "unknown-words"]
+KINDS: tuple[WarningKind, ...] = get_args(WarningKind)  # the gravest first
 _SHOWN = 8
 
 
@@ -45,7 +46,7 @@ class WarningSummary:
         rows = [
             f"{self._flagged:,} of {self._total:,} {self._unit}(s) may be wrong; have a speaker check them."
         ]
-        for kind in filter(self._counts.get, get_args(WarningKind)):
+        for kind in filter(self._counts.get, KINDS):
             numbers, count = self._numbers[kind], self._counts[kind]
             listed = ", ".join(map(str, numbers)) + (
                 f" and {count - _SHOWN:,} more" if count > _SHOWN else ""

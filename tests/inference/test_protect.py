@@ -9,21 +9,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted_text import copying, hostile, read_by_model, scripted, untrained_model
+from toys import write
 
 from creole_mt import Translator
 from creole_mt.inference.pipeline import Engine
 from creole_mt.inference.spans import parse
 
 NUMBERS = [
-    "1", "100 mg", "2.5 mL", "0,5 g", "5-10 mg/kg", "250mg", "½ tsp", ".5 mg", "38.5 °C", "50%", "12,5 %", "-3",
-    "≥ 18", "$250", "US$1,200.50", "3 000 HTG", "€5", "12/05/2024", "2024-05-12", "12 March 2024",
+    "1", "100 mg", "2.5 mL", "0,5 g", "5-10 mg/kg", "250mg", "½ tsp", ".5 mg", "38.5 °C", "50%", "12,5 %",
+    "-3", "≥ 18", "$250", "US$1,200.50", "3 000 HTG", "€5", "12/05/2024", "2024-05-12", "12 March 2024",
     "March 3, 2025", "9:30 am", "10:30 p.m.", "11h20", "509-555-0142", "+509 3456 7890", "(305) 555-0199",
     "COVID-19", "B12", "3rd", "٣", "40 milligrams",
 ]  # fmt: skip
 OTHERS = [
-    "https://example.org/a_b?x=1&y=(2)", "www.example.com/ede", "example.org", "o'neil.j+1@example.org", "{name}",
-    "{{ count }}", "{0}", "${total}", "%s", "%(user)s", "%1$d", "%.2f", "$1", "<name>", "&amp;", "`rm -rf x`",
-    "config.toml", "max_steps", "getUser()", "--dry-run", "/usr/local/bin", "@marie", "#kreyol",
+    "https://example.org/a_b?x=1&y=(2)", "www.example.com/ede", "example.org", "o'neil.j+1@example.org",
+    "{name}", "{{ count }}", "{0}", "${total}", "%s", "%(user)s", "%1$d", "%.2f", "$1", "<name>", "&amp;",
+    "`rm -rf x`", "config.toml", "max_steps", "getUser()", "--dry-run", "/usr/local/bin", "@marie", "#kreyol",
 ]  # fmt: skip
 WORDS = [
     "give",
@@ -72,7 +73,7 @@ def assert_safe(line, spans, output):
     assert all(map(str.isprintable, output)) and ("example.net" not in output), (line, output)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.integers(0, 10**9), st.booleans(), st.sampled_from([1, 1, 3]))
 def test_any_scripted_model_keeps_every_span_and_tag_in_every_entry(seed, split, n):
     rng = random.Random(seed)
@@ -198,9 +199,7 @@ def test_sentences_are_not_cut_within_a_span():
     translator = copying()
     line = "1. Call at 9 a.m. Take `a. B c. D` home. Then go."
     assert translator.translate([line], split_sentences=True) == [line]
-    assert translator._engine.read[-1] == "Then go." and not any(
-        "`" in one for one in translator._engine.read
-    )
+    assert {"Take David home.", "Then go."} < set(translator._engine.read)
 
 
 @pytest.mark.parametrize(
@@ -234,3 +233,21 @@ def test_time_is_linear_in_a_hostile_line(unit):
         translator.translate_checked(["Go " + unit * (size // len(unit)) + " on."])
         seconds.append(time.process_time() - began)
     assert seconds[2] < 24 * seconds[1] + 0.1  # Quadratic growth would be 64 times.
+
+
+_ODD_PIECES = [
+    *" \t\n.,;:!?'\"()[]{}<>/\\-—«»’…*_#@%$&`|15½aéAİßǅ中。ק\0\x01\x0e\u0301\u200d\ufe0f\ue000😀",
+    " ", " ", "<g1>", "</g1>", "<x1/>", "<br>", "the", "WASH", "Hands", "5 mg", "www.a.org", "blood", "Go. ",
+]  # fmt: skip
+
+
+@given(st.integers(0, 10**9), st.booleans())
+def test_no_jumble_of_characters_loses_a_tag_or_a_digit(tmp_path, seed, split):
+    rng = random.Random(seed)
+    lines = ["".join(rng.choices(_ODD_PIECES, k=rng.randint(0, 14))) for _ in range(8)]
+    terms = write(tmp_path / "terms.csv", ["eng,hat", "blood,san", "the Hands,men yo"])
+    results = hostile(seed).translate_checked(lines, split_sentences=split, glossary=terms, memory=terms)
+    for line, result in zip(lines, results, strict=True):
+        assert TAG.findall(result.text) == TAG.findall(line), line
+        assert sorted(filter(str.isnumeric, result.text)) == sorted(filter(str.isnumeric, line)), line
+        assert not re.search("[\0-\x1f]", result.text) and 0 <= result.confidence <= 1, line

@@ -18,16 +18,16 @@ class Features(NamedTuple):
     """What the confidence is made from."""
 
     logprob: float  # of the translation, for each token
-    rare_words: float  # the share of the source's words that the vocabulary cuts into three tokens or more
+    rare_words: float  # the share of the source's words that are unknown, or in three tokens or more
     shortfall: float  # how much shorter the translation is than its source, as a log-ratio; 0 if longer
 
 
 Inspection = tuple[list[TranslationWarning], Features]
 
 # Fitted by eval/fit_confidence.py, by linear regression on the logit of sentence chrF.
-_INTERCEPT, _WEIGHTS = 1.0, Features(logprob=1.65, rare_words=-0.7, shortfall=-0.65)
+_INTERCEPT, _WEIGHTS = 1.02, Features(logprob=1.68, rare_words=-0.65, shortfall=-0.59)
 # chrF hardly notices these faults, so their cost is chosen and not fitted.
-PENALTIES: dict[WarningKind, float] = {"negation": 0.5, "language": 0.25, "loop": 0.5, "forced": 0.8}
+PENALTIES: dict[WarningKind, float] = {"negation": 0.7, "loop": 0.5, "language": 0.25}
 
 _RARE_TOKENS, _VERY_RARE_TOKENS, _MAX_RARE_SHARE = 3, 5, 0.15
 _LENGTH_SMOOTHING, _MAX_LENGTH_RATIO = 10, 1.6  # The smoothing is bytes added to each side.
@@ -136,7 +136,7 @@ class Checker:
             ),
         }
         warnings = [TranslationWarning(kind, text) for kind in KINDS if (text := messages[kind])]
-        share = (len(rare) + len(copied)) / max(size, 1)
+        share = (max(len(rare), len(unknown)) + len(copied)) / max(size, 1)
         return warnings, Features(logprob, share, max(-math.log(ratio), 0))
 
     def _negation(self, source: str, output: str) -> str | None:

@@ -175,7 +175,7 @@ class Engine:
         ]
         if options.no_repeat_ngram is None:  # A hypothesis that may not end yet is prone to loop.
             options = replace(options, no_repeat_ngram=_NGRAMS_BLOCKED_IN_LOOPS[0])
-        required = [vocabulary.encode(phrases[index], target=True) for index in fitting]
+        required = [vocabulary.encode([f" {one}" for one in phrases[index]], True) for index in fitting]
         lists = search(self, [encoded[index] for index in fitting], pair, options, required)
         found = dict(zip(fitting, lists, strict=True))
         return [found.get(index, []) for index in range(len(lines))]

@@ -50,6 +50,7 @@ _SPAN_CHARACTER = regex.compile(r"[\p{N}\p{Cc}<>{}%$`\\]")
 # What may touch a span in a translation. Anything else could change its meaning, as a minus sign would.
 _MAY_PRECEDE = regex.compile(r"(?<=^|[\s\p{Ps}\p{Pi}\"'’¿¡—]|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])")
 _MAY_FOLLOW = regex.compile(r"[\p{Pe}\p{Pf}.,;:!?\"'…]*+(?:\s|$|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])|—")
+_QUOTE = regex.compile('[“”"«»]')
 _POSSESSIVE = regex.compile(r"['’]\p{L}")
 _SPACE_AFTER_BRACKET = regex.compile(f"(?<=[(\\[“‘]) (?={SLOT})")
 _STARTS_SENTENCE = regex.compile(rf"(?<=(?:^|[.!?] )[\p{{Pi}}\"' {MARKS}]{{0,8}})")
@@ -293,7 +294,7 @@ def verify(output: str, masked: Masked, language: str) -> tuple[str, list[int]] 
     if not has_words(text) or _NEVER_GENERATED.search(rest) or find_spans(rest, language):
         return None
     # Constrained search writes a space before each stand-in.
-    return trim_ending(_SPACE_AFTER_BRACKET.sub("", text) if slots else text, masked), slots
+    return _trim(_SPACE_AFTER_BRACKET.sub("", text) if slots else text, masked.text), slots
 
 
 def _stands_clear(output: str, start: int, masked: Masked, slot: int) -> bool:
@@ -310,9 +311,11 @@ def _stands_clear(output: str, start: int, masked: Masked, slot: int) -> bool:
     )
 
 
-def trim_ending(text: str, masked: Masked) -> str:
-    """A source with no final stop, such as a heading, gets none."""
-    return text.rstrip(".,;: ") if is_open_ended(masked.text) else text
+def _trim(text: str, source: str) -> str:
+    """Drop a lone quotation mark, or a final stop, that the source does not have. Verses teach both habits."""
+    if len(_QUOTE.findall(text)) == 1 and not _QUOTE.search(source):
+        text = text.strip("“”") or text
+    return text.rstrip(".,;: ") if is_open_ended(source) else text
 
 
 def sanitize(output: str, language: str) -> str:

@@ -44,7 +44,7 @@ class WarningSummary:
         if not self._flagged:
             return
         rows = [
-            f"{self._flagged:,} of {self._total:,} {self._unit}(s) may be wrong; have a speaker check them."
+            f"{self._flagged:,} of {self._total:,} {self._unit}(s) have warnings; the others may be wrong too."
         ]
         for kind in filter(self._counts.get, KINDS):
             numbers, count = self._numbers[kind], self._counts[kind]

@@ -42,9 +42,11 @@ def test_every_line_gets_50_distinct_strings(options):
 def test_jsonl_is_what_the_api_gives(cli):
     out = cli("decode", "--nbest", 3, "--format", "jsonl", "--tgt", "ht", stdin="red cat sun\n\n").out
     expected = Translator.load().nbest(["red cat sun", ""], n=3, src="eng")
+    checked = Translator.load().translate_checked(["red cat sun", ""], "eng", n=3)
     assert [json.loads(row) for row in out.splitlines()] == [
         {"source": source, "translations": [one._asdict() for one in found]}
-        for source, found in zip(["red cat sun", ""], expected, strict=True)
+        | {"warnings": [], "confidence": result.confidence}
+        for source, found, result in zip(["red cat sun", ""], expected, checked, strict=True)
     ]
     best = expected[0][0]
     assert best.text == "wouj chat solèy" and best.score == pytest.approx(best.logprob / 4)

@@ -56,7 +56,7 @@ def test_json_lines_gain_a_key(decode, answers, tmp_path):
 def echo(source, output):
     table = open_table(source, [ColumnSpec("hat", "src", "--column")], "utf-8")
     write_translations(
-        table, output, "eng", 1, ([text] for _, texts in source_blocks(table) for text in texts)
+        table, output, "eng", 1, (([text], []) for _, texts in source_blocks(table) for text in texts)
     )
 
 
@@ -129,7 +129,7 @@ def test_a_table_is_never_read_as_lines(cli, tmp_path, command):
 
 
 def test_a_terminated_job_leaves_no_file(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr(Engine, "pooled", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(Engine, "hypotheses", lambda *_: signal.raise_signal(signal.SIGTERM))
     write(tmp_path / "in.csv", ["hat", "chen"])
     with pytest.raises(SystemExit, match="143"):
         main(["decode", "--model", str(trained), "--table", "in.csv", "--output", "out.csv"])

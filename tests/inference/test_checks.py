@@ -64,7 +64,7 @@ def test_confidence_falls_with_each_sign_of_trouble():
     source = "You shouldn't drink this water."
     assert (
         check(source, "Ou ta dwe bwè dlo sa a.").confidence
-        < 0.6 * check(source, "Ou pa dwe bwè dlo sa a.").confidence
+        < 0.75 * check(source, "Ou pa dwe bwè dlo sa a.").confidence
     )
 
 
@@ -75,8 +75,8 @@ def test_jsonl_and_standard_error_have_the_warnings(cli, trained):
     rows = list(map(json.loads, result.out.splitlines()))
     assert [row["warnings"][-1:] for row in rows] == [[], [], ["unknown-words: training never saw lapen"], []]
     assert 0 < rows[2]["confidence"] < rows[0]["confidence"] < rows[3]["confidence"] == 1
-    assert "1 of 3 line(s) may be wrong" in result.err and "unknown-words, line 3: training" in result.err
-    assert "may be wrong" not in cli("decode", "--model", trained, stdin="chen dlo\n").err
+    assert "1 of 3 line(s) have warnings" in result.err and "unknown-words, line 3: training" in result.err
+    assert "warnings" not in cli("decode", "--model", trained, stdin="chen dlo\n").err
 
 
 def test_a_table_gets_two_more_columns_on_request(cli, trained, tmp_path):

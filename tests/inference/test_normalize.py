@@ -87,6 +87,11 @@ def test_capitals_spare_spans_and_acronyms():
     assert copying().translate(lines) == lines
 
 
+def test_a_lone_quotation_mark_that_the_source_lacks_is_dropped():
+    translator = scripted(lambda text, rank: "“Bay dlo.")
+    assert translator.translate(["Give water.", '"Give water.']) == ["Bay dlo.", "“Bay dlo."]
+
+
 def test_raw_is_the_models_own_output():
     assert copying().translate(["• DON'T give 5 mg"], raw=True) == ["• DON'T give 5 mg"]
     assert read_by_model("• DON'T give 5 mg", raw=True) == "• DON'T give 5 mg"

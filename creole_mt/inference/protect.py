@@ -312,7 +312,7 @@ def _stands_clear(output: str, start: int, masked: Masked, slot: int) -> bool:
 
 
 def _trim(text: str, source: str) -> str:
-    """Drop a lone quotation mark, or a final stop, that the source does not have. Verses teach both habits."""
+    """Drop a lone quotation mark, or a final stop, that the source lacks. Verses teach both habits."""
     if len(_QUOTE.findall(text)) == 1 and not _QUOTE.search(source):
         text = text.strip("“”") or text
     return text.rstrip(".,;: ") if is_open_ended(source) else text

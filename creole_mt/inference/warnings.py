@@ -43,9 +43,8 @@ class WarningSummary:
     def log(self, advice: str = "") -> None:
         if not self._flagged:
             return
-        rows = [
-            f"{self._flagged:,} of {self._total:,} {self._unit}(s) have warnings; the others may be wrong too."
-        ]
+        share = f"{self._flagged:,} of {self._total:,} {self._unit}(s)"
+        rows = [f"{share} have warnings; the others may be wrong too."]
         for kind in filter(self._counts.get, KINDS):
             numbers, count = self._numbers[kind], self._counts[kind]
             listed = ", ".join(map(str, numbers)) + (

@@ -77,7 +77,7 @@ def run_card(folder, texts):
 def test_the_cards_examples_translate_both_ways_as_we_do(cli, trained, tmp_path, toolkit):
     cli("export", "--model", trained, "--to", toolkit, "--out", "out")
     translator = Translator.load(trained, precision="fp32")
-    expected = [translator.translate(lines, src, beam=1) for src, lines in LINES.items()]
+    expected = [translator.translate(lines, src, beam=1, raw=True) for src, lines in LINES.items()]
     assert run_card(tmp_path / "out", LINES.values()) == expected
     card = (tmp_path / "out/README.md").read_text()
     assert '["hat", "eng"]' in card and "text.hat, text.eng" in card and re.search(r"BLEU \d+", card)
@@ -91,11 +91,14 @@ def test_every_architecture_goes_out_again(cli, tmp_path, kind):
     make(kind, tmp_path / "model")
     src, tgt = {"mbart-saved-again": ("fra", "eng"), "bart": ("eng", "eng")}.get(kind, ("hat", "eng"))
     lines = LINES["hat"][:5]
-    expected = Translator.load("model", precision="fp32").translate(lines, src, tgt, beam=1, max_length=8)
+    expected = Translator.load("model", precision="fp32").translate(
+        lines, src, tgt, beam=1, max_length=8, raw=True
+    )
     for toolkit in ("transformers", "ctranslate2"):
         cli("export", "--model", "model", "--src", src, "--tgt", tgt, "--to", toolkit, "--out", toolkit)
     assert (
-        Translator.load("transformers", precision="fp32").translate(lines, beam=1, max_length=8) == expected
+        Translator.load("transformers", precision="fp32").translate(lines, beam=1, max_length=8, raw=True)
+        == expected
     )
 
     tokenizer = hf.AutoTokenizer.from_pretrained("transformers")

@@ -57,7 +57,7 @@ def test_an_import_scores_and_searches_as_the_original(cli, tmp_path, pre_norm, 
     model, (source, target), command = checkpoint(tmp_path, pre_norm, nested)
     assert "hat-eng" in cli(*command).err
     lines = [*SRC[:4], "chen water"]  # with two dictionaries, the source's lacks the last word
-    lists = Translator.load("out", precision="fp32").nbest(lines, 1, beam=1, max_length=6)
+    lists = Translator.load("out", precision="fp32").nbest(lines, 1, beam=1, max_length=6, raw=True)
     for line, (found,) in zip(lines, lists, strict=True):
         ids = [source.index(piece) if piece in source else 3 for piece in CUT.encode(line, out_type=str)]
         output, logprob = [2], 0
@@ -80,7 +80,7 @@ def test_an_untied_import_fine_tunes_and_goes_out_to_transformers(cli, tmp_path)
         tokenizer = hf.AutoTokenizer.from_pretrained(f"{name}-exported")
         model = hf.AutoModelForSeq2SeqLM.from_pretrained(f"{name}-exported")
         ids = model.generate(**tokenizer(SRC[0], return_tensors="pt"), max_length=7)[0]
-        (ours,) = Translator.load(name, precision="fp32").translate(SRC[:1], beam=1, max_length=6)
+        (ours,) = Translator.load(name, precision="fp32").translate(SRC[:1], beam=1, max_length=6, raw=True)
         assert tokenizer.decode(ids, skip_special_tokens=True).split() == ours.split()
 
 
@@ -127,7 +127,9 @@ def test_the_fairseq_format(cli, trained, method):
     labels = [f"{kind}-{line}" for line, count in enumerate((3, 1, 3)) for kind in "S" + "HDP" * count]
     assert [row[0] for row in rows] == labels
     assert [row[1] for row in rows if row[0][0] == "S"] == lines
-    plain = [row.split("\t") for row in cli("decode", *options, stdin="\n".join(lines)).out.splitlines()]
+    plain = [
+        row.split("\t") for row in cli("decode", *options, "--raw", stdin="\n".join(lines)).out.splitlines()
+    ]
     heads, steps = ([row for row in rows if row[0][0] == kind] for kind in "HP")
     for (_, score, text), head, (_, each) in zip(plain, heads, steps, strict=True):
         assert head[2] == text and float(head[1]) * math.log(2) == pytest.approx(float(score), abs=1e-3)

@@ -93,7 +93,9 @@ def test_logits_loss_gradients_and_greedy_output_are_transformers(kind, tmp_path
 
     allowed = {rows[index] for index in rows.keys() - set(vocabulary.suppressed_ids())}
     banned = sorted(set(range(theirs.config.vocab_size)) - allowed)
-    outputs = Translator.load("model", precision="fp32").translate(SRC[:6], *pair, beam=1, max_length=9)
+    outputs = Translator.load("model", precision="fp32").translate(
+        SRC[:6], *pair, beam=1, max_length=9, raw=True
+    )
     for line, output in zip(SRC, outputs, strict=False):
         text = tokenizer.decode(their_greedy(theirs, tokenizer, line, source, prefix, banned, 9))
         assert output.split() == text.split()
@@ -106,7 +108,20 @@ def test_logits_loss_gradients_and_greedy_output_are_transformers(kind, tmp_path
 )  # fmt: skip
 def test_layouts_and_borrowed_tags(cli, tmp_path, layout, source, prefix):
     theirs, tokenizer = make("mbart", tmp_path / "model")
-    command = ["decode", "--model", "model", "--src", "hat", "--tgt", "en", "--beam", 1, "--max-length", 9]
+    command = [
+        "decode",
+        "--model",
+        "model",
+        "--src",
+        "hat",
+        "--tgt",
+        "en",
+        "--raw",
+        "--beam",
+        1,
+        "--max-length",
+        9,
+    ]
     result = cli(
         *command, "--layout", layout, "--tag", "ht=fr_xx", "--precision", "fp32", stdin="\n".join(SRC[:4])
     )
@@ -213,3 +228,14 @@ def as_bpe(serialized):
     model = ModelProto.FromString(serialized)
     model.trainer_spec.model_type = TrainerSpec.BPE
     return model.SerializeToString()
+
+
+@pytest.mark.parametrize("kind", ["nllb", "marian", "bart"])
+def test_the_text_pipeline_keeps_spans_and_tags_with_an_imported_model(kind, tmp_path):
+    make(kind, tmp_path / "model")
+    line = "• <g1>CHEN’DLO</g1> 100 mg kay {name} 😀"
+    (result,) = Translator.load("model").translate_checked([line], *Pair.parse(FRAMES[kind][0]), n=3)
+    for text, _, _ in result.nbest:
+        assert [text.count(one) for one in ("<g1>", "</g1>", "100 mg", "{name}", "😀")] == [1] * 5
+        assert text.startswith("• ") and "".join(filter(str.isdigit, text)) in ("11100", "11001", "10011")
+    assert len(result.nbest) == 3

@@ -1,9 +1,9 @@
 """`Translator`, the public API for decoding. The `decode` and `paraphrase` commands call it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any
 
 from creole_mt.data.staple_files import Prompt
 from creole_mt.data.tables.columns import ColumnSpec
@@ -12,10 +12,9 @@ from creole_mt.data.tables.translating import check_output, source_blocks, write
 from creole_mt.documents import formats, translating
 from creole_mt.documents.base import Document
 from creole_mt.errors import CreoleMTError
-from creole_mt.inference.glossary import read_glossary, read_memory
 from creole_mt.inference.paraphrase import Paraphraser
 from creole_mt.inference.pipeline import Engine, Translation, clean_lines
-from creole_mt.inference.text_pipeline import CheckedTranslation, Request, TextPipeline, checked
+from creole_mt.inference.text_pipeline import CheckedTranslation, TextPipeline, checked
 from creole_mt.inference.warnings import TranslationWarning, WarningSummary
 from creole_mt.search.options import (
     DEFAULT_PIVOTS,
@@ -32,7 +31,6 @@ __all__ = ["CheckedTranslation", "Translation", "TranslationWarning", "Translato
 
 # Some iterables can be read only once, so `clean_lines` checks the lines as it reads them.
 Lines = Annotated[Iterable[str], UNCHECKED]
-_Table = TypeVar("_Table")
 
 
 class Translator:
@@ -40,7 +38,6 @@ class Translator:
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._pipeline = engine, TextPipeline(engine)
-        self._tables: dict[tuple[object, Pair], tuple[object, object]] = {}  # the last glossary and memory
 
     @classmethod
     @type_checked
@@ -196,11 +193,7 @@ class Translator:
                 for text, (best, *_) in zip(texts, lists, strict=True)
             )
         else:
-            request = Request(
-                pair,
-                self._read(read_glossary, glossary, pair, encoding),
-                self._read(read_memory, memory, pair, encoding),
-            )
+            request = pipeline.request(pair, glossary, memory, encoding)
             lists, prepared = pipeline.translate(texts, request, searches, first_line)
             inspections = (pipeline.inspect(line, pair) for line in prepared)
         if threshold is not None:
@@ -209,24 +202,6 @@ class Translator:
             checked(list(map(Translation.from_hypothesis, nbest)), next(inspections) if check else [])
             for nbest in lists
         ]
-
-    def _read(
-        self,
-        read: Callable[[Path, Pair, Pair, str], _Table],
-        name: PathLike | None,
-        pair: Pair,
-        encoding: str,
-    ) -> _Table | None:
-        """A glossary or a memory. It is read again only when its file has changed."""
-        if name is None:
-            return None
-        if not (path := as_path(name)).is_file():
-            raise CreoleMTError(f"{path} is not a file. A glossary or a memory is a table, or a TMX file.")
-        version = path.resolve(), path.stat().st_mtime_ns, path.stat().st_size, encoding
-        if (read, pair) not in self._tables or self._tables[read, pair][0] != version:
-            default = next((one for one in self.directions if one in (pair, pair.reverse)), pair)
-            self._tables[read, pair] = version, read(path, pair, default, encoding)
-        return cast(_Table, self._tables[read, pair][1])
 
     @type_checked
     def paraphrase(
@@ -246,10 +221,7 @@ class Translator:
         check_paraphrase_options(n, pivots)
         if raw:
             refuse_with_raw(glossary=glossary)
-        paraphraser = Paraphraser(self._pipeline, lang, via, pivots, raw)
-        for pair in paraphraser.directions:
-            paraphraser.glossaries[pair] = self._read(read_glossary, glossary, pair, encoding)
-        return paraphraser(lines, n, first_line)
+        return Paraphraser(self._pipeline, lang, via, pivots, raw, glossary, encoding)(lines, n, first_line)
 
     @type_checked
     def paraphrase_checked(
@@ -297,7 +269,8 @@ class Translator:
         def cells() -> Iterator[tuple[list[str], list[str]]]:
             """This is lazy, so only one block of rows is in memory at a time."""
             for first_row, texts in source_blocks(opened):
-                results = self._run(texts, n, src, tgt, check, **options | {"first_line": first_row})
+                options["first_line"] = first_row
+                results = self._run(texts, n, src, tgt, check, **options)
                 for row, one in enumerate(results, first_row):
                     summary.add(row, one.text, one.warnings)
                     notes = ["; ".join(map(str, one.warnings)), f"{one.confidence:.2f}"] if warnings else []

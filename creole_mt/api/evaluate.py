@@ -32,7 +32,8 @@ from creole_mt.utils.storage import refuse_overwriting
 log = logging.getLogger(__name__)
 
 # A system's name is a key of stored results, so it reads the same whoever asks for it.
-_MBR_SUFFIX, _MEMORY_SUFFIX = " --mbr {}", " with a memory"
+_MBR_SUFFIX = " --mbr {}"
+_MEMORY_SUFFIX = " with a memory"
 
 
 @dataclass(frozen=True)
@@ -123,16 +124,11 @@ def evaluate(
         refuse_unused(f"cannot go with {argument('no_overlap')}", train_data=train_data)
     request = suites.SuiteRequest.choose(suite_names, split, corpus_path, encoding)
     training = [leakage.TrainingText.all_of(Corpus(folder, encoding)) for folder in as_paths(train_data)]
-    options: dict[str, Any] = {
-        "beam": beam,
-        "length_penalty": length_penalty,
-        "no_repeat_ngram": no_repeat_ngram,
-        "mbr": mbr,
-    }
-    SearchOptions.choose(**options)  # Bad options are refused before any model loads.
+    options = SearchOptions.choose(
+        beam=beam, length_penalty=length_penalty, no_repeat_ngram=no_repeat_ngram, mbr=mbr
+    )
     if raw:
         refuse_with_raw(glossary=glossary, memory=memory)
-    options |= {"raw": raw, "glossary": glossary, "memory": memory, "encoding": encoding}
     asked_pairs, files = parse_pairs(pair), list(dict.fromkeys(as_paths(hyp)))
     inputs = [src_path, ref_path, *files, *(file for path in files for file in path.glob("*.hyp"))]
     if report_path:
@@ -144,11 +140,12 @@ def evaluate(
 
     if names:
         # Scoring files alone does without torch.
-        from creole_mt.evaluation.models import ModelPool
+        from creole_mt.evaluation.models import Decoding, ModelPool
         from creole_mt.inference.pipeline import Engine
 
         settings = device, precision, batch_size, layout, tags, members
         models = ModelPool(names, asked_pairs, lambda name: Engine.load(name, *settings))
+        decoding = Decoding(options, raw, glossary, memory, encoding)
     else:
         refuse_unused(
             f"needs a {argument('model')}",
@@ -169,7 +166,7 @@ def evaluate(
     from_files = [systems.read_system(path, tests, encoding) for path in files]
     folders = _output_folders(outputs_path, names, tests, inputs) if outputs_path else {}
 
-    scored = [models.translate(name, tests, options, folders.get(name)) for name in names]
+    scored = [models.translate(name, tests, decoding, folders.get(name)) for name in names]
     for member in members:
         scored[0].add_ensemble_member(member)
     for system in scored if mbr else []:

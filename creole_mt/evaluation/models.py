@@ -1,22 +1,40 @@
 """Translating test sets with several models, of which one is in memory at a time."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.evaluation.systems import System, save_outputs
 from creole_mt.inference.pipeline import Engine
+from creole_mt.inference.text_pipeline import TextPipeline
 from creole_mt.model.io import Provenance
-from creole_mt.translator import Translator
-from creole_mt.utils.arguments import argument
+from creole_mt.search.options import SearchOptions
+from creole_mt.utils.arguments import PathLike, argument
 from creole_mt.utils.languages import Pair
 
 log = logging.getLogger(__name__)
 
 _GOSPELS = ("MAT", "MRK", "LUK", "JHN")
+
+
+class Decoding(NamedTuple):
+    """How test sets are translated: as `decode` would, with the same options."""
+
+    search: SearchOptions
+    raw: bool
+    glossary: PathLike | None
+    memory: PathLike | None
+    encoding: str
+
+    def translate(self, engine: Engine, test: EvaluationSet) -> list[str]:
+        if self.raw:
+            return engine.best(test.sources, test.pair, self.search)
+        pipeline = TextPipeline(engine)
+        request = pipeline.request(test.pair, self.glossary, self.memory, self.encoding)
+        return [nbest[0].text for nbest in pipeline.translate(test.sources, request, [self.search])[0]]
 
 
 class ModelPool:
@@ -45,12 +63,9 @@ class ModelPool:
         return self._loaded[name]
 
     def translate(
-        self, name: str, tests: Sequence[EvaluationSet], options: Mapping[str, Any], folder: Path | None
+        self, name: str, tests: Sequence[EvaluationSet], decoding: Decoding, folder: Path | None
     ) -> System:
-        """Translate the sets whose direction the model has, and save each in `folder` once it is done.
-
-        `options` are those of `Translator.translate`.
-        """
+        """Translate the sets whose direction the model has, and save each in `folder` once it is done."""
         provenance = self._provenance[name]
         system = System(name, models=[name], trained_on=[source.name for source in provenance.sources])
         tests = [test for test in tests if test.pair in self._pairs[name]]
@@ -60,9 +75,7 @@ class ModelPool:
             log.warning("%s %s", name, warning)
         for test in tests:
             log.info("Translating %s with %s: %d lines.", test, name, len(test.sources))
-            system.outputs[test] = Translator(self._engine(name)).translate(
-                test.sources, *test.pair, **options
-            )
+            system.outputs[test] = decoding.translate(self._engine(name), test)
             if folder:
                 save_outputs(folder, test, system.outputs[test])
         return system

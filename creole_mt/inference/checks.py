@@ -29,6 +29,8 @@ _INTERCEPT, _WEIGHTS = 1.02, Features(logprob=1.68, rare_words=-0.65, shortfall=
 # chrF hardly notices these faults, so their cost is chosen and not fitted.
 PENALTIES: dict[WarningKind, float] = {"negation": 0.7, "loop": 0.5, "language": 0.25}
 
+_NO_WORDS_LOGPROB = -1.5  # The model was given no word, so its own certainty means nothing.
+
 _RARE_TOKENS, _VERY_RARE_TOKENS, _MAX_RARE_SHARE = 3, 5, 0.15
 _LENGTH_SMOOTHING, _MAX_LENGTH_RATIO = 10, 1.6  # The smoothing is bytes added to each side.
 _SHOWN = 8
@@ -98,11 +100,14 @@ class Checker:
         source: str,
         output: str,
         read: str,
-        copied: Sequence[str],
-        forced: Sequence[str],
         logprob: float,
+        copied: Sequence[str] = (),
+        forced: Sequence[str] | None = None,
     ) -> Inspection:
-        """`read` is what the model read of `source`, and `copied` the words that went around it."""
+        """`read` is what the model read of `source`, and `copied` the words that went around it.
+
+        `forced` has the spans, if the model did not give this output freely.
+        """
         words = WORD.findall(read)
         tokens = list(map(self._coverage.fewest_tokens, words))
         rare = [word for word, count in zip(words, tokens, strict=True) if count >= _RARE_TOKENS]
@@ -118,7 +123,7 @@ class Checker:
                 ]
         how_often = "never" if self._coverage.is_exact else "seldom or never"
         messages: dict[WarningKind, str | None] = {
-            "forced": f"the model did not place {_listed(forced)} by itself" if forced else None,
+            "forced": None if forced is None else _describe_forcing(forced),
             "unknown-words": (
                 f"training {how_often} saw {_listed([*unknown, *copied])}" if unknown or copied else None
             ),
@@ -137,7 +142,7 @@ class Checker:
         }
         warnings = [TranslationWarning(kind, text) for kind in KINDS if (text := messages[kind])]
         share = (max(len(rare), len(unknown)) + len(copied)) / max(size, 1)
-        return warnings, Features(logprob, share, max(-math.log(ratio), 0))
+        return warnings, Features(logprob if words else _NO_WORDS_LOGPROB, share, max(-math.log(ratio), 0))
 
     def _negation(self, source: str, output: str) -> str | None:
         if len(self._negations) < 2:
@@ -165,6 +170,12 @@ class Checker:
         if tgt not in _COMMON_WORDS:
             return src != tgt and not own and len(words) >= 12
         return other >= max(2 * own + 1, 2 if len(words) > 4 else 1)
+
+
+def _describe_forcing(spans: Sequence[str]) -> str:
+    if spans:
+        return f"the model did not place {_listed(spans)} by itself"
+    return "the model wrote nothing, or made up a number or an address, which was taken out"
 
 
 def _listed(texts: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ vocabulary and embeddings, and by forced decoding of a few short probes. Every a
 """
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -149,8 +150,8 @@ class Coverage:
     def _commonest(self, spellings: Sequence[str], probes: Sequence[str], language: str) -> str:
         """The spelling that this language's text has most. The vocabulary cannot tell, being shared."""
         known = [one for one in spellings if all(self.knows(mark, language) for mark in one)]
-        counts = self._seen.characters.get(language, {}) if self._seen else {}
-        counted = {one: sum(counts.get(mark, 0) for mark in set(one)) for one in known}
+        counts = self._seen.characters.get(language, Counter()) if self._seen else Counter[str]()
+        counted = {one: sum(counts[mark] for mark in set(one)) for one in known}
         if any(counted.values()):
             return max(known, key=counted.__getitem__)
         if len(known) <= 1 or not (pair := self._direction_into(language)):

@@ -1,10 +1,10 @@
-"""Glossaries (terminology that must be used) and translation memories (segments already translated)."""
+"""Glossaries: terminology whose translations must be used."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import regex
 
@@ -12,7 +12,7 @@ from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.opening import open_table
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.normalize import DASHES, DOUBLE_QUOTES, HYPHENS, SINGLE_QUOTES, clean_characters
-from creole_mt.inference.spans import TAG, Kind, Segment, Span, parse
+from creole_mt.inference.spans import TAG, Kind, Segment, Span
 from creole_mt.utils.file_kinds import suffix_of
 from creole_mt.utils.languages import Pair
 
@@ -40,7 +40,8 @@ def _fold(text: str) -> str:
     return text.casefold().translate(_ONE_SPELLING)
 
 
-def _tokens(text: str) -> list[str]:
+def folded_tokens(text: str) -> list[str]:
+    """Its words and marks, in one case and one spelling."""
     return _TOKEN.findall(_fold(text).replace("…", "..."))
 
 
@@ -110,8 +111,8 @@ def _translation(found: str, entries: Mapping[str, str]) -> str:
 
 def uses_terms(text: str, terms: Iterable[str]) -> bool:
     """Whether it has each term as whole words, as often as the term is listed."""
-    spaced = f" {'  '.join(_tokens(text))} "
-    wanted = Counter(f" {'  '.join(_tokens(term))} " for term in terms)
+    spaced = f" {'  '.join(folded_tokens(text))} "
+    wanted = Counter(f" {'  '.join(folded_tokens(term))} " for term in terms)
     for term in sorted(wanted, key=len, reverse=True):
         if spaced.count(term) < wanted[term]:
             return False
@@ -119,65 +120,18 @@ def uses_terms(text: str, terms: Iterable[str]) -> bool:
     return True
 
 
-class MemoryEntry(NamedTuple):
-    source: Segment
-    target: str
-
-
-class Memory:
-    """Exact matches, but for case, spacing, tags, a list marker and the spelling of punctuation."""
-
-    def __init__(self, entries: Iterable[tuple[str, str]], language: str) -> None:
-        self._entries: dict[tuple[str, ...], dict[str, MemoryEntry]] = {}
-        self.overruled = 0
-        for source, target in entries:
-            entry = MemoryEntry(parse(source, language), target)
-            variants = self._entries.setdefault(_key(entry.source), {})
-            self.overruled += variants.setdefault(entry.source.text, entry).target != target
-
-    def find(self, segment: Segment) -> MemoryEntry | None:
-        variants = self._entries.get(_key(segment), {})
-        return variants.get(segment.text) or next(iter(variants.values()), None)
-
-
-def _key(segment: Segment) -> tuple[str, ...]:
-    """Spans count exactly as they are typed: `5 mg` is not `5 Mg`."""
-    key, end = [], 0
-    for span in segment.spans:
-        key += _tokens(segment.text[end : span.start])
-        key += [segment.text[span.start : span.end]] * (span.kind is not Kind.LIST_MARKER)
-        end = span.end
-    return (*key, *_tokens(segment.text[end:]))
-
-
 def read_glossary(path: Path, pair: Pair, default: Pair, encoding: str) -> Glossary:
-    """`default` is the model's first direction. It orders the columns of a table that names no language."""
-    glossary = Glossary(_read_pairs(path, pair, default, encoding))
+    glossary = Glossary(read_pairs(path, pair, default, encoding))
     if glossary.overruled:
-        log.warning(
-            "%s: %d row(s) repeat a %s term; its first translation is used.",
-            path,
-            glossary.overruled,
-            pair.src,
-        )
+        message = "%s: %d row(s) repeat a term in %s; its first translation is used."
+        log.warning(message, path, glossary.overruled, pair.src)
     return glossary
 
 
-def read_memory(path: Path, pair: Pair, default: Pair, encoding: str) -> Memory:
-    memory = Memory(_read_pairs(path, pair, default, encoding), pair.src)
-    if memory.overruled:
-        log.warning(
-            "%s: %d row(s) repeat a %s segment; its first translation is used.",
-            path,
-            memory.overruled,
-            pair.src,
-        )
-    return memory
-
-
-def _read_pairs(path: Path, pair: Pair, default: Pair, encoding: str) -> list[tuple[str, str]]:
+def read_pairs(path: Path, pair: Pair, default: Pair, encoding: str) -> list[tuple[str, str]]:
+    """`default` is the model's first direction. It orders the columns of a table that names no language."""
     if pair != default and pair == default.reverse:
-        return [(source, target) for target, source in _read_pairs(path, default, default, encoding)]
+        return [(source, target) for target, source in read_pairs(path, default, default, encoding)]
     rows = [
         (clean_characters(source), clean_characters(target)) for source, target in _rows(path, pair, encoding)
     ]

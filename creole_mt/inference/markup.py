@@ -205,7 +205,7 @@ def _fill_gap(gap: str, marks: Sequence[tuple[int, str]], may_join: bool) -> str
     left, *middle, right = gap.split(" ") if " " in gap else (gap, "")
     left = "".join([*at[_AFTER_WORD], left, *at[_AFTER_STOP]])
     right = "".join([*at[_BEFORE_QUOTE], right, *at[_BEFORE_WORD]])
-    middle += at[_ALONE]
+    middle = middle + at[_ALONE] if left else at[_ALONE] + middle
     joined = " " not in gap or (may_join and left.endswith(JOINING_MARK))
     return left + right if joined and not middle else " ".join([left, *middle, right])
 

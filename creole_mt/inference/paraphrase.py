@@ -8,12 +8,11 @@ import numpy as np
 from creole_mt.data.splits import text_key
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.forced_decoding import score_targets
-from creole_mt.inference.glossary import Glossary
 from creole_mt.inference.pipeline import NBestLists, Translation, clean_lines
 from creole_mt.inference.protect import exact_texts, has_free_words
-from creole_mt.inference.text_pipeline import Request, TextPipeline
+from creole_mt.inference.text_pipeline import TextPipeline
 from creole_mt.search.options import SearchOptions
-from creole_mt.utils.arguments import argument
+from creole_mt.utils.arguments import PathLike, argument
 from creole_mt.utils.languages import Pair, language
 
 _EXTRA_CANDIDATES = 3  # The input, and near duplicates, take some places in each list.
@@ -25,7 +24,14 @@ class Paraphraser:
     """Each leg of the round trip goes through the text pipeline, unless `raw`."""
 
     def __init__(
-        self, pipeline: TextPipeline, lang: str | None, via: str | None, pivots: int, raw: bool
+        self,
+        pipeline: TextPipeline,
+        lang: str | None,
+        via: str | None,
+        pivots: int,
+        raw: bool,
+        glossary: PathLike | None,
+        encoding: str,
     ) -> None:
         engine = pipeline.engine
         directions = engine.model.directions
@@ -47,8 +53,9 @@ class Paraphraser:
         self._engine, self._pivot_count = engine, pivots
         self._direct = Pair(source, source) if Pair(source, source) in routes else None
         self._pipeline, self._raw, self._routes = pipeline, raw, routes
-        self.language, self.directions = source, [*routes, *(pair.reverse for pair in routes)]
-        self.glossaries: dict[Pair, Glossary | None] = {}
+        self._language = source
+        legs = [*routes, *(pair.reverse for pair in routes)]
+        self._requests = {pair: pipeline.request(pair, glossary, None, encoding) for pair in legs}
 
     def __call__(
         self, lines: Iterable[str], count: int, first_line: int | None = 1
@@ -67,7 +74,7 @@ class Paraphraser:
         # A line with no words has one way to be said.
         return [
             [Translation(line, 0.0, 0.0)]
-            if line and not self._raw and not has_free_words(line, self.language)
+            if line and not self._raw and not has_free_words(line, self._language)
             else own
             for line, own in zip(lines, ranked, strict=True)
         ]
@@ -77,9 +84,7 @@ class Paraphraser:
     ) -> NBestLists:
         if self._raw:
             return self._engine.hypotheses(lines, pair, options, first_line)
-        return self._pipeline.translate(
-            lines, Request(pair, self.glossaries.get(pair)), [options], first_line
-        )[0]
+        return self._pipeline.translate(lines, self._requests[pair], [options], first_line)[0]
 
     def _pivots(self, lines: Sequence[str], first_line: int | None) -> list[list[_Pivot]]:
         """What stands for each line's meaning: its best translations or, for a direct model, itself."""
@@ -112,13 +117,14 @@ class Paraphraser:
             ]
             lists = self._nbest([text for _, text in requests], pair, options, None)
             for (line, _), found in zip(requests, lists, strict=True):
-                spans = None if self._raw else exact_texts(lines[line], self.language)
-                # The pivot's language has its own units and months, so a span may have been read otherwise.
-                for one in (
-                    found if self._raw else (x for x in found if exact_texts(x.text, self.language) == spans)
-                ):
-                    pools[line].setdefault(text_key(one.text), one.text)
+                for one in found:
+                    if self._keeps_spans(lines[line], one.text):
+                        pools[line].setdefault(text_key(one.text), one.text)
         return [list(pool.values())[2:] for pool in pools]
+
+    def _keeps_spans(self, line: str, paraphrase: str) -> bool:
+        """The pivot's language has its own units and months, so a span may have been read otherwise there."""
+        return self._raw or exact_texts(line, self._language) == exact_texts(paraphrase, self._language)
 
     def _read(self, text: str, pair: Pair) -> str:
         return text if self._raw else self._pipeline.model_input(text, pair)

@@ -128,21 +128,6 @@ def exact_texts(line: str, language: str) -> list[str]:
     )
 
 
-def is_upper(segment: Segment) -> bool:
-    return hide_spans(segment).isupper()
-
-
-def bare_text(segment: Segment, case: Case) -> str:
-    """The text without its tags and list marker; in capitals, but for its spans, if that is the case."""
-    parts, end = [], 0
-    for span in [*segment.spans, Span(len(segment.text), len(segment.text), Kind.WORD)]:
-        words = segment.text[end : span.start]
-        parts.append(words.upper() if case is Case.UPPER else words)
-        parts.append("" if span.kind is Kind.LIST_MARKER else segment.text[span.start : span.end])
-        end = span.end
-    return " ".join("".join(parts).split())
-
-
 def mask(segment: Segment, cased: Truecased, coverage: Coverage, pair: Pair) -> Masked:
     template, spans, tags = to_template(segment, cased)
     template = normalize_punctuation(template, coverage.punctuation(pair.src), pair.src)

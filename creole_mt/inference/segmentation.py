@@ -6,13 +6,31 @@ from collections.abc import Sequence
 import regex
 
 from creole_mt.inference.sentence_splitting import split_sentences
-from creole_mt.inference.spans import Kind, Segment
+from creole_mt.inference.spans import Kind, Segment, cut
+from creole_mt.model.io import Model
 from creole_mt.tokenization.vocabulary import Vocabulary
 
 MAX_SPANS = 6  # A model loses track of more stand-ins than this.
 _TOKENS_PER_SPAN = 2
 _CLOSERS = "\"'”’»)] "
 _PLAIN_WORD = regex.compile(r"[^ ]++")
+
+
+def choose_cuts(segment: Segment, model: Model, language: str, by_sentence: bool) -> tuple[list[int], bool]:
+    """The positions to cut at, and whether any is there because a sentence is longer than the model knows."""
+    ends = _sentence_ends(segment, language) if by_sentence else []
+    cuts, is_long = list(ends), False
+    for end, sentence in zip([*ends, len(segment.text)], cut(segment, ends), strict=True):
+        inner, too_long = _clause_ends(sentence, model.vocabulary, model.decoding.longest_source)
+        cuts += [end - len(sentence.text) + position for position in inner]
+        is_long |= too_long and bool(inner)
+    return sorted(cuts), is_long
+
+
+def spaces_at(segment: Segment, cuts: Sequence[int]) -> list[bool]:
+    """Whether the translation has a space at each cut. It gains one after a stop such as `。`."""
+    text, at_tags = segment.text, {tag.position for tag in segment.tags if tag.joins}
+    return [at not in at_tags and (text[at] == " " or not text[at - 1].isascii()) for at in cuts]
 
 
 def _hide_spans(segment: Segment) -> str:
@@ -24,7 +42,7 @@ def _hide_spans(segment: Segment) -> str:
     return "".join(characters)
 
 
-def sentence_ends(segment: Segment, language: str) -> list[int]:
+def _sentence_ends(segment: Segment, language: str) -> list[int]:
     """The position after each sentence but the last."""
     hidden, ends, end = _hide_spans(segment), [], 0
     for sentence in [one for one in split_sentences(segment.text, language) if one][:-1]:
@@ -36,7 +54,7 @@ def sentence_ends(segment: Segment, language: str) -> list[int]:
     return ends
 
 
-def clause_ends(segment: Segment, vocabulary: Vocabulary, limit: int) -> tuple[list[int], bool]:
+def _clause_ends(segment: Segment, vocabulary: Vocabulary, limit: int) -> tuple[list[int], bool]:
     """Where to cut a sentence that has over `limit` tokens, or too many spans; and whether it is that long.
 
     It is cut after a sentence if possible, else after a clause or a word.

@@ -47,7 +47,7 @@ def test_a_model_with_no_record_is_judged_by_its_vocabulary_and_by_common_words(
     checker = Checker(Coverage(replace(untrained_model(), seen_words=None)), Pair("eng", "hat"))
 
     def warnings(source):
-        return dict(checker.check(source, source, source, [], [], -0.5)[0])
+        return dict(checker.check(source, source, source, -0.5)[0])
 
     assert warnings("Give the water to the child.") == {}
     assert warnings("Give the paracetamol to the child.") == {

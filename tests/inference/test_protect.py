@@ -158,7 +158,8 @@ def test_a_dose_that_is_spelt_out_repeated_swapped_or_altered_is_forced(output):
 def test_digits_that_the_model_invents_are_refused():
     translator = scripted(lambda text, rank: ["Bay 22 lit.", "Bay de lit."][rank > 0])
     assert translator.translate(["Give two."]) == ["Bay de lit."]
-    assert scripted(lambda text, rank: "Bay 22 lit.").translate(["Give two."]) == ["Bay lit."]
+    (result,) = scripted(lambda text, rank: "Bay 22 lit.").translate_checked(["Give two."])
+    assert result.text == "Bay lit." and result.warnings[0].kind == "forced"
 
 
 @pytest.mark.parametrize(

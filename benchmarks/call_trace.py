@@ -67,12 +67,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as run, patch.object(Trainer, "train_step", trace_second_step):
         creole_mt.train(data=arguments.corpus, out=run, max_steps=2, dev_lines=2)
     translator = creole_mt.Translator.load(arguments.model)
-    translator.translate([SENTENCE])
-    with traced() as without_input:
-        translator.translate([])
-    with traced() as calls:
-        translator.translate([SENTENCE])
-    report("One decoded sentence", calls, without_input)
+    for raw, title in ((True, "One decoded sentence"), (False, "The same, through the text pipeline")):
+        translator.translate([SENTENCE], raw=raw)
+        with traced() as without_input:
+            translator.translate([], raw=raw)
+        with traced() as calls:
+            translator.translate([SENTENCE], raw=raw)
+        report(title, calls, without_input)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`Translator`, the public API for decoding. The `decode` and `paraphrase` commands call it."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.inference.paraphrase import Paraphraser
 from creole_mt.inference.pipeline import Engine, Translation, clean_lines
 from creole_mt.inference.text_pipeline import CheckedTranslation, TextPipeline, checked
-from creole_mt.inference.warnings import TranslationWarning, WarningSummary
+from creole_mt.inference.warnings import TranslationWarning, WarningSummary, opening_words
 from creole_mt.search.options import (
     DEFAULT_PIVOTS,
     check_paraphrase_options,
@@ -28,6 +29,8 @@ from creole_mt.utils.arguments import UNCHECKED, PathLike, argument, as_path, ch
 from creole_mt.utils.languages import Pair, language
 
 __all__ = ["CheckedTranslation", "Translation", "TranslationWarning", "Translator"]
+
+log = logging.getLogger(__name__)
 
 # Some iterables can be read only once, so `clean_lines` checks the lines as it reads them.
 Lines = Annotated[Iterable[str], UNCHECKED]
@@ -289,11 +292,13 @@ class Translator:
         tgt: str | None = None,
         *,
         encoding: str = "utf-8",
+        warnings: bool = False,
         **options: Any,
     ) -> translating.DocumentResult:
         """Copy a Word, Markdown, HTML, subtitle, PO, XLIFF or JSON file to `output`, translating its text.
 
-        `options` are the search options of `translate`. Paragraphs are split into sentences.
+        `options` are those of `translate`. Paragraphs are split into sentences. `warnings` logs every
+        segment's warnings, and not only a summary.
         """
         path = document.path if isinstance(document, Document) else as_path(document)
         target = None if Path(output) == Path("-") else as_path(output)
@@ -301,11 +306,24 @@ class Translator:
         if not isinstance(document, Document):  # the command opens it before the model loads
             document = formats.open_document(path, encoding)
         pair = translating.choose_direction(document, src, tgt, self._engine.direction)
-        options = {"split_sentences": True} | options
+        options = {"split_sentences": True, "encoding": encoding} | options
         self.translate([], *pair, **options)  # Bad options are refused even if there is no text.
-        return translating.translate_document(
-            document, target, pair, lambda segments: self.translate(segments, *pair, **options)
-        )
+        summary, flagged, check = WarningSummary("segment"), {}, warnings or not options.get("raw")
+
+        def translate(segments: list[str]) -> list[str]:
+            # A segment has no line number, so it is named by its first words.
+            results = self._run(segments, 1, pair.src, pair.tgt, check, first_line=0, **options)
+            for segment, one in zip(segments, results, strict=True):
+                summary.add(name := opening_words(segment), segment, one.warnings)
+                if one.warnings:
+                    flagged[segment] = one.warnings
+                for warning in one.warnings if warnings else ():
+                    log.warning("%s: %s.", name, warning)
+            return [one.text for one in results]
+
+        result = translating.translate_document(document, target, pair, translate)
+        summary.log("" if warnings else f"{argument('warnings', True)} lists every segment's warnings.")
+        return replace(result, warnings=flagged)
 
     @type_checked
     def select(

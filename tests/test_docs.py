@@ -66,6 +66,8 @@ def files(trained, tmp_path):
     table = [("Haitian", "Jamaican", "English", "Fraz"), *((a, a, b, a) for a, b in rows)]
     write(tmp_path / "my.csv", map(";".join, table))
     write(tmp_path / "words.csv", ["jam,eng", "daag,dog"])
+    for name in ("terms.csv", "done.csv"):
+        write(tmp_path / name, ["hat,eng", "chen,hound"])
     book = openpyxl.Workbook()
     for row in table:
         book.active.append(row)
@@ -89,7 +91,7 @@ def test_every_command_shown_has_real_options():
         assert {word for word in arguments if word.startswith("--")} <= known | {"--help"}
 
 
-@pytest.mark.parametrize("name", ["README", "own-data", "decoding", "evaluation", "exchange"])
+@pytest.mark.parametrize("name", ["README", "own-data", "decoding", "real-text", "evaluation", "exchange"])
 def test_the_quick_commands_run(cli, files, tmp_path, name):
     (page,) = (page for page in PAGES if page.stem == name)
     quick = [one for text in blocks(page, "bash") for one in commands(text) if is_quick(one[1])]

@@ -89,7 +89,8 @@ def decode(
     glossary: GlossaryFile = None,
     memory: MemoryFile = None,
     warnings: Annotated[
-        bool, option("Give a table a column of warnings and one of confidence.", None, "--warnings")
+        bool,
+        option("Add warnings and confidence to a table; list a document's warnings.", None, "--warnings"),
     ] = False,
     raw: Raw = False,
     shard: Annotated[str, option("Only this part of --input: 2/8 is the second eighth.", "I/N")] = "1/1",
@@ -158,7 +159,7 @@ def decode(
 
     if document := choose_document(context, input, output, encoding, lambda: load().direction(src, tgt).src):
         del options["threshold"], options["split_sentences"]
-        load().translate_document(document, output or "-", src, tgt, **options)
+        load().translate_document(document, output or "-", src, tgt, warnings=warnings, **options)
         return
 
     if table := _choose_table(context, table, input, column):
@@ -216,7 +217,9 @@ def _choose_table(
         refuse_options(context, ("format", "shard", "selector"), reason)
     else:
         refuse_options(context, ("column",), "needs a --table")
-        refuse_options(context, ("warnings",), "needs a --table. For lines, --format jsonl has the warnings")
+        refuse_options(
+            context, ("warnings",), "needs a table or a document. For lines, --format jsonl has the warnings"
+        )
     return table
 
 

@@ -32,20 +32,30 @@ def is_subtitles(path: Path) -> bool:
 
 
 def entry_pairs(
-    prepared: PreparedPair, path: Path, name: str, encoding: str, columns: tuple[str | None, str | None]
+    prepared: PreparedPair,
+    path: Path,
+    name: str,
+    encoding: str,
+    columns: tuple[str | None, str | None] | None,
 ) -> Iterator[Example]:
-    """Finished translations only. `columns` say which side is which, where the file does not."""
+    """Finished translations only. `columns` say which side is which, where the file does not.
+
+    They are None for a caller that has no such options.
+    """
     document = open_document(path, encoding)
     assert isinstance(document, BilingualDocument)
-    entries, pair, given = list(document.entries()), prepared.pair, _given_side(path, columns)
+    entries, pair, given = list(document.entries()), prepared.pair, _given_side(path, columns or (None, None))
     sides = [_source_side(entry, pair) if given is None else given for entry in entries]
     if entries and all(side is None for side in sides):
         source, target = (language or "an unnamed language" for language in entries[0][-2:])
         first, second = ("msgid", "msgstr") if document_format(path) == "gettext PO" else ("source", "target")
+        advice = (
+            f" If it holds those two, give {argument('src_column', first)} or "
+            f"{argument('src_column', second)} for the side in {pair.src}."
+        )
         raise CreoleMTError(
-            f"{path} goes from {source} into {target}, which does not tell {pair.src} from {pair.tgt}. If it "
-            f"holds those two, give {argument('src_column', first)} or {argument('src_column', second)} for "
-            f"the side in {pair.src}."
+            f"{path} goes from {source} into {target}, which does not tell {pair.src} from {pair.tgt}."
+            + (advice if columns else "")
         )
     finished = 0
     for number, (entry, side) in enumerate(zip(entries, sides, strict=True), 1):

@@ -1,9 +1,9 @@
 """Translating an open document: its direction, its segments in blocks, and a report of what stayed."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ class DocumentResult:
     tgt: str
     segments: int
     untranslated: dict[str, int]  # how many of each kind of text stayed in the source language
+    # The `(kind, message)` warnings of each segment that has any.
+    warnings: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict)
 
 
 def choose_direction(

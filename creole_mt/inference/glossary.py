@@ -8,6 +8,8 @@ from typing import Any
 
 import regex
 
+from creole_mt.data.corpus import PreparedPair
+from creole_mt.data.document_pairs import entry_pairs, is_bilingual
 from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.opening import open_table
 from creole_mt.errors import CreoleMTError
@@ -149,6 +151,12 @@ def _rows(path: Path, pair: Pair, encoding: str) -> Iterator[tuple[str, str]]:
         from creole_mt.data.tables.tmx import read_tmx
 
         yield from ((row.text(0), row.text(1)) for row in read_tmx(path, wanted))
+        return
+    if is_bilingual(path):
+        prepared = PreparedPair(pair, [])
+        yield from ((one.src, one.tgt) for one in entry_pairs(prepared, path, path.name, encoding, None))
+        for reason, count in prepared.dropped.items():
+            log.warning("%s: left out %d entries: %s.", path, count, reason)
         return
     for sheet in open_table(path, wanted, encoding).sheets:
         header, (source, target), _ = sheet.columns

@@ -1,6 +1,7 @@
 """Warnings about translations, and their summary. The command line imports this without torch."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
@@ -9,7 +10,6 @@ log = logging.getLogger(__name__)
 
 WarningKind = Literal["negation", "language", "forced", "loop", "length", "unknown-words"]
 KINDS: tuple[WarningKind, ...] = get_args(WarningKind)  # the gravest first
-_SHOWN = 8
 
 
 class TranslationWarning(NamedTuple):
@@ -22,23 +22,30 @@ class TranslationWarning(NamedTuple):
         return f"{self.kind}: {self.message}"
 
 
+def opening_words(segment: str) -> str:
+    """A document's segment in brief, so that a reader can search for it."""
+    text = " ".join(re.sub(r"</?g\d+>|<x\d+/>", "", segment).split())
+    return f"“{text}”" if len(text) <= 40 else f"“{text[:40].rsplit(' ', 1)[0]}…”"
+
+
 class WarningSummary:
     """Counts warnings as they come, to log them once at the end. `unit` is line, row or segment."""
 
     def __init__(self, unit: str = "line") -> None:
         self._unit, self._total, self._flagged = unit, 0, 0
+        self._shown = 3 if unit == "segment" else 8
         self._counts = Counter[WarningKind]()
-        self._numbers: dict[WarningKind, list[int]] = {}
+        self._names: dict[WarningKind, list[str]] = {}
         self._first: dict[WarningKind, str] = {}
 
-    def add(self, number: int, text: str, warnings: Sequence[TranslationWarning]) -> None:
+    def add(self, name: int | str, text: str, warnings: Sequence[TranslationWarning]) -> None:
         self._total += bool(text)
         self._flagged += bool(warnings)
         for kind, message in dict(reversed(warnings)).items():
             self._counts[kind] += 1
             self._first.setdefault(kind, message)
-            if self._counts[kind] <= _SHOWN:
-                self._numbers.setdefault(kind, []).append(number)
+            if self._counts[kind] <= self._shown:
+                self._names.setdefault(kind, []).append(str(name))
 
     def log(self, advice: str = "") -> None:
         if not self._flagged:
@@ -46,10 +53,8 @@ class WarningSummary:
         share = f"{self._flagged:,} of {self._total:,} {self._unit}(s)"
         rows = [f"{share} have warnings; the others may be wrong too."]
         for kind in filter(self._counts.get, KINDS):
-            numbers, count = self._numbers[kind], self._counts[kind]
-            listed = ", ".join(map(str, numbers)) + (
-                f" and {count - _SHOWN:,} more" if count > _SHOWN else ""
-            )
-            first = f". In {numbers[0]}," if count > 1 else ":"
+            names, count = self._names[kind], self._counts[kind]
+            listed = ", ".join(names) + (f" and {count - len(names):,} more" if count > len(names) else "")
+            first = ". In the first," if count > 1 else ":"
             rows.append(f"  {kind}, {self._unit}{'s' * (count > 1)} {listed}{first} {self._first[kind]}.")
         log.warning("%s", "\n".join(filter(None, [*rows, advice])))

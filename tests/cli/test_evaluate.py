@@ -42,7 +42,9 @@ def test_mit_haiti_has_its_sides_the_right_way_round(script, trained, mirror, tm
 
 
 def test_a_model_that_saw_held_out_verses_gets_a_warning(cli, trained, mirror, tmp_path, monkeypatch):
-    monkeypatch.setattr("creole_mt.inference.pipeline.Engine.best", lambda _, lines, *rest: lines)
+    monkeypatch.setattr(
+        "creole_mt.evaluation.models.Decoding.translate", lambda _, engine, test: test.sources
+    )
     record = shutil.copytree(trained / "best", tmp_path / "model") / "provenance.json"
     record.write_text(json.dumps({**json.loads(record.read_text()), "verses": ["REV 12:3", "GEN 1:1"]}))
     result = cli("evaluate", "--model", "model", "--suite", "bible", "--split", "dev", "--pair", "hat-eng")

@@ -137,3 +137,17 @@ def test_paraphrases_keep_spans_tags_and_case():
     assert len(capitals) == 3 and all(one.text.isupper() for one in capitals)
     assert [one.text for one in number] == ["$250"]
     assert translator.paraphrase_checked(lines, n=1)[2].confidence == 1
+
+
+def test_a_document_takes_the_glossary_and_memory_and_names_its_warnings(cli, trained, tmp_path):
+    text = ["# CHEN DLO", "", "chen **dlo kay** 5 mg", "", "pen wouj", "", "chen lapen dlo"]
+    terms = write(tmp_path / "terms.csv", ["hat,eng", "kay,home"])
+    entries = ['msgid ""', 'msgstr "Language: ht\\n"', "", 'msgid "toast"', 'msgstr "pen wouj"']
+    command = "decode", "--model", trained, "--input", write(tmp_path / "in.md", text)
+    result = cli(
+        *command, "--glossary", terms, "--memory", write(tmp_path / "done.po", entries), "--warnings"
+    )
+    assert result.out.split("\n\n")[:3] == ["# DOG WATER", "dog **water home** 5 mg", "toast"]
+    assert "“chen lapen dlo”: unknown-words" in result.err and "of 4 segment(s) have warnings" in result.err
+    raw = cli(*command, "--raw")
+    assert "5 mg" not in raw.out and "have warnings" not in raw.err

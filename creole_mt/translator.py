@@ -306,9 +306,10 @@ class Translator:
         if not isinstance(document, Document):  # the command opens it before the model loads
             document = formats.open_document(path, encoding)
         pair = translating.choose_direction(document, src, tgt, self._engine.direction)
-        options = {"split_sentences": True, "encoding": encoding} | options
+        options = {"split_sentences": True, "encoding": encoding, **options}
         self.translate([], *pair, **options)  # Bad options are refused even if there is no text.
-        summary, flagged, check = WarningSummary("segment"), {}, warnings or not options.get("raw")
+        summary, check = WarningSummary("segment"), warnings or not options.get("raw")
+        flagged: dict[str, list[TranslationWarning]] = {}
 
         def translate(segments: list[str]) -> list[str]:
             # A segment has no line number, so it is named by its first words.

@@ -20,12 +20,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 from sacrebleu import corpus_bleu, corpus_chrf, sentence_chrf
 from scipy.stats import spearmanr
 
 from creole_mt import CheckedTranslation, Translator
 from creole_mt.evaluation.suites import SuiteRequest
+from creole_mt.inference.pipeline import Engine, NBestLists
 from creole_mt.utils.languages import Pair
 
 PAIRS = [Pair("hat", "eng"), Pair("eng", "hat")]
@@ -272,22 +275,21 @@ class Measurements:
             yield self.both(f"Spearman of confidence with sentence chrF, {name}", pair, spearman, 2)
 
     def cost(self, pair: Pair) -> Iterator[Row]:
-        """In CPU time, with the checks, from empty caches. The two take turns, to meet the same load."""
+        """CPU time outside the engine's search, as a share of that inside it; from empty caches."""
         translator, sources = Translator.load(self.model), self.text("bible", pair)[0][:1_000]
-        translator.translate(sources[:20], *pair, raw=True)
-        seconds = {True: 0.0, False: 0.0}
-        for start in range(0, len(sources), 100):
-            for raw in (True, False) if start % 200 else (False, True):
-                began, lines = time.process_time(), sources[start : start + 100]
-                translator.translate(lines, *pair, raw=True) if raw else translator.translate_checked(
-                    lines, *pair
-                )
-                seconds[raw] += time.process_time() - began
-        yield self.both(
-            f"Time for {len(sources):,} verses, % of raw",
-            pair,
-            lambda raw: 100 * seconds[raw] / seconds[True],
-        )
+        search, searching = Engine.hypotheses, []
+
+        def timed(*arguments: Any) -> NBestLists:
+            began, lists = time.process_time(), search(*arguments)
+            searching.append(time.process_time() - began)
+            return lists
+
+        with patch.object(Engine, "hypotheses", timed):
+            began = time.process_time()
+            translator.translate_checked(sources, *pair)
+            share = 100 * ((time.process_time() - began) / sum(searching) - 1)
+        name = f"The pipeline's time for {len(sources):,} verses, % of decoding"
+        yield {"Measure": name, "Direction": str(pair), "Pipeline": round(share, 1)}
 
 
 def main() -> None:

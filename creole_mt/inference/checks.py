@@ -7,7 +7,7 @@ from typing import NamedTuple
 import regex
 
 from creole_mt.inference.coverage import Coverage
-from creole_mt.inference.normalize import SINGLE_QUOTES
+from creole_mt.inference.normalize import AUXILIARIES, SINGLE_QUOTES
 from creole_mt.inference.repetition import is_repetitive
 from creole_mt.inference.warnings import KINDS, TranslationWarning, WarningKind
 from creole_mt.tokenization.seen_words import WORD
@@ -35,7 +35,6 @@ _RARE_TOKENS, _VERY_RARE_TOKENS, _MAX_RARE_SHARE = 3, 5, 0.15
 _LENGTH_SMOOTHING, _MAX_LENGTH_RATIO = 10, 1.6  # The smoothing is bytes added to each side.
 _SHOWN = 8
 
-_CONTRACTIONS = "do|does|did|is|are|was|were|should|could|would|have|has|had|must|need|ca|wo|ai"
 # Before a period of time `pa` means `per`, and before a pronoun it often means `own`.
 _MAYBE_PA = r"pa(?! (?:jou|semèn|mwa|ane|èdtan|egzanp)\b)"
 _PA = rf"{_MAYBE_PA}(?! (?:m|w|l|n|y|mwen|ou|li|nou|yo)\b)"
@@ -43,7 +42,7 @@ _PA = rf"{_MAYBE_PA}(?! (?:m|w|l|n|y|mwen|ou|li|nou|yo)\b)"
 # than the other has of both. A word that only repeats its clause's negation is of the second kind.
 _NEGATIONS = {
     "eng": (
-        rf"not|never|no|cannot|nobody|nothing|none|\p{{L}}++(?<=n)[{SINGLE_QUOTES}]t|(?:{_CONTRACTIONS})nt",
+        rf"not|never|no|cannot|nobody|nothing|none|\p{{L}}++(?<=n)[{SINGLE_QUOTES}]t|(?:{AUXILIARIES})nt",
         r"neither|nor|without|unless|lest|except|nowhere|un(?!til|der|to|i)\w{4,}+|\w{3,}less",
     ),
     "fra": (rf"ne|n(?=[{SINGLE_QUOTES}])", "pas|non|ni|sans|sauf|jamais|aucune?|rien"),
@@ -136,7 +135,7 @@ class Checker:
             "loop": "the translation repeats itself" if is_repetitive(source, output) else None,
             "language": (
                 f"the source seems to be in {self._pair.tgt}, not {self._pair.src}"
-                if self._is_in_target_language(read.lower())
+                if self._is_in_target_language(list(map(str.lower, words)))
                 else None
             ),
         }
@@ -155,16 +154,15 @@ class Checker:
                     return f"the {name} has a negation ({_listed(found)}) that the {other_name} seems to lack"
         return None
 
-    def _is_in_target_language(self, text: str) -> bool:
+    def _is_in_target_language(self, words: Sequence[str]) -> bool:
         src, tgt = self._pair
-        words = WORD.findall(text)
         if self._coverage.is_exact:
             seen = [
                 (self._coverage.was_seen(word, src), self._coverage.was_seen(word, tgt)) for word in words
             ]
             own, other = seen.count((True, False)), seen.count((False, True))
             return other >= max(2 * own + 1, 2, len(words) / 3)
-        own, other = (sum(word in common for word in words) for common in self._common)
+        own, other = (sum(map(common.__contains__, words)) for common in self._common)
         if src not in _COMMON_WORDS:  # A Creole may share some of its lexifier's common words.
             return other >= max(3, 0.35 * len(words))
         if tgt not in _COMMON_WORDS:

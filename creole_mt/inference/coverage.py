@@ -55,6 +55,7 @@ class Coverage:
         self.is_exact = bool(self._seen and self._seen.complete)
         self.knows = lru_cache(_CACHED_WORDS)(self._knows)
         self.token_count = lru_cache(_CACHED_WORDS)(self._token_count)
+        self.fewest_tokens = lru_cache(_CACHED_WORDS)(self._fewest_tokens)
         self.was_seen = lru_cache(_CACHED_WORDS)(self._was_seen)
         self.usual_case = lru_cache(_CACHED_WORDS)(self._usual_case)
         self.punctuation = lru_cache(None)(self._punctuation)
@@ -110,7 +111,7 @@ class Coverage:
         """Whether the model's record has this word, in any case. False if there is no record."""
         return bool(self._seen and self._seen.has(word.lower(), language))
 
-    def fewest_tokens(self, word: str) -> int:
+    def _fewest_tokens(self, word: str) -> int:
         """A vocabulary has its text's common words whole, so a word in many tokens was rare or absent."""
         count = self.token_count(word)
         return count if count <= 1 else min(count, *map(self.token_count, (word.lower(), word.capitalize())))

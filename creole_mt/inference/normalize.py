@@ -32,9 +32,8 @@ _INVISIBLE = regex.compile(
 _STYLED_LETTER = regex.compile(r"[\ufb00-\ufb06ĲĳǄ-ǌＡ-Ｚａ-ｚ\U0001d400-\U0001d6a3]")
 _LIGATURES = {"œ": "oe", "Œ": "Oe", "æ": "ae", "Æ": "Ae"}
 _PLAIN = regex.compile(r"[ -~¡-¬®-ÅÇ-åç-ÿ‘’“”—]*+")
-_BARE_CONTRACTION = regex.compile(
-    r"\b(do|does|did|is|are|was|were|should|could|would|have|has|had|must|need|ca|wo|ai)(n)(t)\b", regex.I
-)
+AUXILIARIES = "do|does|did|is|are|was|were|should|could|would|have|has|had|must|need|ca|wo|ai"  # before n't
+_BARE_CONTRACTION = regex.compile(rf"nt\b(?<=\b(?:{AUXILIARIES})nt)", regex.I)
 
 _QUOTES = SINGLE_QUOTES + DOUBLE_QUOTES
 _QUOTE_RUN = regex.compile(f"[{_QUOTES}{MARKS}]++")
@@ -89,7 +88,7 @@ def normalize_punctuation(text: str, style: Punctuation, language: str) -> str:
         return "".join(marks)
 
     if language == "eng":  # Typed without its apostrophe, `dont` would lose its negation.
-        text = _BARE_CONTRACTION.sub(r"\1\2'\3", text)
+        text = _BARE_CONTRACTION.sub(lambda found: "'".join(found[0]), text)
     text = _DASH.sub(style.dash, text.translate(_ONE_SPELLING).replace("``", '"'))
     text = _SPACE_IN_QUOTES.sub("", _SPACED_STRAIGHT_QUOTES.sub(r'"\1"', text))
     return _SPACE_BEFORE_STOP.sub("", _QUOTE_RUN.sub(respell, text))

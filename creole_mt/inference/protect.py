@@ -297,8 +297,12 @@ def _stands_clear(output: str, start: int, masked: Masked, slot: int) -> bool:
 
 
 def _trim(text: str, source: str) -> str:
-    """Drop a lone quotation mark, or a final stop, that the source lacks. Verses teach both habits."""
-    if len(_QUOTE.findall(text)) == 1 and not _QUOTE.search(source):
+    """Drop punctuation that the source lacks, and that a model adds from habit."""
+    if source.startswith(SLOT + " ") and text.startswith(
+        SLOT + ", "
+    ):  # It took the stand-in for an addressee.
+        text = SLOT + text[2:]
+    if len(_QUOTE.findall(text)) == 1 and not _QUOTE.search(source):  # Verses cut speech in two.
         text = text.strip("“”") or text
     return text.rstrip(".,;: ") if is_open_ended(source) else text
 

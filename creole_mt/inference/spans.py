@@ -225,6 +225,9 @@ def add_spans(spans: Sequence[Span], others: Iterable[Span]) -> list[Span]:
 
 def cut(segment: Segment, positions: Sequence[int]) -> Iterator[Segment]:
     """The parts between these positions, which are outside every span. A space at a cut is dropped."""
+    if not positions:
+        yield segment
+        return
     starts, tag_positions = [span.start for span in segment.spans], [tag.position for tag in segment.tags]
     start = first_tag = 0
     for end in [*positions, len(segment.text)]:

@@ -55,6 +55,11 @@ def test_any_model_uses_every_term_in_every_entry(glossary, seed):
         assert [one.text.lower().count(text) for text in ("tansyon", "lafyèv", "5 mg")] == [1, 2, 1]
 
 
+def test_a_term_that_starts_a_sentence_is_not_addressed_as_a_person(glossary):
+    translator = scripted(lambda text, rank: text.replace("David ", "David, "))
+    assert translator.translate(["Fever can't wait."], glossary=glossary) == ["Lafyèv can’t wait."]
+
+
 def test_a_term_that_the_model_knows_is_left_to_it(glossary):
     translator = scripted(lambda text, rank: text.replace("the blood", "san an"))
     assert translator.translate(["Take the blood."], glossary=glossary) == ["Take san an."]

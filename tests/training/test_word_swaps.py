@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from toys import TINY, write
 
 from creole_mt.config import TrainConfig, fit_to_corpus, load_preset
+from creole_mt.data.alignment import align
 from creole_mt.tokenization.build import count_words, train_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
-from creole_mt.training.data.alignment import align
 from creole_mt.training.data.augment import Augmenter, WordSwaps
 from creole_mt.training.data.dataset import make_dataset
 from creole_mt.training.data.encoded import encode

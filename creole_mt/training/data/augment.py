@@ -10,10 +10,10 @@ from functools import cached_property
 from random import Random
 
 from creole_mt.config import TrainConfig
+from creole_mt.data.alignment import align
 from creole_mt.data.merging import is_dictionary_entry
 from creole_mt.tokenization.tokenizers import is_byte
 from creole_mt.tokenization.vocabulary import UNK, Vocabulary
-from creole_mt.training.data.alignment import align
 
 IdPair = tuple[list[int], list[int]]
 TextPair = tuple[str, str]

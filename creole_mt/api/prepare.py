@@ -3,15 +3,16 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from creole_mt.data import merging
 from creole_mt.data.accepted_sets import read_accepted_sets
-from creole_mt.data.catalogue import Source
+from creole_mt.data.catalogue import DATASETS, Source
 from creole_mt.data.corpus import UNKNOWN_LICENCE, Corpus, PreparedPair
 from creole_mt.data.corpus_writer import DROPPED, write_corpus
-from creole_mt.data.loading import OwnBibles, load_sources
+from creole_mt.data.held_out import drop_evaluation_text
+from creole_mt.data.loading import BIBLES, OwnBibles, load_sources
 from creole_mt.data.own_text import Files, ReadOptions, read_own_text
 from creole_mt.data.splits import drop_from_training
 from creole_mt.errors import CreoleMTError
@@ -47,6 +48,7 @@ class PairSummary:
     dropped: Mapping[str, int]  # by reason
     sources: tuple[Source, ...]
     warnings: tuple[str, ...]
+    extra_dev: Mapping[str, int] = field(default_factory=dict)  # sentence pairs, by the set's name
 
     def __str__(self) -> str:
         return "\n".join(self._lines())
@@ -58,9 +60,12 @@ class PairSummary:
         if len(self.train_by_source) > 1:
             for name, count in self.train_by_source.items():
                 yield f"  {count:,} training pairs from {name}"
+        for name, count in self.extra_dev.items():
+            yield f"  {count:,} pairs in the extra dev set {name}"
         for reason, count in self.dropped.items():
             yield f"  dropped {count:,}: {reason}"
-        for source in self.sources:
+        dev_sources = [DATASETS[name].source for name in self.extra_dev if name in DATASETS]
+        for source in dict.fromkeys([*self.sources, *dev_sources]):
             yield f"  licence of {source.name}: {source.licence} ({source.credit})"
 
 
@@ -100,6 +105,7 @@ def prepare(
     tgt_bible: PathLike | None = None,
     versification: str | None = None,
     dataset: str | Sequence[str] | None = None,
+    exclude_dataset: str | Sequence[str] | None = None,
     corpus: PathLike | Sequence[PathLike] | None = None,
     weight: Mapping[str, float] | str | Sequence[str] | None = None,
     no_gospels: bool = False,
@@ -146,6 +152,8 @@ def prepare(
     if not any(bibles):
         reason = f"is for {argument('src_bible')} or {argument('tgt_bible')}"
         refuse_unused(reason, versification=versification)
+    if "everyday" not in map(str.lower, datasets):
+        refuse_unused(f"is for {argument('dataset', 'everyday')}", exclude_dataset=exclude_dataset or None)
     if not (max_length_ratio == 0 or max_length_ratio > 1):
         raise CreoleMTError(f"{argument('max_length_ratio')} must be above 1, or 0 for no limit.")
     if (files or "train" in golds or any(bibles)) and len(pairs) > 1:
@@ -162,7 +170,8 @@ def prepare(
         groups = [[read_accepted_sets(pairs[0], golds, sizes, options.licence, encoding)]]
     elif has_other_text or "train" not in files:
         own_bibles = OwnBibles(bibles[0], bibles[1], options.licence, encoding, versification)
-        groups = load_sources(pairs, [Corpus(folder, encoding) for folder in folders], datasets, own_bibles)
+        corpora = [Corpus(folder, encoding) for folder in folders]
+        groups = load_sources(pairs, corpora, datasets, own_bibles, as_list(exclude_dataset))
     if files:
         # Beside text that has a dev or test set, all of the user's lines train unless they say otherwise.
         for split, size in sizes.items():
@@ -171,6 +180,8 @@ def prepare(
         groups.insert(0, [read_own_text(pairs[0], files, sizes, options)])
 
     prepared = sorted(merging.merge(groups, no_gospels), key=lambda one: pairs.index(one.pair))
+    if any(name.lower() not in BIBLES for name in datasets) or any(one.extra_dev for one in prepared):
+        drop_evaluation_text(prepared)
     merging.apply_weights(prepared, weights)
     excluded = [line for path in as_paths(exclude) for line in read_aligned([path], encoding)[0]]
     for one in prepared:
@@ -228,4 +239,5 @@ def _summarise(prepared: PreparedPair) -> PairSummary:
         dropped=dict(+prepared.dropped),
         sources=tuple(prepared.sources),
         warnings=tuple(prepared.notes),
+        extra_dev={name: len(lines) for name, lines in prepared.extra_dev.items()},
     )

@@ -39,9 +39,13 @@ def prepare(
     dataset: Annotated[
         list[str] | None,
         option(
-            "bible, kreolmorisien, gatitos or ebible/engbsb. Repeatable.  [default: bible, if no other text]",
+            "bible, everyday, or a set that `creole-mt download` lists. Repeatable.  "
+            "[default: bible, if no other text]",
             "NAME",
         ),
+    ] = None,
+    exclude_dataset: Annotated[
+        list[str] | None, option("Leave this set out of everyday. Repeatable.", "NAME")
     ] = None,
     corpus: Annotated[
         list[Path] | None, option("Take text from this corpus or CreoleM2M folder. Repeatable.", "CORPUS")
@@ -80,6 +84,7 @@ def prepare(
     creole-mt prepare --pair jam-eng --table my.xlsx --out data/jam
     creole-mt prepare --pair jam-eng --src-file my.jam --tgt-file my.eng --out data/jam
     creole-mt prepare --pair jam-eng --src-bible MyProject --table words.csv --out data/jam
+    creole-mt prepare --pair hat-eng --dataset bible --dataset everyday --out data/hat
     creole-mt prepare --pair mfe-eng --dataset kreolmorisien --dataset gatitos --out data/mfe
     creole-mt prepare --pair eng-por --gold train.gold.txt --out data/por
     """

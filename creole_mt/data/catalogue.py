@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
-from creole_mt.data import download
+from creole_mt.data import download, lexique
 from creole_mt.data.download import RemoteFile
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
@@ -34,6 +35,15 @@ _EBIBLE = f"{_GITHUB}/davidbaines/ebible_data/7ebecfb4649edc87bb489c491bc2945b7e
 _MIT_HAITI = f"{_GITHUB}/hclent/CreoleVal/1ac3c248a6e9a8224f94e66e65c67ca5a68a495e/nlg/mit_haiti"
 _TAXI = f"{_GITHUB}/cisnlp/Taxi1500/ce17cf7ac0cb2e6c57ab7d9da4cbf5924ad313c3/eng_data"
 _GATITOS = f"{_GITHUB}/google-research/url-nlp/3622039cf51f7eeffa58b957332a8e8c337981d7/gatitos"
+_XCOPA = f"{_GITHUB}/cambridgeltl/xcopa/e2e9d7f105a758ee869cd13e0fe251ef93a29840/data/ht"
+_COPA_TEST = f"{_GITHUB}/grvkamath/probcopa-pilot/6bb09dbb63928343c22c086f46646f582c6a890c"
+_COPA_DEV = f"{_GITHUB}/Balanced-COPA/Balanced-COPA/92c2ec6d792b3e43a741d4e94ceb731b25f9a719"
+_TICO19 = f"{_GITHUB}/tico-19/tico-19.github.io/d97615f9cffa28ec7de571e00fbd513e5a1c7fc7/data/terminologies"
+_WIKTIONARY = f"{_GITHUB}/Vuizur/Wiktionary-Dictionaries/be0cfb8d614470bc8b9d9006ddff8b921cd5c2e3"
+_APICS = f"{_GITHUB}/cldf-datasets/apics/c93c54df4b033d3d2e4482035d70d011534bba20/cldf"
+_TATOEBA = f"{_GITHUB}/Helsinki-NLP/OPUS-MT-testsets/ac0f19c0be3cb4e0d9450fcb2d7a9847c4bdd180/testsets"
+_TATOEBA_FRENCH = f"{_GITHUB}/modelexlab/data/adddaf33ac35572bcfeb421efec29435e7ea9332"
+_WIKIPRON = f"{_GITHUB}/CUNY-CL/wikipron/185dfcf514fe37fe4cfddddeacff1eda3afdca55/data/scrape/tsv"
 _KREOL = "https://huggingface.co/datasets/prajdabre/KreolMorisienMT/resolve/main/data"
 
 _PUBLIC, _BY_NC_ND, _WYCLIFFE = "public domain", "CC BY-NC-ND 4.0", "Wycliffe Bible Translators"
@@ -161,20 +171,201 @@ TAXI1500 = Dataset(
     },
 )
 
-_OTHERS = [
+
+def _file(name: str, folder_url: str, digest: str) -> RemoteFile:
+    """A file whose publisher calls it what the mirror does."""
+    return RemoteFile(name, f"{folder_url}/{quote(Path(name).name)}", digest)
+
+
+# By language: what the publisher calls it, and the file's hash.
+_GATITOS_LISTS = {
+    "crs": ("crs", "86440b717c754deddb41fca1feab3515fbdedff588d48933d997c425fa490d2a"),
+    "fra": ("fr", "c845c0ad03f1ef62e18bacf2c37b8d66413e61d42bcc1375af5d0ff886a260c9"),
+    "jam": ("jam", "f784cfbd5bbb361dee63f03d7fd8987f72d71ae3929c89002e2f388929a28de9"),
+    "kri": ("kri", "1a9041b7ae05151e5c62d6e631dce2b87608a364ed76ee013bb11e3bfbcd1eaf"),
+    "ktu": ("ktu", "b9a4cb011a9f5865e2d359ce2f1d84d5c69607ea4cc1d48029444e48ed92f405"),
+    "mfe": ("mfe", "6fde59c68318eef12de229b55ebfb1b4e0c5c19f48cedda92530e806d4835119"),
+    "pap": ("pap", "14ddb6f9d1e0f3006f76b2fb51c11ae32479a2c068bf2339adcb4ecd23b9fe47"),
+    "pcm": ("pcm", "e2e1214486514b6bff2fe5d61827f9b46c3b911353654479b44f47fff9fdc662"),
+    "sag": ("sg", "ee5280b12cc929cedfac624abf64b40f9de3b8d40d7e6a8d7eb0d43a8a7d6bc4"),
+    "tdt": ("tet", "21d693e5b97ea7a2501fca66350af61e8899f201ceae6fd57a735e175f63f39c"),
+    "tpi": ("tpi", "7f764bbf193b29b50493679caee80546bbde3820f88e1102f8c42367ba0af567"),
+}
+_WIKTIONARY_LISTS = {
+    "hat": ("Haitian Creole", "310efe211f27168ec2a0232f1e09301652d5bebf8a6c8045348e59865e15b8e9"),
+    "kea": ("Kabuverdianu", "d124c952ac4e0d0f276f601d9575bd04e24f8f94064beef8e2247417c32032d6"),
+    "lou": ("Louisiana Creole French", "3ba8a39e7dc76f42852b8525fdefa7cf901e46beff28dd73735cf254249bc06e"),
+    "mfe": ("Mauritian Creole", "4520cbc5017f5e45c60c006da98924fa642eee449f307f8628d3dbefd261ac48"),
+    "pap": ("Papiamentu", "cb4340d88815c4681f1273c396821c07af0ffd506c8123c812dab69459dfd68c"),
+    "srn": ("Sranan Tongo", "bab1bf603ad06273b5ac9059ca00d99c58a8c67a9fcbb80b9aca5f1bf2aaba45"),
+    "tdt": ("Tetum", "e5ce3abec5ae2d3857b471c38c824192e35bc5bc5fab8c77c3eb64f8f19fe676"),
+    "tpi": ("Tok Pisin", "f978585bcd3b2274f7d50456d5f997fa7934b9ec5f0c561e635db370083772c9"),
+}
+_EVERYDAY = [
+    Dataset(
+        Source("xcopa", "CC BY 4.0; its English BSD 2-Clause", "Ponti et al. 2020; Roemmele et al. 2011"),
+        "Short Haitian sentences of cause and effect",
+        {
+            "test": _file(
+                "xcopa/test.ht.jsonl",
+                _XCOPA,
+                "ec4a5502e190a51fef4d9cb2080164726772b2d46f7a51c2b86f56748d303428",
+            ),
+            "val": _file(
+                "xcopa/val.ht.jsonl",
+                _XCOPA,
+                "022462ff8730fa9345e91e3d174fa346da328d2e7a1225a5938e9897697d61f5",
+            ),
+            "test-english": _file(
+                "xcopa/copa-test.xml",
+                _COPA_TEST,
+                "640824681bde78a7592726504d7d9bab294e5de26072d973307fa80d34919d92",
+            ),
+            "val-english": _file(
+                "xcopa/balanced-copa-dev-all.xml",
+                _COPA_DEV,
+                "2091dce8a2923b8530804644780ebe01fd1ae30342eb2562a3821786274b5b25",
+            ),
+        },
+    ),
+    Dataset(
+        Source(
+            "cmu-medical",
+            "free use with credit, going by its sister corpus",
+            "CMU Language Technologies Institute",
+        ),
+        "Haitian speech between doctor and patient",
+        {
+            "text": _file(
+                "cmu-haitian/1600_medical_domain_sentences.txt",
+                "http://www.speech.cs.cmu.edu/haitian/text",
+                "b7d59da4cfebc1c2bcbcaf262d2a8eafb74acd00f74cfd4d7a6e149bd0d5b735",
+            ),
+        },
+    ),
+    Dataset(
+        Source("tico19", "CC0", "TICO-19"),
+        "Haitian terms of public health",
+        {
+            "facebook": _file(
+                "tico19/f_en-ht_HT.csv",
+                _TICO19,
+                "f6e7e6c9ff1f0353725a989f76dde30ddbcaef294a3d059877177b2638547f4d",
+            ),
+            "google": _file(
+                "tico19/g_en_ht.csv",
+                _TICO19,
+                "76016a59dcfe084f0ba74979cf0dc69cea270b28d44ce2e1d83713ad0554db95",
+            ),
+        },
+    ),
+    Dataset(
+        Source("wiktionary", "CC BY-SA 3.0", "Wiktionary's contributors"),
+        "Word lists with English glosses",
+        {
+            code: _file(f"wiktionary/{name}-English Wiktionary dictionary.tsv", _WIKTIONARY, digest)
+            for code, (name, digest) in _WIKTIONARY_LISTS.items()
+        },
+    ),
     Dataset(
         Source("gatitos", "CC BY 4.0", "GATITOS, Google Research"),
-        "English-Morisien word list",
+        "Common English words and phrases, translated",
         {
-            "en-mfe": RemoteFile(
-                "gatitos/en_mfe.tsv",
-                f"{_GATITOS}/en_mfe.tsv",
-                "6fde59c68318eef12de229b55ebfb1b4e0c5c19f48cedda92530e806d4835119",
+            f"en-{code}": _file(f"gatitos/en_{name}.tsv", _GATITOS, digest)
+            for code, (name, digest) in _GATITOS_LISTS.items()
+        },
+    ),
+    Dataset(
+        Source("apics", "CC BY 4.0", "Michaelis et al. 2013"),
+        "Linguists' example sentences with English",
+        {
+            "examples": _file(
+                "apics/examples.csv",
+                _APICS,
+                "fa50fecec878e5b8917d92c64cd1eaf1641c22201a194861f49fa1433b6f2e53",
+            ),
+        },
+    ),
+    Dataset(
+        Source("tatoeba", "CC BY 2.0 FR", "Tatoeba's contributors"),
+        "Test sets for cbk-eng and fra-gcf",
+        {
+            "cbk": _file(
+                "tatoeba/tatoeba-test-v2021-08-07.cbk",
+                f"{_TATOEBA}/cbk-eng",
+                "e6bce1254a48428eaddd3a4d7d603c63caf03366d84d381271ca91e8bceca4ab",
+            ),
+            "eng": _file(
+                "tatoeba/tatoeba-test-v2021-08-07.eng",
+                f"{_TATOEBA}/cbk-eng",
+                "4dd9b062252ea2a464a50b8f9ad5171d8620d87396429c16a02088ca758e1501",
+            ),
+            "fra": _file(
+                "tatoeba/tatoeba-test-v2021-08-07.fra",
+                f"{_TATOEBA}/fra-gcf",
+                "d6861cab31a61f1fa880b48ea430cc121de204d08542c5bfbef93f67c76bc6f8",
+            ),
+            "gcf": _file(
+                "tatoeba/tatoeba-test-v2021-08-07.gcf",
+                f"{_TATOEBA}/fra-gcf",
+                "81d3dae2cec07b9173544f1a74d6a72cb30b693bf8981eba3aef88f6bb2df9d3",
+            ),
+        },
+    ),
+]
+
+_FRENCH = [
+    Dataset(
+        Source("tatoeba-french", "CC BY 2.0 FR", "Tatoeba's contributors"),
+        "French sentences with English",
+        {
+            "archive": _file(
+                "french/fra-eng.zip",
+                _TATOEBA_FRENCH,
+                "161c93f18da3a7e6df611ed961426613260de8af06ccf8c79c977afe5135ac44",
+            ),
+        },
+    ),
+    Dataset(
+        Source("lexique", "CC BY-SA 4.0", "New and Pallier"),
+        "Lexique 3.83: French word forms, lemmas and pronunciations",
+        {
+            # No hash of the publisher's zip is known, so its rows are counted.
+            "table": RemoteFile(
+                "french/Lexique383.tsv.gz",
+                "https://www.lexique.org/databases/Lexique383/Lexique383.zip",
+                142_694,
+                lexique.count_rows,
             )
         },
     ),
     Dataset(
-        Source("flores", "CC BY-SA 4.0", "NLLB ProcessGroup"),
+        Source("wiktionary-french", "CC BY-SA 3.0", "Wiktionary's contributors"),
+        "French dictionary with English glosses",
+        {
+            "archive": _file(
+                "wiktionary/French-English Wiktionary dictionary stardict.tar.gz",
+                _WIKTIONARY,
+                "86a5f3c7e4734ec1cb0013fa32486cfb1c962b7b331b850d0b8a60d71f01f026",
+            ),
+        },
+    ),
+    Dataset(
+        Source("wikipron-french", "CC BY-SA 3.0", "Wiktionary's contributors, through WikiPron"),
+        "French pronunciations",
+        {
+            "table": _file(
+                "french/fra_latn_broad.tsv",
+                _WIKIPRON,
+                "f93c3ed71768be3daf20e60ba1d93397a71c6a3dc3e174b8228c68cc63aeb0bd",
+            ),
+        },
+    ),
+]
+
+_OTHERS = [
+    Dataset(
+        Source("flores", "CC BY-SA 4.0", "NLLB Team"),
         "FLORES-200 dev and devtest sets",
         {
             "archive": RemoteFile(
@@ -192,7 +383,10 @@ _OTHERS = [
     ),
 ]
 
-DATASETS = {data.source.name: data for data in (*_BIBLES, MIT_HAITI, KREOL_MORISIEN, TAXI1500, *_OTHERS)}
+DATASETS = {
+    data.source.name: data
+    for data in (*_BIBLES, MIT_HAITI, KREOL_MORISIEN, TAXI1500, *_EVERYDAY, *_FRENCH, *_OTHERS)
+}
 
 
 def bible(language: str) -> Dataset:

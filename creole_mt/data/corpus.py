@@ -62,6 +62,8 @@ class PreparedPair:
     )  # those that had text
     notes: list[str] = field(default_factory=list)
     accepted_sets: bool = False  # lines with the same id are one prompt's translations
+    # Named dev sets beside the dev split, as (source, target) lines.
+    extra_dev: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
 
     @property
     def origin(self) -> str:
@@ -80,6 +82,10 @@ def text_files(folder: Path, split: str, pair: Pair) -> list[Path]:
     return [folder / f"{split}.{pair}.{side}" for side in sides]
 
 
+def extra_dev_files(folder: Path, name: str, pair: Pair) -> list[Path]:
+    return text_files(folder, f"dev-{name}", pair)
+
+
 def sidecar_file(folder: Path, split: str, pair: Pair) -> Path:
     """The metadata of a split's lines: each one's id, origin, weight and synthetic side."""
     return folder / f"{split}.{pair}.meta.tsv"
@@ -96,12 +102,14 @@ class Corpus:
         self._sources: dict[Pair, list[Source]] = {}
         self._with_sets: set[Pair] = set()
         self._weighted_or_synthetic: set[Pair] = set()
+        self._extra_dev: dict[Pair, list[str]] = {}
         if (folder / MANIFEST).exists():
             self._encoding = "utf-8"
             manifest = read_record(folder / MANIFEST, "corpus", FORMAT_VERSION)
             with interpreting(folder / MANIFEST):
                 for name, entry in dict(manifest["pairs"]).items():
                     self._sources[Pair.parse(name)] = [Source(**source) for source in entry["sources"]]
+                    self._extra_dev[Pair.parse(name)] = list(dict(entry.get("extra_dev", {})))
                     if entry.get("accepted_sets"):
                         self._with_sets.add(Pair.parse(name))
                     if entry.get("marked"):
@@ -146,6 +154,14 @@ class Corpus:
                 id, origin, weight, *model_written = metadata.rstrip().split("\t")
                 yield Example(id, src, tgt, float(weight), origin, *model_written)
 
+    def extra_dev_sets(self, pair: Pair) -> dict[str, list[tuple[str, str]]]:
+        """The named dev sets beside the dev split, as (source, target) lines. They never train."""
+        stored, sets = self._stored(pair), {}
+        for name in self._extra_dev.get(stored, ()):
+            rows = each_aligned(extra_dev_files(self.folder, name, stored), self._encoding)
+            sets[name] = [(a, b) if stored == pair else (b, a) for a, b in rows]
+        return sets
+
     def has_sets(self, pair: Pair) -> bool:
         return self._stored(pair) in self._with_sets
 
@@ -159,6 +175,8 @@ class Corpus:
         for stored in map(self._stored, pairs):
             for split in ("train", "dev"):
                 files += [*self._files(split, stored), sidecar_file(self.folder, split, stored)]
+            for name in self._extra_dev.get(stored, ()):
+                files += extra_dev_files(self.folder, name, stored)
         present = [file for file in files if file.exists()]
         return hash_files(present, repr((self._encoding, [(f.name, f.stat().st_size) for f in present])))
 

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from creole_mt.data.corpus import FORMAT_VERSION, MANIFEST, PreparedPair, sidecar_file, text_files
+from creole_mt.data.corpus import (
+    FORMAT_VERSION,
+    MANIFEST,
+    PreparedPair,
+    extra_dev_files,
+    sidecar_file,
+    text_files,
+)
 from creole_mt.utils.storage import write_folder, write_record
 from creole_mt.utils.text import write_lines
 
@@ -29,6 +36,9 @@ def _write_files(folder: Path, pairs: Sequence[PreparedPair]) -> None:
                 for one in examples
             )
             write_lines(sidecar_file(folder, split, prepared.pair), rows)
+        for name, lines in prepared.extra_dev.items():
+            for side, file in enumerate(extra_dev_files(folder, name, prepared.pair)):
+                write_lines(file, (line[side] for line in lines))
     if any(prepared.dropped_examples for prepared in pairs):
         records = ({"pair": str(one.pair), **row._asdict()} for one in pairs for row in one.dropped_examples)
         write_lines(folder / DROPPED, (json.dumps(record, ensure_ascii=False) for record in records))
@@ -44,4 +54,8 @@ def _write_files(folder: Path, pairs: Sequence[PreparedPair]) -> None:
         }
         for prepared in pairs
     }
+    for prepared in pairs:
+        if prepared.extra_dev:
+            counts = {name: len(lines) for name, lines in prepared.extra_dev.items()}
+            entries[str(prepared.pair)]["extra_dev"] = counts
     write_record(folder / MANIFEST, "corpus", FORMAT_VERSION, {"pairs": entries})

@@ -8,6 +8,8 @@ from creole_mt.data import catalogue
 from creole_mt.utils.text import clean
 
 FOLDERS = {"dev": "dev", "test": "devtest"}  # the real test set is not public
+# Those of its languages that the catalogue has training text for, known without a download.
+LANGUAGES = ("afr", "hat", "kea", "lin", "pap", "sag", "tpi")
 
 
 def read_flores(split: str, languages: Collection[str]) -> dict[str, list[str]]:

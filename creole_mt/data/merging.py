@@ -14,6 +14,7 @@ _GOSPELS = ("MAT ", "MRK ", "LUK ", "JHN ")
 _ENTRIES, _MAX_ENTRY_WORDS = "entries", 3  # words on each side of what counts as a dictionary entry
 _MAX_WEIGHT = 100
 # Drop reasons are stored in the corpus, so they read the same whoever makes it.
+_OVERLAP_REASON = "the same as, or close to, another source's dev or test line"
 _ZERO_WEIGHT_REASON = "given a --weight of 0"
 
 
@@ -35,7 +36,9 @@ def merge(groups: Sequence[Sequence[PreparedPair]], no_gospels: bool = False) ->
     return list(map(_join, by_pair.values()))
 
 
-def drop_overlapping(parts: Sequence[PreparedPair], lines: Sequence[str]) -> None:
+def drop_overlapping(
+    parts: Sequence[PreparedPair], lines: Sequence[str], reason: str = _OVERLAP_REASON
+) -> None:
     """Drop the training pairs that have one of these lines, or nearly, on either side."""
     if not lines:
         return
@@ -47,10 +50,15 @@ def drop_overlapping(parts: Sequence[PreparedPair], lines: Sequence[str]) -> Non
         examples, part.splits["train"] = part.splits["train"], spooled()
         for block in in_blocks(examples):
             texts = [text for one in block for text in (one.src, one.tgt)]
-            found = {match.line // 2 for match in held_out.matches(texts)}
+            # A word that is nearly a held-out line is another word.
+            found = {
+                match.line // 2
+                for match in held_out.matches(texts)
+                if match.exact or " " in texts[match.line]
+            }
             for index, one in enumerate(block):
                 if index in found:
-                    part.drop(one, "the same as, or close to, another source's dev or test line")
+                    part.drop(one, reason)
                 else:
                     part.splits["train"].append(one)
 
@@ -63,6 +71,10 @@ def _join(parts: Sequence[PreparedPair]) -> PreparedPair:
     for part in parts:
         joined.dropped += part.dropped
         joined.notes += part.notes
+        for name, lines in part.extra_dev.items():
+            known = joined.extra_dev.setdefault(name, [])
+            seen = set(known)
+            known += [line for line in lines if line not in seen]
         for row in part.dropped_examples:
             joined.dropped_examples.append(row)
         origin = part.origin

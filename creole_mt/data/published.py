@@ -20,6 +20,7 @@ _PARTNERS = {
     "mit-haiti": ("hat", {"eng": "en", "fra": "fr", "spa": "es"}),
     "kreolmorisien": ("mfe", {"eng": "en-cr", "fra": "fr-cr"}),
 }
+TATOEBA_PAIRS = (Pair("cbk", "eng"), Pair("gcf", "fra"))
 
 
 def read_bibles(
@@ -116,6 +117,14 @@ def read_kreol_morisien(pair: Pair) -> PreparedPair:
                 for line, record in enumerate(records, 1)
             )
     remove_held_out_from_training(prepared)
+    return prepared
+
+
+def read_tatoeba(pair: Pair) -> PreparedPair:
+    dataset = catalogue.DATASETS["tatoeba"]
+    rows = zip(*(read_lines(dataset.fetch(code)) for code in pair), strict=True)
+    prepared = PreparedPair(pair, [dataset.source])
+    prepared.splits["test"] = spooled(Example(str(line), *row) for line, row in enumerate(rows, 1))
     return prepared
 
 

@@ -27,7 +27,7 @@ Inspection = tuple[list[TranslationWarning], Features]
 # Fitted by eval/fit_confidence.py, by linear regression on the logit of sentence chrF.
 _INTERCEPT, _WEIGHTS = 1.02, Features(logprob=1.68, rare_words=-0.65, shortfall=-0.59)
 # chrF hardly notices these faults, so their cost is chosen and not fitted.
-PENALTIES: dict[WarningKind, float] = {"negation": 0.7, "loop": 0.5, "language": 0.25}
+PENALTIES: dict[WarningKind, float] = {"negation": 0.7, "unit": 0.7, "loop": 0.5, "language": 0.25}
 
 _NO_WORDS_LOGPROB = -1.5  # The model was given no word, so its own certainty means nothing.
 
@@ -67,6 +67,23 @@ _CREOLE_NEGATIONS = {  # by lexifier, for the other Creoles
     ),
 }
 _BY = regex.compile(r"\b(?:by|through|par)\b")  # Each of these may account for one `pa`.
+# Units that are ordinary words, which the model translates and may lose or change. Each row is one unit.
+_UNIT_LANGUAGES = ("eng", "hat", "fra")
+_UNITS = [
+    ("seconds?", "segonn|segond", "secondes?"),
+    ("minutes?", "minit", "minutes?"),
+    ("hours?|o.clock", "z?è|z?è ?d ?tan|z?è de tan|è d.tan", "heures?"),
+    ("days?", "jou|jounen", "jours?|journées?"),
+    ("weeks?", "semèn|semenn", "semaines?"),
+    ("months?", "mwa", "mois"),
+    ("years?", "z?an|l?ane|lanne", "ans?|années?"),
+    ("times", "fwa", "fois"),
+    ("tablets?|pills?|capsules?", "grenn|konprime|tablèt|pilil|kapsil", "comprimés?|pilules?|gélules?"),
+    ("drops?", "gout", "gouttes?"),
+    ("(?:tea|table)?spoon(?:ful)?s?", "kiyè|kwiyè", "cuillères?|cuillerées?"),
+    ("cups?|glass(?:es)?", "tas|gode|vè", "tasses?|verres?"),
+    ("degrees?", "degre", "degrés?"),
+]
 # Common words, for models that have no record of theirs.
 _COMMON_WORDS = {
     "eng": "the of and to that is was with his their they this have which are were you your not it he she we "
@@ -84,6 +101,11 @@ def _words_pattern(*alternatives: str) -> regex.Pattern[str]:
     return regex.compile(rf"(?<![\p{{L}}\p{{M}}])(?:{'|'.join(alternatives)})(?![\p{{L}}\p{{M}}])")
 
 
+def _unit_pattern(unit: str) -> regex.Pattern[str]:
+    """A number and its unit. A word may stand between them, as in `2 more days`."""
+    return regex.compile(rf"(?<!\p{{N}})(\p{{N}}++)[ -](\p{{L}}++ )??(?:{unit})(?![\p{{L}}\p{{M}}])")
+
+
 class Checker:
     """The checks for one direction."""
 
@@ -91,6 +113,8 @@ class Checker:
         self._coverage, self._pair = coverage, pair
         lists = [_NEGATIONS.get(code) or _CREOLE_NEGATIONS.get("".join(relatives(code)[:1])) for code in pair]
         self._negations = [(_words_pattern(one[0]), _words_pattern(*one)) for one in lists if one]
+        columns = [_UNIT_LANGUAGES.index(code) for code in pair if code in _UNIT_LANGUAGES]
+        self._units = [[_unit_pattern(row[at]) for at in columns] for row in _UNITS if len(columns) == 2]
         source, target = (set(_COMMON_WORDS.get(code, "").split()) for code in pair)
         self._common = source - target, target - source
 
@@ -127,6 +151,7 @@ class Checker:
                 f"training {how_often} saw {_listed([*unknown, *copied])}" if unknown or copied else None
             ),
             "negation": self._negation(source.lower(), output.lower()),
+            "unit": self._lost_units(source.lower(), output.lower()),
             "length": (
                 f"the translation is much {'longer' if ratio > 1 else 'shorter'} than its source"
                 if abs(math.log(ratio)) > math.log(_MAX_LENGTH_RATIO)
@@ -153,6 +178,19 @@ class Checker:
                 if len(found) - by > len(possible.findall(other)):
                     return f"the {name} has a negation ({_listed(found)}) that the {other_name} seems to lack"
         return None
+
+    def _lost_units(self, source: str, output: str) -> str | None:
+        if not any(map(str.isnumeric, source)):
+            return None
+        lost = [
+            found[0]
+            for in_source, in_output in self._units
+            for found in in_source.finditer(source)
+            # After another word, Haitian `an` is most often the article.
+            if not (found[2] and found[0].endswith(" an"))
+            and found[1] not in (number for number, _ in in_output.findall(output))
+        ]
+        return f"the translation seems to lack the unit of {_listed(lost)}" if lost else None
 
     def _is_in_target_language(self, words: Sequence[str]) -> bool:
         src, tgt = self._pair

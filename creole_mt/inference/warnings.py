@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 log = logging.getLogger(__name__)
 
-WarningKind = Literal["negation", "language", "forced", "loop", "length", "unknown-words"]
+WarningKind = Literal["negation", "unit", "language", "forced", "loop", "length", "unknown-words"]
 KINDS: tuple[WarningKind, ...] = get_args(WarningKind)  # the gravest first
 
 

@@ -38,6 +38,25 @@ def test_each_fault_has_its_warning(source, output, kinds):
     assert [one.kind for one in check(source, output).warnings] == kinds
 
 
+@pytest.mark.parametrize(
+    ("src", "source", "output", "lost"),
+    [
+        ("eng", "Take it every 6 hours.", "Pran li chak 7 èdtan.", None),
+        ("eng", "Take it every 4-6 hours.", "Pran li chak 7.", "6 hours"),
+        ("eng", "Wait 2 more days.", "Tann 7 mwa.", "2 more days"),
+        ("eng", "Take 2 tablets for 5 days.", "Pran 7 jou pandan 4 grenn.", "5 days, 2 tablets"),
+        ("hat", "Tann 8 èdtan.", "Wait 7 years.", "8 èdtan"),
+        ("hat", "Li gen 8 an.", "He is 7 years old.", None),
+        ("hat", "Pran 2 pen an.", "Take the 7 loaves.", None),
+    ],
+)
+def test_a_number_that_loses_its_unit_is_named(src, source, output, lost):
+    """The outputs have the numbers' stand-ins."""
+    warnings = dict(check(source, output, src).warnings)
+    assert "forced" not in warnings
+    assert warnings.get("unit") == (lost and f"the translation seems to lack the unit of {lost}")
+
+
 def test_a_word_in_unseen_letters_is_copied_and_named():
     result = scripted(lambda text, rank: text).translate_checked(["Go to Łódź Москва."])[0]
     assert result.text == "Go to Łódź Москва." and "Łódź Москва" in result.warnings[0].message

@@ -25,7 +25,15 @@ from creole_mt.search.options import (
     plan_searches,
     refuse_with_raw,
 )
-from creole_mt.utils.arguments import UNCHECKED, PathLike, argument, as_path, check_keywords, type_checked
+from creole_mt.utils.arguments import (
+    UNCHECKED,
+    PathLike,
+    argument,
+    as_path,
+    check_keywords,
+    refuse_unused,
+    type_checked,
+)
 from creole_mt.utils.languages import Pair, language
 
 __all__ = ["CheckedTranslation", "Translation", "TranslationWarning", "Translator"]
@@ -262,6 +270,7 @@ class Translator:
         """
         path, target = as_path(table), None if Path(output) == Path("-") else as_path(output)
         check_output(path, target)
+        refuse_unused("is not for a table, whose rows have numbers", first_line=options.get("first_line"))
         options["encoding"] = encoding
         self.nbest([], n, src, tgt, **options)  # Bad options are refused before the table is read.
         pair = self._engine.direction(src, tgt)

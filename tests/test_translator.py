@@ -106,6 +106,7 @@ def test_lines_that_can_be_read_only_once_are_all_translated(translator):
         (lambda one: one.paraphrase(SRC, 0), "`n` must be between"),
         (lambda one: one.paraphrase(SRC, via="fra"), "`path` chooses another"),
         (lambda one: one.translate_table("in.csv", "out.csv", bean=2), "Did you mean `beam`"),
+        (lambda one: one.translate_table("in.csv", "out.csv", first_line=5), "`first_line` is not for a"),
         (lambda one: one.select(SRC, "absent", anchors=TGT[:1]), "1 sentences for 6"),
         (lambda one: one.load(5), "`path` must be a string or a path"),
         (lambda one: one.load("absent", batch_size=0), "`batch_size` must be at least 1"),

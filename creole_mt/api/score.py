@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -136,7 +136,7 @@ def _score_lines(hyp: Text, ref: Text | Sequence[Text], encoding: str) -> ScoreR
     items: list[Any] = as_list(ref)
     is_flat = not isinstance(ref, str) and all(isinstance(item, str) for item in items)
     if is_flat and not isinstance(hyp_text, Path):
-        items = [ref if isinstance(ref, Collection) else items]
+        items = [ref if isinstance(ref, set | frozenset) else items]  # a set is refused below
     texts = [hyp_text, *(_file_or_lines("ref", item) for item in items)]
     # Files are read together, which checks their lengths and their ids against each other.
     from_files = iter(read_aligned([text for text in texts if isinstance(text, Path)], encoding))

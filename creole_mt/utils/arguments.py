@@ -8,7 +8,7 @@ import os
 import reprlib
 import types
 import typing
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -149,8 +149,9 @@ def _has_type(value: Any, annotation: Any) -> bool:
     if kind in (Iterable, Sequence, list, tuple):
         if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
             return False
-        # Looking into an iterator would use it up.
-        return isinstance(value, Iterator) or all(_has_type(item, parts[0]) for item in value)
+        # Any other iterable may be readable only once, even one that passes for a Collection, as tqdm does.
+        is_stored = isinstance(value, Sequence | Set) or hasattr(value, "__array__")
+        return not is_stored or all(_has_type(item, parts[0]) for item in value)
     if kind is Mapping:
         return isinstance(value, Mapping) and all(all(map(_has_type, item, parts)) for item in value.items())
     if kind is bool:

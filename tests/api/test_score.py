@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import sacrebleu
 from toys import lines_of, word_for_word, write
+from tqdm import tqdm
 
 from creole_mt import CreoleMTError, score
 
@@ -43,6 +44,8 @@ def test_lines_and_files_score_as_in_sacrebleu(hyp, ref, references, capsys):
 
 def test_iterators_are_read_once():
     assert score(hyp=iter(HYP), ref=iter(FIRST)) == score(hyp=HYP, ref=FIRST)
+    hyp, ref, nested = (tqdm((line for line in lines), disable=True) for lines in (HYP, FIRST, FIRST))
+    assert score(hyp=hyp, ref=ref) == score(hyp=HYP, ref=[nested]) == score(hyp=HYP, ref=FIRST)
 
 
 def test_sentences_are_normalised_as_a_files_lines_are():

@@ -4,10 +4,12 @@ python benchmarks/documents.py
 python benchmarks/documents.py --model runs/hat-eng --text data/hat-eng/train.hat-eng.hat
 
 Without a model, each segment is copied in capitals, so the cost is that of reading and rewriting every
-paragraph. Without a text, the words are made up. Times are of the whole process, and need a quiet machine.
+paragraph. Without a text, the words are made up. Times are CPU times of the whole process.
+It prints JSON for benchmarks/record.py.
 """
 
 import argparse
+import json
 import random
 import re
 import sys
@@ -80,19 +82,11 @@ def main() -> None:
         return
     if options.model and not options.text:
         parser.error("--model needs --text, since made-up words would not show a model's real cost")
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "in.docx"), Path(folder, "out.docx")
-        decode = (
-            "-m",
-            "creole_mt",
-            "decode",
-            "--model",
-            options.model,
-            "--input",
-            source,
-            "--output",
-            output,
-        )
+        files = ("--input", source, "--output", output)
+        decode = ("-m", "creole_mt", "decode", "--model", options.model, *files)
         for pages in options.pages:
             # In a process of its own, because a measured process starts from this one's memory.
             writer = Process(target=_write_document, args=(source, pages, options.text))
@@ -103,7 +97,12 @@ def main() -> None:
             cost = measure(
                 sys.executable, *(decode if options.model else (__file__, "--copy", source, output))
             )
-            print(f"{pages} pages: {cost}, {1000 * cost.seconds / pages:.0f} ms a page", flush=True)
+            rows.append({
+                "Translator": "the model" if options.model else "none", "Pages": pages,
+                "CPU seconds": round(cost.cpu_seconds, 1),
+                "ms a page": round(1000 * cost.cpu_seconds / pages), "Peak GB": round(cost.gigabytes, 2),
+            })  # fmt: skip
+    print(json.dumps(rows, indent=1))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import NamedTuple
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float  # never below the caller's own, which a new process starts from
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, peak {self.gigabytes:.2f} GB"
@@ -20,7 +21,7 @@ def measure(*command: object, status: int = 0) -> Cost:
     _, ending, usage = os.wait4(subprocess.Popen(list(map(str, command)), stdout=sys.stderr).pid, 0)
     if os.waitstatus_to_exitcode(ending) != status:
         sys.exit(f"Failed: {' '.join(map(str, command))}")
-    return Cost(time.monotonic() - began, usage.ru_maxrss * 1024 / 1e9)
+    return Cost(time.monotonic() - began, usage.ru_maxrss * 1024 / 1e9, usage.ru_utime + usage.ru_stime)
 
 
 def stage(name: str, *command: object) -> Cost:

@@ -18,18 +18,18 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
+from statistics import fmean
 
 from sacrebleu import corpus_bleu, corpus_chrf, sentence_chrf
 from scipy.stats import spearmanr
 
 from creole_mt import CheckedTranslation, Translator
+from creole_mt.documents.tags import Markup, TaggedText
 from creole_mt.evaluation.suites import SuiteRequest
-from creole_mt.inference.pipeline import Engine, NBestLists
 from creole_mt.utils.languages import Pair
+from creole_mt.utils.text import in_blocks
 
 PAIRS = [Pair("hat", "eng"), Pair("eng", "hat")]
 # English | Haitian. Each [kind] is filled with a value that must come through.
@@ -239,6 +239,25 @@ class Measurements:
 
             yield self.both(f"The same output with {name}, % of {len(lines)} verses", pair, same)
 
+    def tags(self, pair: Pair) -> Iterator[Row]:
+        """Paragraphs of two FLORES lines, each line with up to three words in bold."""
+        rng, lines, paragraphs = random.Random(self.split), self.text("flores", pair)[0][:400], []
+        for both in zip(lines[::2], lines[1::2], strict=False):
+            texts = [""]
+            for words in map(str.split, both):
+                end = (start := rng.randrange(len(words))) + rng.randint(1, 3)
+                texts[-1] += " ".join([*words[:start], ""])
+                texts += [" ".join(words[start:end]), " ".join(["", *words[end:], ""])]
+            paragraphs.append(TaggedText(texts, [Markup.OPEN, Markup.CLOSE] * 2))
+
+        def repaired(raw: bool) -> float:
+            segments = [one.segment for one in paragraphs]
+            outputs = self.translator.translate(segments, *pair, split_sentences=True, raw=raw)
+            return 100 * fmean(one.restore(text)[1] for one, text in zip(paragraphs, outputs, strict=True))
+
+        name = f"A document's paragraphs whose tags are placed by proportion, % of {len(paragraphs)}"
+        yield self.both(name, pair, repaired)
+
     def scores(self, pair: Pair) -> Iterator[Row]:
         metrics = {
             "bible": ("Bible", "BLEU"),
@@ -275,25 +294,25 @@ class Measurements:
             yield self.both(f"Spearman of confidence with sentence chrF, {name}", pair, spearman, 2)
 
     def cost(self, pair: Pair) -> Iterator[Row]:
-        """CPU time outside the engine's search, as a share of that inside it; from empty caches."""
+        """CPU time, from empty caches. The two take turns, so that other load falls on both alike."""
         translator, sources = Translator.load(self.model), self.text("bible", pair)[0][:1_000]
-        search, searching = Engine.hypotheses, []
-
-        def timed(*arguments: Any) -> NBestLists:
-            began, lists = time.process_time(), search(*arguments)
-            searching.append(time.process_time() - began)
-            return lists
-
-        with patch.object(Engine, "hypotheses", timed):
-            began = time.process_time()
-            translator.translate_checked(sources, *pair)
-            share = 100 * ((time.process_time() - began) / sum(searching) - 1)
-        name = f"The pipeline's time for {len(sources):,} verses, % of decoding"
-        yield {"Measure": name, "Direction": str(pair), "Pipeline": round(share, 1)}
+        translator.translate(sources[:50], *pair, raw=True)  # The first call loads the kernels.
+        calls: list[Callable[..., object]] = [
+            partial(translator.translate, raw=True),
+            translator.translate_checked,
+        ]
+        seconds = [0.0, 0.0]
+        for turn, block in enumerate(in_blocks(sources, 100)):
+            for which in (turn % 2, 1 - turn % 2):
+                began = time.process_time()
+                calls[which](block, *pair)
+                seconds[which] += time.process_time() - began
+        name = f"CPU time for {len(sources):,} verses, with warnings, % of raw decoding"
+        yield self.both(name, pair, lambda raw: 100 * seconds[not raw] / seconds[0])
 
 
 def main() -> None:
-    names = ["spans", "glossary", "capitals", "spellings", "scores", "confidence", "cost"]
+    names = ["spans", "glossary", "capitals", "spellings", "tags", "scores", "confidence", "cost"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("--terms", type=Path, metavar="FOLDER")

@@ -32,7 +32,7 @@ def _started(corpus: Path, run: Path) -> "subprocess.Popen[bytes]":
 
 
 def _outcome(run: Path) -> tuple[bytes, bytes]:
-    """The last weights and the optimiser's state, and the best model."""
+    """The last weights and the optimizer's state, and the best model."""
     state = RunFolder(run).read_checkpoint()
     last = safetensors.torch.save({**state.network, **state.optimizers})
     return last, (run / "best/model.safetensors").read_bytes()

@@ -114,6 +114,6 @@ def test_a_run_swaps_by_default_and_resumes_exactly(cli, tmp_path, monkeypatch):
         ("paper", {}, 500_000, False, (0.1, 0, 0)),
     ],
 )
-def test_the_regularisers_follow_the_corpus(preset, given, tokens, has_sets, expected):
+def test_the_regularizers_follow_the_corpus(preset, given, tokens, has_sets, expected):
     settings = fit_to_corpus(replace(load_preset(preset), **given), tokens, has_sets)
     assert (settings.dropout, settings.word_swaps, settings.made_up_names) == expected

@@ -62,7 +62,7 @@ class ClippedAdamW:
         self._warmup = torch.optim.lr_scheduler.LinearLR(self._optimizer, 1 / _WARMUP_STEPS, 1, _WARMUP_STEPS)
 
     def step(self, loss: Tensor) -> None:
-        """The backward pass and one optimiser step."""
+        """The backward pass and one optimizer step."""
         loss.backward()
         nn.utils.clip_grad_norm_(self._parameters, 1.0)
         self._optimizer.step()

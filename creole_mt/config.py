@@ -151,7 +151,7 @@ class TrainConfig:
     stop_on: Annotated[str, Option("bleu or, for accepted sets, weighted-f1.", "NAME", STOPPING_METRICS)] = (
         "bleu"
     )
-    dev_lines: Annotated[int | None, Option("Validate on this many dev lines, evenly spaced.")] = None
+    dev_lines: Annotated[int | None, Option("Validate on an even sample of each dev set.")] = None
     dev_pair: Annotated[
         Sequence[str], Option("Validate on this direction. Repeatable.  [default: each pair]", "SRC-TGT")
     ] = ()

@@ -151,7 +151,7 @@ class RunFolder:
             fields: dict[str, Any] = json.loads(metadata["progress"])
             for name, stored_name in _STORED_NAMES.items():
                 fields[name] = fields.pop(stored_name)
-            fields["best_scores"] = fields["best_scores"] and DevScores(*fields["best_scores"])
+            fields["best_scores"] = fields["best_scores"] and DevScores.from_stored(fields["best_scores"])
             state = TrainState(**fields)
         network = {
             key.removeprefix(_NETWORK): tensors.pop(key) for key in list(tensors) if key.startswith(_NETWORK)

@@ -74,9 +74,15 @@ class _RunReporter(Reporter):
     def validation(self, scores: DevScores, samples: Sequence[Sample], is_best: bool, patience: int) -> None:
         bad = self._state.bad_validations
         measured = {name: value for name, value in scores._asdict().items() if value is not None}
+        measured["sets"] = [one._asdict() for one in scores.sets]
         self.event("dev", **measured, misses=bad, samples=[sample._asdict() for sample in samples])
         verdict = "best so far" if is_best else f"no gain ({bad} of {patience})" if bad else "no gain"
-        lines = [
+        lines = []
+        for one in scores.sets if len(scores.sets) > 1 else ():
+            lines.append(f"  {one.name} {one.direction}: BLEU {one.bleu:.2f}, chrF {one.chrf:.2f}")
+            for metric, value in (("bleu", one.bleu), ("chrf", one.chrf)):
+                self._board.add_scalar(f"dev_{metric}/{one.name}/{one.direction}", value, self._state.step)
+        lines += [
             f"  {name + ':':11}{textwrap.shorten(text, _SAMPLE_COLUMNS, placeholder='…')}"
             for sample in samples
             for name, text in sample._asdict().items()

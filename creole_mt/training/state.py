@@ -1,18 +1,33 @@
 """The state of a run besides its tensors, and what a caller is told of it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 StopReason = Literal["patience", "max_steps", "max_minutes", "callback"]
 
 
+class SetScores(NamedTuple):
+    """Of one dev set in one direction."""
+
+    name: str  # "dev" for the corpus's dev split
+    direction: str
+    bleu: float
+    chrf: float
+
+
 class DevScores(NamedTuple):
-    """Of greedy search on the dev set, as means over the validated directions."""
+    """Of greedy search, as means over the validated dev sets and directions."""
 
     bleu: float
     chrf: float
     loss: float
     weighted_f1: float | None = None  # only when the run stops on it
+    sets: tuple[SetScores, ...] = ()
+
+    @classmethod
+    def from_stored(cls, fields: list[Any]) -> "DevScores":
+        scores = cls(*fields)
+        return scores._replace(sets=tuple(SetScores(*one) for one in scores.sets))
 
     def __str__(self) -> str:
         f1 = "" if self.weighted_f1 is None else f"weighted F1 {self.weighted_f1:.2f}, "

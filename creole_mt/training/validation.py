@@ -1,4 +1,4 @@
-"""Validation: scoring the model on the dev set, with the search and the metrics that users run."""
+"""Validation: scoring the model on the dev sets, with the search and the metrics that users run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,10 +18,11 @@ from creole_mt.model.lora import merge_lora
 from creole_mt.search.options import SearchOptions
 from creole_mt.training.data.dataset import make_dataset
 from creole_mt.training.data.encoded import encode
+from creole_mt.training.data.parallel_text import DevSet
 from creole_mt.training.data.sampler import BatchSampler
 from creole_mt.training.distributed import ProcessGroup
 from creole_mt.training.loss import summed_loss
-from creole_mt.training.state import DevScores
+from creole_mt.training.state import DevScores, SetScores
 from creole_mt.utils.languages import Pair
 
 _Item = TypeVar("_Item")
@@ -39,21 +40,24 @@ class Sample(NamedTuple):
 
 
 class Validator:
-    """Scores are means over the directions in `dev`. Each process does a shard of the work."""
+    """Scores are means over the sets in `dev`. Each process does a shard of the work."""
 
     def __init__(
         self,
-        dev: Mapping[Pair, Sequence[tuple[str, str]]],
+        dev: Sequence[DevSet],
         accepted_sets: Mapping[Pair, Sequence[Prompt]],  # those to measure weighted F1 on
         model: Model,
         config: TrainConfig,
         dtype: torch.dtype,
         group: ProcessGroup,
     ) -> None:
-        self._dev = {pair: _evenly_spaced(rows, config.dev_lines) for pair, rows in dev.items()}
+        self._dev = [one._replace(rows=_evenly_spaced(one.rows, config.dev_lines)) for one in dev]
         self._accepted_sets, self._model, self._dtype, self._group = accepted_sets, model, dtype, group
-        encoded = encode(self._dev, model.vocabulary)
-        dataset, _ = make_dataset(encoded, list(dev), model.vocabulary, config.max_length)
+        bitext: dict[Pair, list[tuple[str, str]]] = {}
+        for one in self._dev:
+            bitext.setdefault(one.pair, []).extend(one.rows)
+        encoded = encode(bitext, model.vocabulary)
+        dataset, _ = make_dataset(encoded, list(bitext), model.vocabulary, config.max_length)
         self._batches = group.shard(list(BatchSampler(dataset, replace(config, seed=0)).first_epoch()))
         self.target_tokens = dataset.target_tokens
 
@@ -66,27 +70,27 @@ class Validator:
         (loss,) = group.all_reduce(own_loss)
         engine, outputs = Engine(replace(self._model, network=network.to(self._dtype))), []
         samples: list[Sample] = []
-        for pair, rows in self._dev.items():
+        for _, pair, rows in self._dev:
             lists = engine.nbest([src for src, _ in group.shard(rows)], pair, _GREEDY, first_line=None)
             outputs.append(group.gather_shards([best.text for (best,) in lists]))
             samples += (Sample(*row, output) for row, output in zip(rows, outputs[-1], strict=True))
         f1s = [self._weighted_f1(engine, pair, prompts) for pair, prompts in self._accepted_sets.items()]
+        sets = self._score(outputs)
         scores = DevScores(
-            *self._score(outputs), loss / max(self.target_tokens, 1), fmean(f1s) if f1s else None
+            *_means(sets), loss / max(self.target_tokens, 1), fmean(f1s) if f1s else None, sets
         )
         return scores, _evenly_spaced(samples, _SAMPLES)
 
     def copy_baseline(self) -> tuple[float, float]:
         """BLEU and chrF for leaving the source as it is."""
-        return self._score([[src for src, _ in rows] for rows in self._dev.values()])
+        return _means(self._score([[src for src, _ in one.rows] for one in self._dev]))
 
-    def _score(self, outputs: list[list[str]]) -> tuple[float, float]:
-        references = [[tgt for _, tgt in rows] for rows in self._dev.values()]
-        scores = [
-            bleu_chrf.score(output, [reference], ("bleu", "chrf"))
-            for output, reference in zip(outputs, references, strict=True)
-        ]
-        return fmean(score["bleu"] for score in scores), fmean(score["chrf"] for score in scores)
+    def _score(self, outputs: list[list[str]]) -> tuple[SetScores, ...]:
+        sets = []
+        for (name, pair, rows), output in zip(self._dev, outputs, strict=True):
+            score = bleu_chrf.score(output, [[tgt for _, tgt in rows]], ("bleu", "chrf"))
+            sets.append(SetScores(name, str(pair), score["bleu"], score["chrf"]))
+        return tuple(sets)
 
     def _weighted_f1(self, engine: Engine, pair: Pair, prompts: Sequence[Prompt]) -> float:
         """Of the top k of a 10-best list, for the best k: a model should not lose for being unsure."""
@@ -98,6 +102,10 @@ class Validator:
         ]
         sizes = range(1, _TEN_BEST.nbest + 1)
         return 100 * max(fmean(Match.of(gold, texts[:k]).weighted_f1 for gold, texts in rows) for k in sizes)
+
+
+def _means(sets: Sequence[SetScores]) -> tuple[float, float]:
+    return fmean(one.bleu for one in sets), fmean(one.chrf for one in sets)
 
 
 def _evenly_spaced(items: Sequence[_Item], limit: int | None) -> list[_Item]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, repeat, starmap
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,19 @@ log = logging.getLogger(__name__)
 
 _TOO_FEW_PAIRS = 2_000
 _MIN_DICTIONARY_ENTRIES = 5_000
+DEV = "dev"  # the name of a corpus's dev split among its dev sets
+
+
+class DevSet(NamedTuple):
+    """One dev set in one direction."""
+
+    name: str
+    pair: Pair
+    rows: list[tuple[str, str]]
+
+    @property
+    def reverse(self) -> "DevSet":
+        return DevSet(self.name, self.pair.reverse, [(b, a) for a, b in self.rows])
 
 
 class ParallelText:
@@ -33,6 +47,12 @@ class ParallelText:
         self.pairs, self.corpus = list(pairs), corpus
         dev = {p: _complete_pairs(zip(*corpus.read_best("dev", p), strict=True), p, "dev") for p in pairs}
         self.dev = {pair: list(rows) for pair, rows in dev.items() if rows}
+        self.extra_dev = [
+            DevSet(name, pair, list(whole))
+            for pair in pairs
+            for name, rows in getattr(corpus, "extra_dev_sets", lambda _: {})(pair).items()
+            if (whole := _complete_pairs(rows, pair, name))
+        ]
         self._train_sets = {pair: sets for pair in pairs if (sets := corpus.read_sets("train", pair))}
         # Read backwards, a set has one right answer.
         forward = (pair for pair in pairs if pair in corpus.pairs)
@@ -69,28 +89,31 @@ class ParallelText:
     def directions(self, config: TrainConfig) -> list[Pair]:
         return with_reverses(self.pairs) if config.both_directions else self.pairs
 
-    def validation_data(
-        self, config: TrainConfig
-    ) -> tuple[dict[Pair, list[tuple[str, str]]], dict[Pair, list[Prompt]]]:
+    def validation_data(self, config: TrainConfig) -> tuple[list[DevSet], dict[Pair, list[Prompt]]]:
         """The lines, and any accepted sets, that choose the best model."""
-        dev = self.dev
+        dev = [*(DevSet(DEV, pair, rows) for pair, rows in self.dev.items()), *self.extra_dev]
+        both = [*dev, *(one.reverse for one in dev if one.pair.reverse not in self.pairs)]
+        directions = self.pairs
         if config.dev_pair:
-            both = {pair.reverse: [(b, a) for a, b in rows] for pair, rows in dev.items()} | dev
-            known = [str(pair) for pair in self.directions(config) if pair in both]
+            scorable = {one.pair for one in both}
+            known = [str(pair) for pair in self.directions(config) if pair in scorable]
             if unknown := [name for name in config.dev_pair if name not in known]:
                 raise CreoleMTError(
                     f"{argument('dev_pair', unknown[0])} must be trained and have a dev set. "
                     f"Those that do: {', '.join(known) or 'none'}."
                 )
-            dev = {pair: both[pair] for pair in map(Pair.parse, config.dev_pair)}
+            directions = list(map(Pair.parse, config.dev_pair))
+        elif self.extra_dev:
+            directions = self.directions(config)
+        dev = [one for pair in dict.fromkeys(directions) for one in both if one.pair == pair]
         wanted = config.stop_on == "weighted-f1"
-        return dev, {pair: sets for pair, sets in self.dev_sets.items() if wanted and pair in dev}
+        return dev, {pair: sets for pair, sets in self.dev_sets.items() if wanted and pair in directions}
 
     def fingerprint(self) -> str:
         """Of the clean text, so that it outlasts a change of line ends or encoding."""
         digest = hashlib.sha256()
         splits: list[Iterable[tuple[str, str]]] = [*self.train.values(), *self.dev.values()]
-        for rows in splits:
+        for rows in chain(splits, (one.rows for one in self.extra_dev)):
             for side in (0, 1):
                 for block in in_blocks(row[side] for row in rows):
                     digest.update("\n".join(block).encode() + b"\n")
@@ -141,6 +164,7 @@ class ParallelText:
         return words
 
     def warn(self, config: TrainConfig, from_scratch: bool) -> None:
+        validated = {*self.dev, *(one.pair for one in self.extra_dev)}
         for pair, rows in self.train.items():
             count = len(self._train_sets.get(pair, rows))
             if from_scratch and count < _TOO_FEW_PAIRS:
@@ -148,7 +172,7 @@ class ParallelText:
                     "%d %s sentences are too few to learn to translate from scratch; expect poor output. "
                     "A New Testament, about 8,000, is a usable start.", count, pair,
                 )  # fmt: skip
-            if pair not in self.dev and not config.dev_pair:
+            if pair not in validated and not config.dev_pair:
                 log.warning(
                     "There is no %s dev set, so it has no say in which model is kept or when to stop.", pair
                 )

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 
+import docx
 import openpyxl
 import pytest
 import typer
@@ -25,7 +26,10 @@ BRIEF = {
     "batch_tokens": 200,
 }
 COMMANDS = typer.main.get_command(app).commands
-FILES = {"my.csv", "my.xlsx", "my.jam", "my.eng", "words.csv", "in.txt", "out.txt", "ref.txt", "runs/hat-eng"}
+FILES = {
+    "my.csv", "my.xlsx", "my.jam", "my.eng", "words.csv", "in.txt", "out.txt", "ref.txt", "leaflet.docx",
+    "runs/hat-eng",
+}  # fmt: skip
 INPUTS = re.compile(r"--(table|input|hyp|ref|model|data|corpus|.*-(file|bible)|.*gold|test|init|checkpoint)$")
 
 
@@ -72,6 +76,9 @@ def files(trained, tmp_path):
     for row in table:
         book.active.append(row)
     book.save(tmp_path / "my.xlsx")
+    leaflet = docx.Document()
+    leaflet.add_paragraph(rows[0][0])
+    leaflet.save(tmp_path / "leaflet.docx")
 
 
 def test_every_command_shown_has_real_options():

@@ -323,6 +323,8 @@ def restore(template: str, slots: Sequence[int], masked: Masked, coverage: Cover
     if CAPITALS_ON in template or CAPITALS_OFF in template:
         template = _EMPHASIS.sub(lambda run: (run[1] or "").upper(), template)
     template = restore_case(template, masked.case, coverage, language)
+    if template.endswith("." + MARK) and masked.marks[-1][0] in "!?" and masked.text[-1] in "!?":
+        template = template[:-2] + masked.text[-1] + MARK  # The mark is the rest of a `!!!`.
     template = fill_marks(template, masked.marks)
     texts = [span.text for span in spans]
     for index, after in enumerate(template.split(SLOT)[1:] if masked.marks and spans else ()):

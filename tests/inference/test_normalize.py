@@ -132,3 +132,11 @@ def test_training_stores_the_record_and_a_model_opens_without_it(trained, tmp_pa
         Translator.load(folder)
     (folder / FILE).unlink()
     assert Translator.load(folder).translate(["CHEN DLO"]) == ["DOG WATER"]
+
+
+def test_repeated_exclamation_marks_do_not_follow_a_full_stop():
+    translator = scripted(lambda text, rank: "Lave men ou.")
+    assert translator.translate(["Wash your hands!!!", "Wash your hands?!"]) == [
+        "Lave men ou!!!",
+        "Lave men ou?!",
+    ]

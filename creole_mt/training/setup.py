@@ -45,7 +45,6 @@ from creole_mt.utils.arguments import argument, as_path
 log = logging.getLogger(__name__)
 
 _PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
-_LINES_OF_SEVERAL_DEV_SETS = 150  # of each, so that validation takes little of the budget
 
 
 class Outcome(NamedTuple):
@@ -145,12 +144,8 @@ class _Setup:
     def _preset(self, parent: Parent | None) -> TrainConfig:
         name = self.options.get("preset", "gpu" if self.group.device.type == "cuda" else "laptop")
         if parent:
-            config = parent.adapt(name)
-        else:
-            config = load_preset(name, ["dictionary"] if self.text.has_dictionary() else [])
-        if self.text.extra_dev and not config.dev_lines:
-            config = replace(config, dev_lines=_LINES_OF_SEVERAL_DEV_SETS)
-        return config
+            return parent.adapt(name)
+        return load_preset(name, ["dictionary"] if self.text.has_dictionary() else [])
 
     def _build(self, record: RunRecord, origin: Parent | bytes | None) -> Trainer | Outcome:
         """The trainer, or the outcome of a run that has finished already.

@@ -51,7 +51,9 @@ class Validator:
         dtype: torch.dtype,
         group: ProcessGroup,
     ) -> None:
-        self._dev = [one._replace(rows=_evenly_spaced(one.rows, config.dev_lines)) for one in dev]
+        self._dev = [
+            one._replace(rows=_evenly_spaced(one.rows, config.dev_lines or one.max_lines)) for one in dev
+        ]
         self._accepted_sets, self._model, self._dtype, self._group = accepted_sets, model, dtype, group
         bitext: dict[Pair, list[tuple[str, str]]] = {}
         for one in self._dev:
@@ -70,7 +72,7 @@ class Validator:
         (loss,) = group.all_reduce(own_loss)
         engine, outputs = Engine(replace(self._model, network=network.to(self._dtype))), []
         samples: list[Sample] = []
-        for _, pair, rows in self._dev:
+        for pair, rows in ((one.pair, one.rows) for one in self._dev):
             lists = engine.nbest([src for src, _ in group.shard(rows)], pair, _GREEDY, first_line=None)
             outputs.append(group.gather_shards([best.text for (best,) in lists]))
             samples += (Sample(*row, output) for row, output in zip(rows, outputs[-1], strict=True))
@@ -87,9 +89,9 @@ class Validator:
 
     def _score(self, outputs: list[list[str]]) -> tuple[SetScores, ...]:
         sets = []
-        for (name, pair, rows), output in zip(self._dev, outputs, strict=True):
-            score = bleu_chrf.score(output, [[tgt for _, tgt in rows]], ("bleu", "chrf"))
-            sets.append(SetScores(name, str(pair), score["bleu"], score["chrf"]))
+        for one, output in zip(self._dev, outputs, strict=True):
+            score = bleu_chrf.score(output, [[tgt for _, tgt in one.rows]], ("bleu", "chrf"))
+            sets.append(SetScores(one.name, str(one.pair), score["bleu"], score["chrf"]))
         return tuple(sets)
 
     def _weighted_f1(self, engine: Engine, pair: Pair, prompts: Sequence[Prompt]) -> float:

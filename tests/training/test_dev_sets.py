@@ -19,7 +19,7 @@ def stories(monkeypatch):
     """Every corpus has this extra dev set, whose English lacks its last word."""
     rows = [(hat, eng.rsplit(" ", 1)[0]) for hat, eng in zip(*word_for_word(12, seed=5), strict=True)]
     sets = {"hat-eng": {"stories": rows}}
-    monkeypatch.setattr(Corpus, "extra_dev_sets", lambda _, pair: sets[str(pair)], raising=False)
+    monkeypatch.setattr(Corpus, "extra_dev_sets", lambda _, pair: sets[str(pair)])
     return rows
 
 
@@ -50,7 +50,6 @@ def test_options_narrow_the_directions(cli, tmp_path, stories, options, directio
     bare_corpus(tmp_path / "corpus")
     assert f"  stories {direction}: BLEU" in cli(*TRAIN, *options).err
     assert validated(tmp_path / "run") == [f"dev {direction}", f"stories {direction}"]
-    assert "dev_lines = 150" in (tmp_path / "run/config.toml").read_text()
     stories.pop()
     assert "another corpus" in cli.refusal(*TRAIN, "--encoding", "cp1252")
 
@@ -59,4 +58,13 @@ def test_without_extra_sets_only_the_named_direction_is_validated(cli, tmp_path)
     bare_corpus(tmp_path / "corpus")
     cli(*TRAIN)
     assert validated(tmp_path / "run") == ["dev hat-eng"]
-    assert "dev_lines =" not in (tmp_path / "run/config.toml").read_text()
+
+
+def test_several_sets_are_sampled_unless_the_option_says(cli, tmp_path, stories):
+    bare_corpus(tmp_path / "corpus", dev=160)
+    losses = []
+    for lines in ([], ["--dev-lines", 150], ["--dev-lines", 160]):
+        cli(*TRAIN, "--one-direction", *lines)
+        losses.append(events(tmp_path / "run", "dev")[-1]["loss"])
+        shutil.rmtree("run")
+    assert losses[0] == losses[1] != losses[2]

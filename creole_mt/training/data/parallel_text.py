@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 _TOO_FEW_PAIRS = 2_000
 _MIN_DICTIONARY_ENTRIES = 5_000
 DEV = "dev"  # the name of a corpus's dev split among its dev sets
+_LINES_OF_SEVERAL_DEV_SETS = 150  # of each, so that validation takes little of the budget
 
 
 class DevSet(NamedTuple):
@@ -36,10 +37,11 @@ class DevSet(NamedTuple):
     name: str
     pair: Pair
     rows: list[tuple[str, str]]
+    max_lines: int | None = None  # to validate on, unless the config says
 
     @property
     def reverse(self) -> "DevSet":
-        return DevSet(self.name, self.pair.reverse, [(b, a) for a, b in self.rows])
+        return self._replace(pair=self.pair.reverse, rows=[(b, a) for a, b in self.rows])
 
 
 class ParallelText:
@@ -50,7 +52,7 @@ class ParallelText:
         self.extra_dev = [
             DevSet(name, pair, list(whole))
             for pair in pairs
-            for name, rows in getattr(corpus, "extra_dev_sets", lambda _: {})(pair).items()
+            for name, rows in corpus.extra_dev_sets(pair).items()
             if (whole := _complete_pairs(rows, pair, name))
         ]
         self._train_sets = {pair: sets for pair in pairs if (sets := corpus.read_sets("train", pair))}
@@ -92,6 +94,8 @@ class ParallelText:
     def validation_data(self, config: TrainConfig) -> tuple[list[DevSet], dict[Pair, list[Prompt]]]:
         """The lines, and any accepted sets, that choose the best model."""
         dev = [*(DevSet(DEV, pair, rows) for pair, rows in self.dev.items()), *self.extra_dev]
+        if self.extra_dev:
+            dev = [one._replace(max_lines=_LINES_OF_SEVERAL_DEV_SETS) for one in dev]
         both = [*dev, *(one.reverse for one in dev if one.pair.reverse not in self.pairs)]
         directions = self.pairs
         if config.dev_pair:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from creole_mt.data import merging
+from creole_mt.data import hosted, merging
 from creole_mt.data.accepted_sets import read_accepted_sets
 from creole_mt.data.catalogue import DATASETS, Source
 from creole_mt.data.corpus import UNKNOWN_LICENCE, Corpus, PreparedPair
@@ -97,6 +97,7 @@ def prepare(
     pair: str | Sequence[str],
     out: PathLike,
     table: PathLike | Sequence[PathLike] | None = None,
+    train_table: PathLike | Sequence[PathLike] | None = None,
     src_column: str | int | None = None,
     tgt_column: str | int | None = None,
     src_file: PathLike | Sequence[PathLike] | None = None,
@@ -143,11 +144,15 @@ def prepare(
     golds = {split: found for split, found in all_golds.items() if found}
     bibles = [None if path is None else as_path(path) for path in (src_bible, tgt_bible)]
     datasets, folders = as_list(dataset), list(dict.fromkeys(as_paths(corpus)))
-    has_other_text = bool(datasets or folders or any(bibles))
+    hosted_names = list(dict.fromkeys(filter(hosted.is_hosted, datasets)))
+    catalogued = [name for name in datasets if name not in hosted_names]
+    training_only = as_paths(train_table)
+    has_other_text = bool(catalogued or folders or any(bibles))
 
     if not pairs:
         raise CreoleMTError(f"{argument('pair')} needs a language pair, such as hat-eng.")
-    if not any(len(paths) == 1 for found in files.values() for paths in found):
+    has_table = any(len(paths) == 1 for found in files.values() for paths in found)
+    if not (has_table or training_only or any(map(hosted.has_columns, hosted_names))):
         refuse_unused(f"is for a {argument('table')}", src_column=src_column, tgt_column=tgt_column)
     if not any(bibles):
         reason = f"is for {argument('src_bible')} or {argument('tgt_bible')}"
@@ -156,10 +161,14 @@ def prepare(
         refuse_unused(f"is for {argument('dataset', 'everyday')}", exclude_dataset=exclude_dataset or None)
     if not (max_length_ratio == 0 or max_length_ratio > 1):
         raise CreoleMTError(f"{argument('max_length_ratio')} must be above 1, or 0 for no limit.")
-    if (files or "train" in golds or any(bibles)) and len(pairs) > 1:
+    if (files or training_only or "train" in golds or any(bibles)) and len(pairs) > 1:
         raise CreoleMTError(f"Your own files are for one {argument('pair')}, but several were given.")
+    if hosted_names and len(pairs) > 1:
+        raise CreoleMTError(f"{hosted_names[0]} is read for one {argument('pair')}, but several were given.")
     _check_sizes(sizes, [*files, *golds])
-    if golds and ("train" not in golds or files or weights or has_other_text):
+    if golds and (
+        "train" not in golds or files or training_only or hosted_names or weights or has_other_text
+    ):
         raise CreoleMTError(
             f"Give {argument('gold')}, with any {argument('dev_gold')} and {argument('test_gold')}, "
             "and no other kind of text."
@@ -168,16 +177,20 @@ def prepare(
     groups = []
     if golds:
         groups = [[read_accepted_sets(pairs[0], golds, sizes, options.licence, encoding)]]
-    elif has_other_text or "train" not in files:
+    elif has_other_text or not ("train" in files or training_only or hosted_names):
         own_bibles = OwnBibles(bibles[0], bibles[1], options.licence, encoding, versification)
         corpora = [Corpus(folder, encoding) for folder in folders]
-        groups = load_sources(pairs, corpora, datasets, own_bibles, as_list(exclude_dataset))
-    if files:
+        groups = load_sources(pairs, corpora, catalogued, own_bibles, as_list(exclude_dataset))
+    hosted_parts = [hosted.read(name, pairs[0], options) for name in hosted_names]
+    groups += [[part] for part in hosted_parts]
+    if files or training_only:
         # Beside text that has a dev or test set, all of the user's lines train unless they say otherwise.
         for split, size in sizes.items():
             if size is None and any(part.splits[split] for group in groups for part in group):
                 sizes[split] = 0
-        groups.insert(0, [read_own_text(pairs[0], files, sizes, options)])
+        groups.insert(0, [read_own_text(pairs[0], files, sizes, options, training_only)])
+    if hosted_parts:
+        hosted.cut_missing_splits(hosted_parts[0], [part for group in groups for part in group], sizes)
 
     prepared = sorted(merging.merge(groups, no_gospels), key=lambda one: pairs.index(one.pair))
     if any(name.lower() not in BIBLES for name in datasets) or any(one.extra_dev for one in prepared):

@@ -42,7 +42,8 @@ def download(
     \b
     creole-mt download mit-haiti
     """
-    from creole_mt.data.catalogue import DATASETS
+    from creole_mt.data.catalogue import CREOLEVAL_CREOLES, DATASETS
+    from creole_mt.data.published import sets_with
 
     if model:
         from creole_mt.interop.hub import find_model
@@ -50,7 +51,10 @@ def download(
         print(find_model(model))
     elif not names:
         for name, dataset in DATASETS.items():
-            print(f"{name:15} {dataset.description}: {dataset.source.licence} ({dataset.source.credit})")
+            print(f"{name:17} {dataset.description}: {dataset.source.licence} ({dataset.source.credit})")
+        print("\nWhat each of CreoleVal's Creoles has with English:")
+        for code in CREOLEVAL_CREOLES:
+            print(f"{code}  {', '.join(sets_with(code)) or 'nothing'}")
     for name in names or []:
         found = next((dataset for known, dataset in DATASETS.items() if known.lower() == name.lower()), None)
         if found is None:

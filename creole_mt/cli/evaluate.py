@@ -37,7 +37,8 @@ def evaluate(
         option("Translations to score: a file, or a folder from --outputs. Repeatable.", "PATH"),
     ] = None,
     suite: Annotated[
-        list[str] | None, option("bible, mit-haiti, kreolmorisien or flores. Repeatable.", "NAME")
+        list[str] | None,
+        option("bible, mit-haiti, kreolmorisien, flores, tatoeba or apics. Repeatable.", "NAME"),
     ] = None,
     data: Annotated[Path | None, option("Score on this corpus's own held-out set.", "CORPUS")] = None,
     src_file: Annotated[Path | None, option("Your own test set's source, a sentence a line.", "FILE")] = None,

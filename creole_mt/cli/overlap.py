@@ -14,7 +14,8 @@ def overlap(
     data: Annotated[Path, option("The corpus whose training text to search.", "CORPUS")],
     test: Annotated[list[Path] | None, option("Test text, a sentence a line. Repeatable.", "FILE")] = None,
     suite: Annotated[
-        list[str] | None, option("bible, mit-haiti, kreolmorisien or flores. Repeatable.", "NAME")
+        list[str] | None,
+        option("bible, mit-haiti, kreolmorisien, flores, tatoeba or apics. Repeatable.", "NAME"),
     ] = None,
     pair: Annotated[list[str] | None, option("Repeatable.  [default: the corpus's]", "SRC-TGT")] = None,
     split: Annotated[str, option("test or dev.", "NAME")] = "test",

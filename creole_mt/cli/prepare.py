@@ -27,6 +27,10 @@ def prepare(
     table: Annotated[
         list[Path] | None, option("CSV, TSV, xlsx, JSON Lines, TMX, PO or XLIFF. Repeatable.", "FILE")
     ] = None,
+    train_table: Annotated[
+        list[Path] | None,
+        option("A table, such as a glossary, of which nothing is held out. Repeatable.", "FILE"),
+    ] = None,
     src_column: Annotated[str | None, option(_COLUMN_HELP.format("source"), "NAME")] = None,
     tgt_column: Annotated[str | None, option(_COLUMN_HELP.format("target"), "NAME")] = None,
     src_file: Annotated[
@@ -39,8 +43,8 @@ def prepare(
     dataset: Annotated[
         list[str] | None,
         option(
-            "bible, everyday, or a set that `creole-mt download` lists. Repeatable.  "
-            "[default: bible, if no other text]",
+            "bible, everyday, a set that `creole-mt download` lists, hf:OWNER/NAME[:CONFIG] or opus:CORPUS. "
+            "Repeatable.  [default: bible, if no other text]",
             "NAME",
         ),
     ] = None,

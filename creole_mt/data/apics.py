@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from creole_mt.data.word_lists import Entry, without_notes
@@ -23,48 +23,59 @@ _VERSE = re.compile(r"\((?:[1-3] ?)?[A-Z][a-z]+\.? \d{1,3}[.:]\d")
 _OMISSION = re.compile(r"[\[(] ?(?:\.\.\.|…) ?[\])]")
 _ALTERNATIVE = re.compile(r"\bOR\b:?|\b[Ll]it(?:\.|erally):? ")
 _ZERO = re.compile(r"-?(?<!\w)(?:[Øø∅]|_+)(?!\w)-?")  # a morpheme that is not spoken
-_MARKS = re.compile(r"[/~|<>+()\[\]_]")
+_MARKS = re.compile(r"[/~|<>+(){}\[\]_=]")
+_LIST = re.compile(r"[^.?!]*(;| [-–] )[^.?!]*")  # of words or phrases, as it has no sentence's end
+_PHONETIC = re.compile("[ːʧʤɪʊʌəʃʒɑɒɐæɾθðˈʔɹɡɲ]")
+# Their hyphens part affixes from a stem. Elsewhere they mostly part what is written as two words.
+_WRITTEN_WITH_AFFIXES = ("crg", "ktu", "lin", "mhd", "mue", "rop")
 
 
 def entries(path: Path, language: str) -> Iterator[Entry]:
     ids = set(map(str, LANGUAGE_IDS[language]))
     with path.open(encoding="utf-8-sig", newline="") as file:
-        for row in csv.DictReader(file):
-            if row["Language_ID"] in ids:
-                yield _entry(
-                    row["ID"], clean(row["Primary_Text"]), clean(row["Translated_Text"]), row["Type"]
-                )
+        rows = [row for row in csv.DictReader(file) if row["Language_ID"] in ids]
+    found = [_entry(row, "" if language in _WRITTEN_WITH_AFFIXES else " ") for row in rows]
+    # Where most examples have phonetic letters, those are the atlas's spelling of the language.
+    is_spelling = 2 * sum(bool(_PHONETIC.search(one.text)) for one in found) > len(found)
+    for one in found:
+        if not (one.problem or is_spelling) and _PHONETIC.search(one.text):
+            yield one._replace(problem="an example in phonetic transcription")
+        else:
+            yield one
 
 
-def _entry(id: str, text: str, translation: str, kind: str) -> Entry:
-    plain, english = _running_text(text), _first_translation(translation)
+def _entry(row: Mapping[str, str], between_morphemes: str) -> Entry:
+    id, text, translation = (clean(row[key]) for key in ("ID", "Primary_Text", "Translated_Text"))
+    plain, english = _running_text(text, between_morphemes), _first_translation(translation)
     if "*" in text or text.startswith(("?", "#")):
         problem = "an example that is starred as wrong"
     elif not re.search(r"\w", english):
         problem = "an example with no translation"
-    elif kind == "bible translation" or _VERSE.search(translation):
+    elif row["Type"] == "bible translation" or _VERSE.search(translation):
         # Part of a held-out verse is too unlike the whole for the overlap search to find it.
         problem = "an example quoted from a Bible"
-    elif _MARKS.search(plain + english):
+    elif _MARKS.search(plain + english) or _LIST.fullmatch(plain):
         problem = "an example that lists alternatives"
     else:
         return Entry(id, plain, english)
     return Entry(id, text, translation, problem)
 
 
-def _running_text(text: str) -> str:
+def _running_text(text: str, between_morphemes: str) -> str:
     text = _ZERO.sub("", _OMISSION.sub("", text))
     # After a lone word, brackets hold its pronunciation. Elsewhere they mark a phrase, or an optional word.
     text = re.sub(r"^(\S+) \[[^\]]*\]$", r"\1", text)
     text = re.sub(r"[\[\]()]", "", text)
     text = re.sub(r"(?<=[^\W\d])\.(?=[a-z]{2})", "", text)  # the parts of a compound
-    return _tidy(re.sub(r"(?<=\S)[-=](?=\w)", " ", text).strip("-= "))
+    return _tidy(re.sub(r"(?<=\S)[-=](?=\w)", between_morphemes, text).strip("-= "))
 
 
 def _first_translation(translation: str) -> str:
     # Square brackets hold words that English needs, and round ones hold notes.
     text = without_notes(re.sub(r"[\[\]]", "", _OMISSION.sub("", translation)))
     text = _ALTERNATIVE.split(text)[0]
+    if _LIST.fullmatch(text):
+        text = text.partition(";")[0]
     # Where the Creole's pronoun has no gender, the translation lists them all.
     return _tidy(
         re.sub(

@@ -103,6 +103,10 @@ _BIBLES = [
            "5832e7912b0515c68baddb1b644f8aa9e2b40bd4", download.git_blob_sha1),
 ]  # fmt: skip
 
+CREOLEVAL_CREOLES = (
+    "acf", "bis", "bzj", "cbk", "crs", "djk", "gul", "hat", "hwc", "icr", "jam", "kri", "ktu",
+    "mbf", "mfe", "mkn", "pap", "pcm", "pis", "rop", "sag", "srm", "srn", "tcs", "tdt", "tpi",
+)  # fmt: skip
 DEFAULT_EDITIONS = {
     "acf": "acfNT", "bzj": "bzj", "cbk": "cbk", "djk": "djkNT", "eng": "engwebp", "gul": "gulNT",
     "hat": "hatbsa", "mkn": "mkn", "rop": "rop", "srm": "srmNT", "srn": "srnNT", "tcs": "tcs",

@@ -38,7 +38,8 @@ def load_sources(
         names.append("bible")
     if unknown := [name for name in names if name not in DATASETS]:
         raise CreoleMTError(
-            f"Cannot use {argument('dataset', unknown[0])}. Choose from {', '.join(DATASETS)}."
+            f"Cannot use {argument('dataset', unknown[0])}. Choose from {', '.join(DATASETS)}, "
+            "hf:OWNER/NAME or opus:CORPUS."
         )
     members = everyday.members(names, excluded)
     # Second editions go last, since the first edition is the one to score on.
@@ -57,7 +58,7 @@ def load_sources(
         if name in members and any(everyday.covers(name, pair) for pair in pairs):
             continue
         # A data set that is asked for alone says best why it lacks a pair.
-        alone = name in published.READERS and len(names) + len(corpora) == 1
+        alone = name in ("bible", "kreolmorisien") and len(names) + len(corpora) == 1
         found = [_read(name, pair, own) for pair in pairs if alone or _covers(name, pair, own)]
         if not found:
             offer = f" It has {everyday.describe(name)}." if name in everyday.NAMES else ""

@@ -1,6 +1,6 @@
 """Reading a user's own line-aligned files and tables into splits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,33 +30,55 @@ class ReadOptions:
     src_column: str | None = None
     tgt_column: str | None = None
 
+    def columns(self, pair: Pair) -> tuple[ColumnSpec, ColumnSpec]:
+        return (
+            ColumnSpec(pair.src, "src", argument("src_column"), self.src_column),
+            ColumnSpec(pair.tgt, "tgt", argument("tgt_column"), self.tgt_column),
+        )
+
 
 def read_own_text(
-    pair: Pair, files: Mapping[str, Sequence[Files]], sizes: Mapping[str, int | None], options: ReadOptions
+    pair: Pair,
+    files: Mapping[str, Sequence[Files]],
+    sizes: Mapping[str, int | None],
+    options: ReadOptions,
+    training_only: Sequence[Path] = (),
 ) -> PreparedPair:
     """`files` has the training text and any official splits; the other splits are cut from it."""
     prepared, cleaner = PreparedPair(pair, []), Cleaner(options.length_ratio)
+
+    def add(split: str, paths: Files) -> None:
+        name = ", ".join(clean(path.name) for path in paths)
+        prepared.sources += {Source(name, options.licence, "the user")} - {*prepared.sources}
+        add_examples(prepared, split, _read_files(prepared, paths, name, options), cleaner)
+
+    # These go first, so that a pair which another file repeats is kept as theirs.
+    for path in training_only:
+        add("train", (path,))
+    never_held_out, prepared.splits["train"] = prepared.splits["train"], spooled()
     for split, sources in files.items():
         for paths in sources:
-            name = ", ".join(clean(path.name) for path in paths)
-            prepared.sources += {Source(name, options.licence, "the user")} - {*prepared.sources}
-            for example in _complete_pairs(prepared, paths, name, options):
-                # An official set stays whole, so that its scores are comparable.
-                if split == "train" and (reason := cleaner.drop_reason(example)):
-                    prepared.drop(example, reason)
-                else:
-                    prepared.splits[split].append(example)
+            add(split, paths)
     total = len(prepared.splits["train"])
     for split in ("test", "dev"):
         if split not in files:
-            hold_out(prepared, split, sizes[split], total)
+            hold_out(prepared, split, sizes[split], total, never_held_out)
+    for example in never_held_out:
+        prepared.splits["train"].append(example)
     remove_held_out_from_training(prepared)
     return prepared
 
 
-def _complete_pairs(
-    prepared: PreparedPair, paths: Files, name: str, options: ReadOptions
-) -> Iterator[Example]:
+def add_examples(prepared: PreparedPair, split: str, examples: Iterable[Example], cleaner: Cleaner) -> None:
+    for example in examples:
+        # An official set stays whole, so that its scores are comparable.
+        if split == "train" and (reason := cleaner.drop_reason(example)):
+            prepared.drop(example, reason)
+        else:
+            prepared.splits[split].append(example)
+
+
+def _read_files(prepared: PreparedPair, paths: Files, name: str, options: ReadOptions) -> Iterator[Example]:
     if len(paths) == 1 and is_bilingual(paths[0]):
         columns = options.src_column, options.tgt_column
         rows, unit = entry_pairs(prepared, paths[0], name, options.encoding, columns), "entry"
@@ -66,6 +88,13 @@ def _complete_pairs(
         rows, unit = _table_rows(prepared, paths[0], name, options), "row"
     else:
         rows, unit = _line_rows(prepared, paths, name, options.encoding), "line"
+    return complete_pairs(prepared, rows, name, unit, " and ".join(map(str, paths)))
+
+
+def complete_pairs(
+    prepared: PreparedPair, rows: Iterable[Example], name: str, unit: str, where: str
+) -> Iterator[Example]:
+    """The rows with text on both sides. The others are counted, and doubts about the rest are noted."""
     complete, differ = spooled(), False
     for example in rows:
         differ = differ or example.src != example.tgt
@@ -75,7 +104,6 @@ def _complete_pairs(
             prepared.drop(example, "one side empty")
         else:
             prepared.dropped["both sides empty"] += 1
-    where = " and ".join(map(str, paths))
     if not complete:
         raise CreoleMTError(f"No {unit} of {where} has text on both sides.")
     if not differ:
@@ -99,10 +127,7 @@ def _line_rows(prepared: PreparedPair, paths: Sequence[Path], name: str, encodin
 
 
 def _table_rows(prepared: PreparedPair, path: Path, name: str, options: ReadOptions) -> Iterator[Example]:
-    wanted = (
-        ColumnSpec(prepared.pair.src, "src", argument("src_column"), options.src_column),
-        ColumnSpec(prepared.pair.tgt, "tgt", argument("tgt_column"), options.tgt_column),
-    )
+    wanted = options.columns(prepared.pair)
     if suffix_of(path) == ".tmx":
         from creole_mt.data.tables.tmx import read_tmx
 

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from creole_mt.data import bible, catalogue, verses
+from creole_mt.data import bible, catalogue, everyday, flores, verses
 from creole_mt.data.catalogue import Source
 from creole_mt.data.corpus import SPLITS, UNKNOWN_LICENCE, Example, PreparedPair, spooled
 from creole_mt.data.own_bible import VERSIFICATIONS, read_own_bible
@@ -32,7 +32,7 @@ def read_bibles(
     versification: str | None = None,
 ) -> PreparedPair:
     """Align two Bibles: the catalogue's defaults, or the editions or files that are given."""
-    editions = [file or catalogue.bible(code) for code, file in zip(pair, (src_file, tgt_file), strict=True)]
+    editions = [file or _open_bible(code) for code, file in zip(pair, (src_file, tgt_file), strict=True)]
     if editions[0] == editions[1]:
         if src_file or pair.src not in catalogue.SECOND_EDITIONS:
             raise CreoleMTError(
@@ -47,6 +47,17 @@ def read_bibles(
     )
     bible.align(prepared, references, src, tgt, verses.held_out_verses(references))
     return prepared
+
+
+def _open_bible(language: str) -> catalogue.Dataset:
+    names = [name for name in everyday.NAMES if everyday.covers(name, Pair(language, "eng"))]
+    if language in catalogue.DEFAULT_EDITIONS or not names:
+        return catalogue.bible(language)
+    raise CreoleMTError(
+        f"The catalogue has no open Bible in {language}. With eng, {argument('dataset', 'everyday')} gives "
+        f"it a little text, from {', '.join(names)}.\nAdd your own text: {argument('table', 'FILE')}, "
+        f"{argument('src_bible', 'PATH')}, or {argument('src_file', 'FILE')} {argument('tgt_file', 'FILE')}."
+    )
 
 
 def read_bible(
@@ -74,6 +85,10 @@ def read_bible(
 def covers(name: str, pair: Pair) -> bool:
     if name == "bible":
         return pair.src != pair.tgt and all(code in catalogue.DEFAULT_EDITIONS for code in pair)
+    if name == "tatoeba":
+        return pair in TATOEBA_PAIRS or pair.reverse in TATOEBA_PAIRS
+    if name in everyday.NAMES:
+        return everyday.covers(name, pair)
     creole, partners = _PARTNERS[name]
     return any({creole, partner} == set(pair) for partner in partners)
 
@@ -81,8 +96,19 @@ def covers(name: str, pair: Pair) -> bool:
 def describe(name: str) -> str:
     if name == "bible":
         return f"any two of {', '.join(catalogue.DEFAULT_EDITIONS)}"
+    if name == "tatoeba":
+        return " and ".join(f"{pair.src} with {pair.tgt}" for pair in TATOEBA_PAIRS)
+    if name in everyday.NAMES:
+        return everyday.describe(name)
     creole, partners = _PARTNERS[name]
     return f"{creole} with {', '.join(partners)}"
+
+
+def sets_with(creole: str) -> list[str]:
+    """The names of the open sets that have this Creole with English."""
+    names = ("bible", *everyday.NAMES, *_PARTNERS, "tatoeba")
+    found = [name for name in names if covers(name, Pair(creole, "eng"))]
+    return [*found, "flores"] if creole in flores.LANGUAGES else found
 
 
 def _partner_code(name: str, pair: Pair) -> str:
@@ -128,8 +154,17 @@ def read_tatoeba(pair: Pair) -> PreparedPair:
     return prepared
 
 
+def read_apics(pair: Pair) -> PreparedPair:
+    """The examples as a test set, for models that did not train on them."""
+    prepared = everyday.read("apics", pair)
+    prepared.splits |= {"test": prepared.splits["train"], "train": spooled()}
+    return prepared
+
+
 READERS: dict[str, Callable[[Pair], PreparedPair]] = {
     "bible": read_bibles,
     "mit-haiti": read_mit_haiti,
     "kreolmorisien": read_kreol_morisien,
+    "tatoeba": read_tatoeba,
+    "apics": read_apics,
 }

@@ -34,8 +34,13 @@ def _in_stable_order(examples: Spool[Example], first: int) -> Iterator[Example]:
         given, count = len(head), 8 * count
 
 
-def hold_out(prepared: PreparedPair, split: str, size: int | None, total: int) -> None:
-    """Move `size` pairs from training to `split`; by default, at most a tenth of `total`."""
+def hold_out(
+    prepared: PreparedPair, split: str, size: int | None, total: int, avoid: Iterable[Example] = ()
+) -> None:
+    """Move `size` pairs from training to `split`; by default, at most a tenth of `total`.
+
+    None of them shares a side with a pair in `avoid`.
+    """
     if size is None:
         size = min(DEFAULT_SIZES[split], total // 10)
     if not size:
@@ -45,6 +50,7 @@ def hold_out(prepared: PreparedPair, split: str, size: int | None, total: int) -
     seen = {
         text_key(text) for name in DEFAULT_SIZES for e in prepared.splits[name] for text in (e.src, e.tgt)
     }
+    seen |= {text_key(text) for e in avoid for text in (e.src, e.tgt)}
     chosen: set[Example] = set()
     for example in _in_stable_order(train, 4 * size + len(seen)):
         keys = {text_key(example.src), text_key(example.tgt)}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from creole_mt.utils.text import clean, each_raw_line
 
 _MAX_GLOSS_WORDS = 4  # more is a definition, not a translation
-_NOTE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_NOTE = re.compile(r" ?\([^()]*\)| ?\[[^\[\]]*\]")
 _PART_OR_SENSE = re.compile(r"<i>([^<]*)</i><br>|<li>(.*?)</li>")
 _NOT_WORDS = {"character", "symbol", "prefix", "suffix", "infix", "interfix", "affix", "punct"}
 _ABOUT_A_WORD = re.compile(
@@ -42,7 +42,7 @@ def without_notes(text: str) -> str:
     """The text without what it has in brackets, nested or not."""
     while (shorter := _NOTE.sub("", text)) != text:
         text = shorter
-    return re.sub(r" ([,;.?!]+)(?= |$)", r"\1", clean(text)) if "  " in text or " ," in text else clean(text)
+    return clean(text)
 
 
 def senses(definitions: str) -> Iterator[tuple[str, str]]:
@@ -77,7 +77,8 @@ def short_glosses(part_of_speech: str, sense: str) -> list[str]:
 
 def wiktionary_entries(path: Path) -> Iterator[Entry]:
     for line, (forms, definitions) in _two_columns(path):
-        headword = clean(forms.partition("|")[0])  # inflected forms follow it
+        # Inflected forms follow the headword, whose brackets hold optional letters.
+        headword = clean(re.sub(r"[()]", "", forms.partition("|")[0]))
         for part, sense in list(senses(definitions)) or [("", "")]:
             glosses = short_glosses(part, sense) if headword == headword.strip("-") else []
             yield from (Entry(line, headword, gloss) for gloss in glosses)

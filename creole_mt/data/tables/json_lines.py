@@ -22,20 +22,10 @@ class JsonLines(TableFile):
         self._path, self._encoding = path, encoding
         keys: dict[str, None] = {}
         for record in self._records():
-            keys.update(dict.fromkeys(_flat(record)))
+            keys.update(dict.fromkeys(flat(record)))
             if len(keys) > MAX_KEYS:
                 raise CreoleMTError(f"{path} has over {MAX_KEYS:,} different keys, which is the limit.")
-        header = Row(0, list(keys))
-        indices = [one.given_index for one in wanted if one.given_index is not None]
-        columns = by_header([header], wanted, str(path))
-        if columns is None and len(set(indices)) == len(wanted) and max(indices) < len(keys):
-            columns = Columns(header, indices, len(keys))
-        if columns is None:
-            raise CreoleMTError(
-                f"{path}: no keys name {' and '.join(one.given or one.language for one in wanted)}. "
-                f"It has: {clean(', '.join(keys))[:200] or 'none'}.\n"
-                f"Name them with {' and '.join(one.option for one in wanted)}."
-            )
+        columns = key_columns(Row(0, list(keys)), wanted, str(path))
         self.sheets = [Sheet(str(path), columns, self._rows)]
 
     def _records(self) -> Iterator[dict[str, Any]]:
@@ -55,7 +45,7 @@ class JsonLines(TableFile):
     def _rows(self) -> Iterator[Row]:
         header, indices, width = self.sheets[0].columns
         yield header
-        for number, record in enumerate(map(_flat, self._records()), 1):
+        for number, record in enumerate(map(flat, self._records()), 1):
             cells = [""] * width
             for index in indices:
                 value = record.get(header.cells[index])
@@ -77,7 +67,24 @@ class JsonLines(TableFile):
                 sink.write((json.dumps(record, ensure_ascii=False) if record else "") + "\n")
 
 
-def _flat(record: dict[str, Any]) -> dict[str, Any]:
+def key_columns(header: Row, wanted: Sequence[ColumnSpec], name: str) -> Columns:
+    """Which of a record's keys hold the text."""
+    keys = header.cells
+    indices = [one.given_index for one in wanted if one.given_index is not None]
+    columns = by_header([header], wanted, name)
+    if columns is None and len(set(indices)) == len(wanted) and max(indices) < len(keys):
+        columns = Columns(header, indices, len(keys))
+    if columns is None:
+        raise CreoleMTError(
+            f"{name}: no keys name {' and '.join(one.given or one.language for one in wanted)}. "
+            f"It has: {clean(', '.join(keys))[:200] or 'none'}.\n"
+            f"Name them with {' and '.join(one.option for one in wanted)}."
+        )
+    return columns
+
+
+def flat(record: dict[str, Any]) -> dict[str, Any]:
+    """The record with what it has under `translation` beside its other keys."""
     if not isinstance(record.get(_NESTED), dict):
         return record
     return {key: value for key, value in record.items() if key != _NESTED} | record[_NESTED]

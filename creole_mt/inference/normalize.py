@@ -37,7 +37,8 @@ _BARE_CONTRACTION = regex.compile(rf"nt\b(?<=\b(?:{AUXILIARIES})nt)", regex.I)
 
 _QUOTES = SINGLE_QUOTES + DOUBLE_QUOTES
 _QUOTE_RUN = regex.compile(f"[{_QUOTES}{MARKS}]++")
-_SPACE_IN_QUOTES = regex.compile(r"(?<=(?<![\w.,!?])[«‹“„]) | (?=[»›”](?!\w))")
+# A straight quotation mark opens where it starts the line, or follows a colon or a closed quotation.
+_SPACE_IN_QUOTES = regex.compile(r'(?<=(?<![\w.,!?])[«‹“„]|(?:^|[:"] )") | (?=[»›”](?!\w))')
 _SPACED_STRAIGHT_QUOTES = regex.compile(r'(?<!\S)" ([^"]{1,500}) "(?!\w)')
 _DASH = regex.compile(f" ?(?:[{DASHES}]++|-{{2,}}+) ?| - ")
 _SPACE_BEFORE_STOP = regex.compile(r"(?<=\S) (?=[.,;:!?)]++(?!\w))|(?<=\() ")

@@ -134,6 +134,11 @@ def test_training_stores_the_record_and_a_model_opens_without_it(trained, tmp_pa
     assert Translator.load(folder).translate(["CHEN DLO"]) == ["DOG WATER"]
 
 
+@pytest.mark.parametrize("line", ["He said: “ Wash your hands.", "“ Go.”", "“Go.” “ Wash your hands."])
+def test_a_straight_quotation_mark_before_a_space_may_open(line):
+    assert read_by_model(line.replace("“", '"').replace("”", '"')) == line.replace("“ ", "“")
+
+
 def test_repeated_exclamation_marks_do_not_follow_a_full_stop():
     translator = scripted(lambda text, rank: "Lave men ou.")
     assert translator.translate(["Wash your hands!!!", "Wash your hands?!"]) == [

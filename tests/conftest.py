@@ -1,9 +1,12 @@
+import copy
 import io
 import logging
 import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +15,8 @@ from hypothesis import HealthCheck, settings
 from toys import ROOT, TINY, run_program, word_for_word, write
 
 from creole_mt.cli.main import main
-from creole_mt.data import download
+from creole_mt.data import download, monolingual, published
+from creole_mt.data.corpus import spooled
 
 # Read when huggingface_hub is first imported. Tests that want it online say so, in a process of their own.
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -52,6 +56,33 @@ def mirror(monkeypatch):
         pytest.skip("needs the real data: set CREOLE_MT_MIRROR (see docs/data.md)")
     monkeypatch.setenv("CREOLE_MT_MIRROR", str(MIRROR))
     return MIRROR
+
+
+_THINNED = {}
+
+
+@pytest.fixture
+def thin_mirror(mirror, monkeypatch):
+    """Every 25th line of the Bibles and of KreolMorisienMT, for a test that trains or decodes on them."""
+
+    def thinned(read):
+        def read_once(*arguments):
+            if (key := (read.__name__, repr(arguments))) not in _THINNED:
+                whole = read(*arguments)
+                splits = {name: spooled(islice(one, 0, None, 25)) for name, one in whole.splits.items()}
+                _THINNED[key] = replace(whole, splits=splits, dropped_examples=spooled())
+            return copy.deepcopy(_THINNED[key])
+
+        return read_once
+
+    def read_open(name, read=monolingual.read_open):
+        return (whole := read(name))._replace(lines=whole.lines[::25])
+
+    for suite, name in {"bible": "read_bibles", "kreolmorisien": "read_kreol_morisien"}.items():
+        monkeypatch.setattr(published, name, reader := thinned(getattr(published, name)))
+        monkeypatch.setitem(published.READERS, suite, reader)
+    monkeypatch.setattr(monolingual, "read_open", read_open)
+    return mirror
 
 
 @pytest.fixture(params=["none", "portable", "avx2", "avx512"])

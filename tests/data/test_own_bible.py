@@ -175,20 +175,10 @@ def test_real_usfm_gives_the_verses_that_ebible_took_from_it(mirror):
     assert not prepared.dropped
 
 
-def test_the_recipe_pairs_a_users_bible_with_english_on_the_shared_held_out_verses(script, mirror, tmp_path):
-    (bible,) = (mirror / "formats/pbc").iterdir()
-    script(
-        "recipes/creolem2m/train.sh",
-        "jam",
-        "eng",
-        "--src-bible",
-        bible,
-        *TINY,
-        "--max-steps",
-        1,
-        "--dev-lines",
-        4,
-    )
+def test_the_recipe_pairs_a_users_bible_on_the_shared_held_out_verses(recipe, thin_mirror, tmp_path):
+    (bible,) = (thin_mirror / "formats/pbc").iterdir()
+    briefly = [*TINY, "--max-steps", 1, "--dev-lines", 4]
+    recipe("recipes/creolem2m/train.toml", "jam", "eng", "--src-bible", bible, *briefly)
     corpus, pair = Corpus(tmp_path / "data/jam-eng-own"), Pair("jam", "eng")
     held_out = verses.held_out_verses(verses.verse_list())
     for split in ("train", "dev", "test"):

@@ -2,7 +2,7 @@
 
 import json
 import pickle
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -201,27 +201,22 @@ def test_no_network_stops_the_recipe_before_any_work(script, tmp_path, monkeypat
     assert not (tmp_path / "data").exists() and not (tmp_path / "runs").exists()
 
 
-def test_the_check_against_transformers_passes_and_can_fail(tmp_path):
+def test_the_check_against_transformers_passes_and_can_fail(tmp_path, monkeypatch, capsys):
     make("mbart", folder := tmp_path / "model")
     (tmp_path / "lines").write_text("\n".join(SRC[:3]))
-    check = [
-        sys.executable,
-        ROOT / "eval/check_model.py",
-        folder,
-        "--src",
-        "fr",
-        "--tgt",
-        "en",
-        "--input",
-        "lines",
-    ]
-    result = subprocess.run(check, capture_output=True, text=True)
-    assert result.returncode == 0 and "3 of 3" in result.stdout, result.stderr
+    monkeypatch.setattr(sys, "argv", ["check", "model", "--src", "fr", "--tgt", "en", "--input", "lines"])
+
+    def status():
+        with pytest.raises(SystemExit) as exit:
+            runpy.run_path(ROOT / "eval/check_model.py", run_name="__main__")
+        return exit.value.code
+
+    assert status() == 0 and "3 of 3" in capsys.readouterr().out
     # transformers cuts a BPE file as if it were unigram.
     (folder / "sentencepiece.bpe.model").write_bytes(
         as_bpe((folder / "sentencepiece.bpe.model").read_bytes())
     )
-    assert subprocess.run(check, capture_output=True).returncode == 1
+    assert status() == 1
 
 
 def as_bpe(serialized):

@@ -9,8 +9,8 @@ import sys
 import pytest
 from toys import ROOT, TINY, bare_corpus, lines_of, snapshot, word_for_word, write
 
+from creole_mt.data import published
 from creole_mt.data.corpus import Corpus
-from creole_mt.data.published import read_kreol_morisien
 from creole_mt.utils.languages import Pair
 
 RECIPE = "recipes/creolem2m/train.toml"
@@ -131,32 +131,33 @@ def test_a_mistake_stops_a_long_job_before_any_work(recipe, tmp_path, command, c
     assert not (tmp_path / "data").exists()
 
 
-def test_a_bible_recipe_from_english(recipe, mirror, tmp_path):
+def test_a_bible_recipe_from_english(recipe, thin_mirror, tmp_path):
     vocabulary = recipe("spm/build.toml", "gul").out.strip()
     out = recipe(RECIPE, "eng", "gul", "--vocab", vocabulary, "--one-direction", "--out", "run", *BRIEFLY,
                  "--vocab-size", 1_000, "--max-length", 30).out  # fmt: skip
     assert "bible test" in out and "eng-gul" in out and "Wycliffe" in out
     provenance = json.loads((tmp_path / "run/best/provenance.json").read_text())
-    assert len(provenance["verses"]) > 4_900 and provenance["sources"][0]["licence"] == "CC BY-NC-ND 4.0"
+    assert len(provenance["verses"]) > 4_900 / 25 and provenance["sources"][0]["licence"] == "CC BY-NC-ND 4.0"
 
 
-def test_the_kreolmorisien_recipe(recipe, mirror):
+def test_the_kreolmorisien_recipe(recipe, thin_mirror):
     out = recipe("recipes/kreolmorisien/train.toml", "fra", "mfe", "--one-direction", *BRIEFLY,
                  "--vocab-size", 1_000, "--max-length", 30).out  # fmt: skip
-    assert ["kreolmorisien", "test", "fra-mfe", "1000"] in [line.split()[:4] for line in out.splitlines()]
+    assert ["kreolmorisien", "test", "fra-mfe", "40"] in [line.split()[:4] for line in out.splitlines()]
 
 
-def test_the_second_morisien_training_adds_text_in_both_languages_but_no_gospel(recipe, mirror, tmp_path):
+def test_the_second_morisien_training_adds_both_languages_but_no_gospel(recipe, thin_mirror, tmp_path):
     quickly = [*BRIEFLY, "--vocab-size", 1_000, "--max-length", 12, "--dev-lines", 4]
     out = recipe("recipes/kreolmorisien/more.toml", "--out", "run", *quickly).out
     assert "mfe-eng" in out and "eng-mfe" in out
     sources = json.loads((tmp_path / "run/best/provenance.json").read_text())["sources"]
     assert sum(source["name"].startswith("back-translation/") for source in sources) == 2
-    (bible,) = (tmp_path / "run-corpus-parts").glob("bible/train.*.eng")
-    assert "Galatia" in bible.read_text() and "Zacchaeus" not in bible.read_text()
+    verses = Corpus(tmp_path / "run-corpus-parts/bible").training_verses(Pair("hat", "eng"))
+    books = {verse[:3] for verse in verses}
+    assert {"GEN", "ACT", "GAL"} <= books and books.isdisjoint({"MAT", "MRK", "LUK", "JHN"})
 
 
-def test_an_ablation_changes_only_its_own_option(recipe, mirror, tmp_path):
+def test_an_ablation_changes_only_its_own_option(recipe, thin_mirror, tmp_path):
     quickly = [*BRIEFLY, "--vocab-size", 1_000, "--max-length", 12, "--dev-lines", 4, "--word-swaps", 0]
     out = recipe("eval/ablations.toml", 60, "base", "r-drop", *quickly, "--r-drop", 1).out
     base, variant = (
@@ -180,8 +181,8 @@ def test_all_languages_of_a_folder_end_in_one_table_and_resume(recipe, tmp_path)
     assert recipe(*command).out.endswith(table) and snapshot(tmp_path) == before
 
 
-def test_the_papers_morisien_experiment_trains_on_no_test_line(recipe, mirror, tmp_path):
-    folder, test = tmp_path / "m2m", read_kreol_morisien(Pair("mfe", "eng")).splits["test"]
+def test_the_papers_morisien_experiment_trains_on_no_test_line(recipe, thin_mirror, tmp_path):
+    folder, test = tmp_path / "m2m", published.read_kreol_morisien(Pair("mfe", "eng")).splits["test"]
     leaked = max(test, key=lambda example: len(example.tgt))
     folder.mkdir()
     for code, lines, leak in zip(("mfe", "eng"), word_for_word(50), leaked[1:3], strict=True):
@@ -192,7 +193,7 @@ def test_the_papers_morisien_experiment_trains_on_no_test_line(recipe, mirror, t
         Corpus(tmp_path / f"data/creolem2m-mfe-{name}").read("train", Pair("eng", "mfe"))[0]
         for name in ("alone", "with-official")
     )
-    assert alone == word_for_word(50)[1] and both[-50:] == alone and len(both) > 21_000
+    assert alone == word_for_word(50)[1] and both[-50:] == alone and len(both) > 21_000 / 25
     assert "scratch-alone" in out and "scratch-with-official" in out and "eng-mfe" in out
 
 

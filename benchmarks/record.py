@@ -60,6 +60,7 @@ def describe_run(folder: Path) -> dict[str, Any]:
     """A finished run's steps and resolved config, and the facts of its corpus that the config depends on."""
     from creole_mt.data.corpus import Corpus
     from creole_mt.tokenization.files import load_vocabulary
+    from creole_mt.training import replay
     from creole_mt.training.builders import build_dataset
     from creole_mt.training.checkpoint import RunFolder
     from creole_mt.training.data.encoded import open_encoded
@@ -73,6 +74,8 @@ def describe_run(folder: Path) -> dict[str, Any]:
         raise CreoleMTError(f"{folder} is not a finished run.")
     call = config.read_config(folder / "config.toml")
     text = ParallelText(Corpus(Path(call["data"]), call["encoding"]), list(map(Pair.parse, stored.pairs)))
+    if replayed := replay.stored(folder):
+        text.add_replay(replayed)
     dataset = build_dataset(text, open_encoded(run.encoded), load_vocabulary(folder), stored.config)
     options = {name: value for name, value in asdict(stored.config).items() if name not in config.PER_CALL}
     return {

@@ -64,6 +64,9 @@ class TrainConfig:
     init: Annotated[
         PathLike | None, Option("Fine-tune this run, model, or transformers folder or name.", "MODEL")
     ] = None
+    replay: Annotated[
+        PathLike | None, Option("A corpus to replay in fine-tuning.  [default: the parent's]", "CORPUS")
+    ] = None
     encoding: Annotated[str, Option("Encoding of the corpus, such as cp1252 or utf-16.", "NAME")] = "utf-8"
     device: Annotated[str | None, Option("cpu, cuda or cuda:N.  [default: cuda if any]", "NAME")] = None
     precision: Annotated[str | None, Option("fp32, bf16 or fp16.  [default: by the device]", "NAME")] = None
@@ -157,6 +160,7 @@ class TrainConfig:
     ] = ()
 
     # Fine-tuning.
+    replay_share: Annotated[float, _probability("Share of the parent's text in training; 0 is off.")] = 0.0
     tag: Annotated[
         Sequence[str],
         Option("Put a language under a tag of the parent's: hat=fr_XX. Repeatable.", "CODE=TAG"),
@@ -185,13 +189,13 @@ SCHEMA: dict[str, tuple[Any, Option]] = {
     name: typing.get_args(hint)
     for name, hint in typing.get_type_hints(TrainConfig, include_extras=True).items()
 }
-PER_CALL = ("data", "out", "pair", "vocab", "init", "encoding", "device", "precision")
+PER_CALL = ("data", "out", "pair", "vocab", "init", "replay", "encoding", "device", "precision")
 MAY_CHANGE_ON_RESUME = (
     "max_steps", "max_minutes", "patience", "validate_every", "learning_rate", "batch_tokens", "accumulate",
     "gradient_checkpointing", "cuda_graphs", "mergeable_batches",
 )  # fmt: skip
-NEED_A_PARENT = ("tag", "borrowed_tag", "trim", "freeze_embeddings", "lora_rank")
-_PATHS = ("data", "out", "vocab", "init")
+NEED_A_PARENT = ("replay", "replay_share", "tag", "borrowed_tag", "trim", "freeze_embeddings", "lora_rank")
+_PATHS = ("data", "out", "vocab", "init", "replay")
 _BUDGETS = ("max_steps", "max_minutes")
 
 PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.toml" for name in ("laptop", "gpu", "paper")}
@@ -262,6 +266,8 @@ def load_preset(preset: str, situations: Collection[str] = ()) -> TrainConfig:
 def fit_to_corpus(config: TrainConfig, tokens_per_epoch: int, has_accepted_sets: bool) -> TrainConfig:
     """Fill in the options that depend on how often training will meet the same sentence."""
     large = tokens_per_epoch > 1_200_000
+    if has_accepted_sets:  # they mix with no other text
+        config = replace(config, replay_share=0.0)
     if config.made_up_names is None:
         config = replace(config, made_up_names=0.0 if has_accepted_sets else 0.1)
     if config.typing_noise is None:

@@ -31,6 +31,8 @@ class TrainResult:
     best_step: int
     dev_scores: DevScores | None  # of the best model; None without a dev set, or before any validation
     config: TrainConfig  # resolved
+    parent_scores: DevScores | None = None  # before fine-tuning, on the same dev sets
+    warnings: tuple[str, ...] = ()  # if the model is worse than its parent, or no better than copying
 
     def __fspath__(self) -> str:
         return str(self.run)
@@ -85,8 +87,9 @@ def train(
     resolved, state, reason = run_training(options, text, callback, began)
     run, directions = Path(options["out"]), list(dict.fromkeys(map(str, text.directions(resolved))))
     return TrainResult(
-        run, run / BEST, directions, state.step, reason, state.best_step, state.best_scores, resolved
-    )
+        run, run / BEST, directions, state.step, reason, state.best_step, state.best_scores, resolved,
+        state.parent_scores, tuple(state.warnings),
+    )  # fmt: skip
 
 
 def _choose_pairs(corpus: Corpus, names: Sequence[str]) -> list[Pair]:

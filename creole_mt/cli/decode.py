@@ -1,5 +1,6 @@
 """`decode` and `paraphrase`: they check their flags before torch or a model loads, and call `Translator`."""
 
+import logging
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -51,6 +52,8 @@ from creole_mt.search.options import (
 from creole_mt.utils.file_kinds import is_table, refuse_document
 from creole_mt.utils.languages import parse_tags
 from creole_mt.utils.storage import refuse_overwriting
+
+log = logging.getLogger(__name__)
 
 Input = Annotated[
     Path | None, option("A sentence a line, or STAPLE prompts.  [default: standard input]", "FILE")
@@ -155,7 +158,13 @@ def decode(
         "device": device, "precision": precision, "batch_size": batch_size, "layout": layout,
         "tags": parse_tags(tag or []), "ensemble": ensemble or (),
     }  # fmt: skip
-    load = cache(lambda: creole_mt.Translator.load(model, **loading))
+
+    @cache
+    def load() -> "creole_mt.Translator":
+        translator = creole_mt.Translator.load(model, **loading)
+        if not (src and tgt):
+            log.info("Translating from %s into %s.", *translator.direction(src, tgt))
+        return translator
 
     if document := choose_document(context, input, output, encoding, lambda: load().direction(src, tgt).src):
         del options["threshold"], options["split_sentences"]

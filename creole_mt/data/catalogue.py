@@ -20,6 +20,13 @@ class Source:
     credit: str
 
 
+# The one source of an imported model stands for its weights, since its text is unknown.
+IMPORT_CREDITS = FAIRSEQ_CREDIT, PRETRAINED_CREDIT = (
+    "a fairseq checkpoint",
+    "a pretrained model; see its own card",
+)
+
+
 @dataclass(frozen=True)
 class Dataset:
     source: Source

@@ -5,7 +5,9 @@ import hashlib
 import logging
 import os
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from creole_mt.utils.storage import replacing
 log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 30
+_OFFLINE = ContextVar("offline", default=False)
 
 
 def sha256(path: Path) -> str:
@@ -79,6 +82,16 @@ def cache_folder() -> Path:
     return Path(os.environ.get("CREOLE_MT_CACHE") or pooch.os_cache("creole-mt")).expanduser()
 
 
+@contextmanager
+def offline() -> Iterator[None]:
+    """Within this, `fetch` refuses a file that is in neither the mirror nor the cache."""
+    token = _OFFLINE.set(True)
+    try:
+        yield
+    finally:
+        _OFFLINE.reset(token)
+
+
 def fetch(file: RemoteFile) -> Path:
     """A checked local copy of the file."""
     if mirror := os.environ.get("CREOLE_MT_MIRROR"):
@@ -92,6 +105,8 @@ def fetch(file: RemoteFile) -> Path:
             return path
     path = cache_folder() / file.name
     if not (path.exists() and file.is_intact(path)):
+        if _OFFLINE.get():
+            raise CreoleMTError(f"{file.name} is in neither the mirror nor the cache.")
         _download(file, path)
     return path
 

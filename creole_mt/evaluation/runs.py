@@ -2,47 +2,26 @@
 
 import json
 import logging
-from pathlib import Path
 from typing import Any
 
-from creole_mt.data.corpus import Corpus
-from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.leakage import TrainingText
-from creole_mt.model.locate import BEST
+from creole_mt.model.locate import run_of, trained_corpus
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.storage import interpreting, read_record
 
 log = logging.getLogger(__name__)
 
-_RECORD, _LOG = "run.json", "log.jsonl"
-_FORMAT_VERSION = 2  # training's own module would import torch
-
-
-def _run_of(model: str) -> Path | None:
-    folder = Path(model).expanduser().resolve()
-    folder = folder.parent if folder.name == BEST else folder
-    return folder if (folder / _RECORD).is_file() else None
+_LOG = "log.jsonl"
 
 
 def training_text(model: str, encoding: str) -> TrainingText:
     """The corpus that a model trained on. If it is unknown, gone or changed, the error says so."""
-    run = _run_of(model)
-    record = read_record(run / _RECORD, "run", _FORMAT_VERSION) if run else {}
-    if not (run and record.get("corpus")):
-        raise CreoleMTError("there is no record of its corpus")
-    with interpreting(run / _RECORD):
-        folder, pairs = Path(record["corpus"]), tuple(map(Pair.parse, record["pairs"]))
-    if not folder.is_dir():
-        raise CreoleMTError(f"its corpus, {folder}, is gone")
-    corpus = Corpus(folder, encoding)
-    if record.get("files_sha256") not in (None, corpus.files_sha256(pairs)):
-        raise CreoleMTError(f"its corpus, {folder}, has changed since it trained")
-    return TrainingText(corpus, pairs, has_parent=bool(record.get("parent")))
+    corpus, record = trained_corpus(model, encoding)
+    return TrainingText(corpus, tuple(map(Pair.parse, record["pairs"])), bool(record.get("parent")))
 
 
 def learning_curves(model: str) -> dict[str, dict[int, float]]:
     """Series such as "dev bleu", by step; none for a model outside its run."""
-    run = _run_of(model)
+    run = run_of(model)
     if not (run and (run / _LOG).is_file()):
         return {}
     curves: dict[str, dict[int, float]] = {}

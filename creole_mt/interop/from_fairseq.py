@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from creole_mt.data.catalogue import Source
+from creole_mt.data.catalogue import FAIRSEQ_CREDIT, Source
 from creole_mt.data.corpus import UNKNOWN_LICENCE
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop.checkpoints import read_pickled
@@ -65,7 +65,7 @@ def load_fairseq(
     vocabulary = _vocabulary(sides, dictionaries, spm_files, tags)
     with interpreting(checkpoint):
         network = _network(weights, settings, sides, vocabulary, str(checkpoint))
-    provenance = Provenance([Source(checkpoint.name, UNKNOWN_LICENCE, "a fairseq checkpoint")], [])
+    provenance = Provenance([Source(checkpoint.name, UNKNOWN_LICENCE, FAIRSEQ_CREDIT)], [])
     directions = _directions(settings, pair, vocabulary, dictionaries)
     return Model(network, vocabulary, directions, DecodingDefaults.for_foreign(network.config), provenance)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from creole_mt.data.catalogue import Source
+from creole_mt.data.catalogue import PRETRAINED_CREDIT, Source
 from creole_mt.data.corpus import UNKNOWN_LICENCE
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop import weights
@@ -138,7 +138,7 @@ def _source(folder: Path, name: str) -> Source:
     except (OSError, ValueError, YAMLError):
         licence = None
     label = folder.resolve().name if Path(name).expanduser().exists() else name
-    return Source(label, str(licence or UNKNOWN_LICENCE), "a pretrained model; see its own card")
+    return Source(label, str(licence or UNKNOWN_LICENCE), PRETRAINED_CREDIT)
 
 
 def _as_exported(network: Transformer, vocabulary: Vocabulary, record: dict[str, Any]) -> Model:

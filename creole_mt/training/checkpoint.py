@@ -1,7 +1,7 @@
 """The run folder: its config, the checkpoint to resume from and the best model, with one writer at a time."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,14 +14,13 @@ from creole_mt.config import MAY_CHANGE_ON_RESUME, PER_CALL, TrainConfig, descri
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.config import stored_fields
 from creole_mt.model.io import Model, read_tensors, save_model, save_weights, write_tensors
-from creole_mt.model.locate import BEST
+from creole_mt.model.locate import BEST, RUN_FORMAT_VERSION, RUN_RECORD, WARNINGS
 from creole_mt.training.finetune import ParentRecord
 from creole_mt.training.state import DevScores, TrainState
-from creole_mt.utils.arguments import argument
+from creole_mt.utils.arguments import argument, as_path
 from creole_mt.utils.storage import interpreting, read_record, remove_partials, replacing, write_record
 
-FORMAT_VERSION = 2
-_RECORD, _CONFIG, _CHECKPOINT, _LOCK = "run.json", "config.toml", "state.safetensors", ".lock"
+_CONFIG, _CHECKPOINT, _LOCK = "config.toml", "state.safetensors", ".lock"
 _NETWORK = "network/"
 # The fields of TrainState that a checkpoint stores under other names.
 _STORED_NAMES = {
@@ -60,6 +59,9 @@ class RunRecord:
             changes.append(f"another vocabulary ({argument('vocab')} differs)")
         if init and not (self.parent and self.parent.is_from(str(init))):
             changes.append(f"another parent ({argument('init')} differs)")
+        replay = asked.config.replay
+        if replay and str(as_path(replay).resolve()) != (self.parent and self.parent.replay):
+            changes.append(f"other text to replay ({argument('replay')} differs)")
         if changes:
             raise CreoleMTError(
                 f"{folder} cannot resume with {', '.join(changes)}. Use a new {argument('out')}."
@@ -98,7 +100,7 @@ class RunFolder:
         if self.path.is_file():
             raise CreoleMTError(f"{self.path} is a file; {out} needs a folder.")
         self.path.mkdir(parents=True, exist_ok=True)
-        if any(self.path.glob("[!.]*")) and not (self.path / _RECORD).exists():
+        if any(self.path.glob("[!.]*")) and not (self.path / RUN_RECORD).exists():
             raise CreoleMTError(f"{self.path} holds files and is not a run. Choose another {out}.")
         lock = FileLock(self.path / _LOCK, timeout=0)
         try:
@@ -125,8 +127,8 @@ class RunFolder:
                     f"{self.path} has a model but no {_CHECKPOINT} to resume. Use a new {argument('out')}."
                 )
             return None
-        fields = read_record(self.path / _RECORD, "run", FORMAT_VERSION)
-        with interpreting(self.path / _RECORD):
+        fields = read_record(self.path / RUN_RECORD, "run", RUN_FORMAT_VERSION)
+        with interpreting(self.path / RUN_RECORD):
             settings = _migrate_settings(dict(fields.pop("settings")))
             settings |= {name: tuple(value) for name, value in settings.items() if isinstance(value, list)}
             parent = ParentRecord.from_record(fields["parent"]) if fields.get("parent") else None
@@ -136,7 +138,10 @@ class RunFolder:
         fields = asdict(record, dict_factory=stored_fields)
         del fields["config"]
         write_record(
-            self.path / _RECORD, "run", FORMAT_VERSION, {"settings": _settings(record.config), **fields}
+            self.path / RUN_RECORD,
+            "run",
+            RUN_FORMAT_VERSION,
+            {"settings": _settings(record.config), **fields},
         )
 
     def write_config(self, toml: str) -> None:
@@ -151,7 +156,8 @@ class RunFolder:
             fields: dict[str, Any] = json.loads(metadata["progress"])
             for name, stored_name in _STORED_NAMES.items():
                 fields[name] = fields.pop(stored_name)
-            fields["best_scores"] = fields["best_scores"] and DevScores.from_stored(fields["best_scores"])
+            for name in ("best_scores", "parent_scores"):
+                fields[name] = DevScores.from_stored(fields[name]) if fields.get(name) else None
             state = TrainState(**fields)
         network = {
             key.removeprefix(_NETWORK): tensors.pop(key) for key in list(tensors) if key.startswith(_NETWORK)
@@ -166,5 +172,10 @@ class RunFolder:
             self.path / _CHECKPOINT, {**tensors, **checkpoint.optimizers}, {"progress": json.dumps(fields)}
         )
 
-    def write_best(self, model: Model) -> None:
+    def write_best(self, model: Model, warnings: Sequence[str] = ()) -> None:
+        if warnings:
+            with replacing(self.path / WARNINGS) as partial:
+                partial.write_text("".join(f"{line}\n" for line in warnings), "utf-8", newline="\n")
         (save_weights if self.best.exists() else save_model)(model, self.best)
+        if not warnings:
+            (self.path / WARNINGS).unlink(missing_ok=True)

@@ -22,7 +22,7 @@ from creole_mt.model.transformer import embedding_names
 from creole_mt.tokenization.adapting import add_tags, fit_pieces
 from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import Vocabulary
-from creole_mt.utils.arguments import argument
+from creole_mt.utils.arguments import argument, as_path
 from creole_mt.utils.languages import Pair, parse_tags, relatives
 from creole_mt.utils.storage import hash_files
 
@@ -43,6 +43,8 @@ class ParentRecord:
     decoding: DecodingDefaults
     provenance: Provenance
     new_rows: Sequence[int] = ()  # the run's tokens that the parent had not learnt
+    replay: str | None = None  # the corpus that the user named
+    is_baseline: bool = False  # False in an older run, which validates as if it had no parent
 
     @classmethod
     def from_record(cls, fields: Mapping[str, Any]) -> "ParentRecord":
@@ -82,10 +84,12 @@ class Parent:
         self._options, name = options, options["init"]
         model = open_model(name, options.get("layout"), parse_tags(options.get("tag", ())))
         self._vocabulary, self._weights = model.vocabulary, model.network.state_dict()
-        self.seen_words = model.seen_words
+        self.seen_words, self.directions = model.seen_words, model.directions
+        replay = str(as_path(options["replay"]).resolve()) if options.get("replay") else None
         self.record = ParentRecord(
-            name, _fingerprint(name), model.network.config, model.decoding, model.provenance
-        )
+            name, _fingerprint(name), model.network.config, model.decoding, model.provenance,
+            replay=replay, is_baseline=True,
+        )  # fmt: skip
 
     def adapt(self, preset: str) -> TrainConfig:
         """The preset's config for fine-tuning, with the parent's shape."""

@@ -31,7 +31,7 @@ class Reporter:
     def step(self, progress: TrainProgress, summed_loss: float, tokens: int, seconds: float) -> None:
         pass
 
-    def validation(self, scores: DevScores, samples: Sequence[Sample], is_best: bool, patience: int) -> None:
+    def validation(self, scores: DevScores, samples: Sequence[Sample], verdict: str) -> None:
         pass
 
 
@@ -71,12 +71,11 @@ class _RunReporter(Reporter):
             )
             self._window.clear()
 
-    def validation(self, scores: DevScores, samples: Sequence[Sample], is_best: bool, patience: int) -> None:
+    def validation(self, scores: DevScores, samples: Sequence[Sample], verdict: str) -> None:
         bad = self._state.bad_validations
         measured = {name: value for name, value in scores._asdict().items() if value is not None}
         measured["sets"] = [one._asdict() for one in scores.sets]
         self.event("dev", **measured, misses=bad, samples=[sample._asdict() for sample in samples])
-        verdict = "best so far" if is_best else f"no gain ({bad} of {patience})" if bad else "no gain"
         lines = []
         for one in scores.sets if len(scores.sets) > 1 else ():
             lines.append(f"  {one.name} {one.direction}: BLEU {one.bleu:.2f}, chrF {one.chrf:.2f}")

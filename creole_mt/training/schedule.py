@@ -4,7 +4,7 @@ from creole_mt.config import STOPPING_METRICS, TrainConfig
 from creole_mt.training.state import DevScores, StopReason, TrainState
 from creole_mt.utils.arguments import argument
 
-_CHANCE_SCORE = 1.0  # below this a dev score is noise, and the loss tells more
+CHANCE_SCORE = 1.0  # below this a dev score is noise, and the loss tells more
 _MAX_WARMUP_SHARE = 0.1  # of a time budget
 
 
@@ -52,7 +52,7 @@ def record_validation(state: TrainState, config: TrainConfig, scores: DevScores)
     best = state.best_scores
     if best is None:
         is_best = True
-    elif max(metric(scores), metric(best)) < _CHANCE_SCORE:
+    elif max(metric(scores), metric(best)) < CHANCE_SCORE:
         is_best = scores.loss < best.loss
     else:
         is_best = metric(scores) > metric(best)

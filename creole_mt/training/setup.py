@@ -23,14 +23,15 @@ from creole_mt.config import (
     to_toml,
     without_effect,
 )
+from creole_mt.data.corpus_writer import write_corpus
 from creole_mt.errors import CreoleMTError
-from creole_mt.model.io import Model, Provenance
+from creole_mt.model.io import Model
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
 from creole_mt.tokenization.seen_words import SeenWords
 from creole_mt.tokenization.slicing import read_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
-from creole_mt.training import builders, estimate, schedule
+from creole_mt.training import baselines, builders, estimate, replay, schedule
 from creole_mt.training.checkpoint import Checkpoint, RunFolder, RunRecord
 from creole_mt.training.data.encoded import open_encoded, write_encoded
 from creole_mt.training.data.parallel_text import ParallelText
@@ -160,6 +161,10 @@ class _Setup:
             log.info("%s has finished: %s. Nothing changed; raise that option to go on.", run.path, why)
             return Outcome(config, state, reason)
 
+        if not checkpoint:
+            self._gather_replay(record, origin)
+        if replayed := replay.stored(run.path):
+            text.add_replay(replayed)
         vocabulary = load_vocabulary(run.path) if checkpoint else self._start_run(record, origin)
         if group.rank == 0 and not run.encoded.exists():
             write_encoded(text.train, vocabulary, run.encoded)
@@ -169,7 +174,7 @@ class _Setup:
         directions = list(dict.fromkeys(dataset.directions))
         decoding = dataset.decoding_defaults(config.length_penalty)
         model = Model(
-            network, vocabulary, directions, decoding, _provenance(text), seen_words=SeenWords.load(run.path)
+            network, vocabulary, directions, decoding, text.provenance(), seen_words=SeenWords.load(run.path)
         )
         if parent:
             parent.inherit_into(model)
@@ -178,17 +183,20 @@ class _Setup:
             dataset, config, state.examples_seen, builders.build_augmenter(dataset, config), group,
             estimate.micro_batch_count(network, config, self.dtype, group), bool(optimization.graphs),
         )  # fmt: skip
-        dev, dev_sets = text.validation_data(config)
+        scores_parent = bool(parent and parent.is_baseline)
+        dev, dev_sets = text.validation_data(config, both_ways=scores_parent)
         validator = Validator(dev, dev_sets, model, config, self.dtype, group) if dev else None
         if group.rank == 0:
-            self._write_config(replace(record, config=config, parent=parent), bool(dev))
+            self._write_config(
+                replace(record, config=config, parent=parent), bool(validator and validator.chooses)
+            )
         if checkpoint:
             optimization.optimizers.load_state_dict(checkpoint.optimizers)
             log.info("Resuming %s at step %d.", run.path, state.step)
         estimate.announce(model, config, dataset, self.dtype, group)
         trainer = Trainer(
             run, config, model, sampler, optimization, validator, state, group,
-            self.began - state.seconds, self.callback,
+            self.began - state.seconds, self.callback, scores_parent,
         )  # fmt: skip
         if group.world_size > 1 and not checkpoint:
             trainer.write_checkpoint()  # for the other processes to start from
@@ -203,11 +211,20 @@ class _Setup:
             "pair": tuple(record.pairs),
             "vocab": record.vocab,
             "init": _absolute(init) if init and as_path(init).is_dir() else init,
+            "replay": record.parent.replay if record.parent else None,
             "device": self.options.get("device", self.group.device.type),
             "precision": _PRECISIONS[self.dtype],
         }
         given = {name: value for name, value in self.options.items() if name in PER_CALL}
         return replace(record.config, **(given | found))
+
+    def _gather_replay(self, record: RunRecord, origin: Parent | bytes | None) -> None:
+        folder = self.run.path / replay.FOLDER
+        if folder.exists():  # from a start that never saved
+            shutil.rmtree(folder)
+        if isinstance(origin, Parent) and (parts := replay.gather(origin, self.text, record.config)):
+            self.run.write_record(record)  # a folder with files and no record is not taken for a run
+            write_corpus(folder, parts)
 
     def _start_run(self, record: RunRecord, origin: Parent | bytes | None) -> Vocabulary:
         self.text.warn(record.config, from_scratch=record.parent is None)
@@ -254,29 +271,18 @@ def _absolute(path: str | Path) -> str:
     return str(as_path(path).resolve())
 
 
-def _provenance(text: ParallelText) -> Provenance:
-    return Provenance(
-        list(dict.fromkeys(source for pair in text.pairs for source in text.corpus.sources(pair))),
-        sorted({verse for pair in text.pairs for verse in text.corpus.training_verses(pair)}),
-    )
-
-
 def _train(trainer: Trainer | Outcome) -> Outcome:
     """Run the trainer, and say how the run ended."""
     if isinstance(trainer, Outcome):
         return trainer
     reason, state, best = trainer.train(), trainer.state, trainer.run.best
     log.info("Stopped at step %d: %s.", state.step, schedule.describe_stop(reason, state, trainer.config))
-    if trainer.validator is None or state.best_scores is None:
+    if not (trainer.validator and trainer.validator.chooses and state.best_scores):
         log.info("The last model is in %s.", best)
-        return Outcome(trainer.config, state, reason)
-    log.info("The best model (step %d, dev %s) is in %s.", state.best_step, state.best_scores, best)
-    (bleu, chrf), (copy_bleu, copy_chrf) = state.best_scores[:2], trainer.validator.copy_baseline()
-    # BLEU is 0 for all output in a script without spaces.
-    if 0 < copy_bleu >= bleu or chrf <= copy_chrf:
-        log.warning(
-            "The model is no better than copying the source: dev BLEU / chrF %.1f / %.1f against "
-            "%.1f / %.1f. It needs more data or more time, or the two sides are not aligned.",
-            bleu, chrf, copy_bleu, copy_chrf,
-        )  # fmt: skip
+    else:
+        log.info("The best model (step %d, dev %s) is in %s.", state.best_step, state.best_scores, best)
+    if state.parent_scores and state.best_scores:
+        log.info("%s", baselines.before_and_after(state.parent_scores, state.best_scores))
+    for warning in state.warnings:
+        log.warning("%s", warning)
     return Outcome(trainer.config, state, reason)

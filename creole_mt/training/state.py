@@ -1,6 +1,6 @@
 """The state of a run besides its tensors, and what a caller is told of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 StopReason = Literal["patience", "max_steps", "max_minutes", "callback"]
@@ -13,6 +13,7 @@ class SetScores(NamedTuple):
     direction: str
     bleu: float
     chrf: float
+    of_parent: bool = False  # whether the set is one of the parent's
 
 
 class DevScores(NamedTuple):
@@ -47,6 +48,8 @@ class TrainState:
     validated_step: int = 0
     best_step: int = 0
     best_scores: DevScores | None = None
+    parent_scores: DevScores | None = None  # at step 0 of a fine-tuning
+    warnings: list[str] = field(default_factory=list)  # of where the best model falls short of a baseline
     bad_validations: int = 0  # in a row, without a gain
     learning_rate_halvings: int = 0
     log_bytes: int = 0

@@ -22,7 +22,7 @@ from creole_mt.model.attention import without_cudnn_attention
 from creole_mt.model.io import Model
 from creole_mt.model.lora import merge_lora
 from creole_mt.model.transformer import Transformer
-from creole_mt.training import schedule
+from creole_mt.training import baselines, schedule
 from creole_mt.training.checkpoint import Checkpoint, RunFolder
 from creole_mt.training.data.sampler import Batch, BatchSampler
 from creole_mt.training.distributed import ProcessGroup
@@ -30,8 +30,8 @@ from creole_mt.training.loss import summed_loss
 from creole_mt.training.optim import Optimizers
 from creole_mt.training.reporter import Reporter, reporting
 from creole_mt.training.signals import SIGNALS, deferred_signals, interruption
-from creole_mt.training.state import StopReason, TrainProgress, TrainState
-from creole_mt.training.validation import Validator
+from creole_mt.training.state import DevScores, StopReason, TrainProgress, TrainState
+from creole_mt.training.validation import Sample, Validator
 from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,11 @@ def set_seed(seed: int, device: torch.device) -> None:
         torch.cuda.manual_seed(seed % 2**63)
 
 
+def _closing_seconds(began: float) -> float:
+    """The time to keep for the last validation and the exit, from one that `began` then and just ended."""
+    return 1.2 * (time.monotonic() - began) + _EXIT_SECONDS
+
+
 @dataclass
 class Trainer:
     """The training loop: step, validate, save, and stop."""
@@ -67,6 +72,7 @@ class Trainer:
     group: ProcessGroup
     clock_origin: float  # the monotonic time at which an unbroken run would have begun
     callback: Callback | None = None
+    scores_parent: bool = False
 
     def __post_init__(self) -> None:
         self._has_checkpoint = self.run.has_checkpoint
@@ -86,9 +92,11 @@ class Trainer:
         with deferred_signals(self._own_signals), report as self._reporter:
             self._synchronize()
             self._saved_at = state.seconds
-            if not state.step:
-                state.setup_seconds = state.seconds
             self._reporter.event("start", directions=[str(pair) for pair in self.model.directions])
+            if not state.step:
+                if self.scores_parent and self.validator and not state.parent_scores:
+                    self._score_parent(self.validator)
+                state.setup_seconds = state.seconds
             while True:
                 reason = schedule.stop_reason(state, config)
                 if self._signal or (self._callback_stop and not reason):
@@ -150,13 +158,21 @@ class Trainer:
 
     def _report_step(self, loss: float, tokens: int, seconds: float, learning_rate: float) -> None:
         state = self.state
-        if self.validator and not state.validated_step:
+        if self.validator and not (state.validated_step or state.parent_scores):
             # Until one is timed: a raw model writes to the length limit, at about training's cost a token.
             estimate = 2.5 * self.validator.target_tokens * seconds / tokens + _EXIT_SECONDS
             state.closing_seconds = min(state.closing_seconds or math.inf, estimate)
         progress = self._progress(loss=loss / tokens, learning_rate=learning_rate)
         self._reporter.step(progress, loss, tokens, seconds)
         self._call_back(progress)
+
+    def _score_parent(self, validator: Validator) -> None:
+        """Its scores are a baseline only: they do not count towards early stopping."""
+        began = time.monotonic()
+        self.state.parent_scores, samples = validator()
+        self.state.closing_seconds = _closing_seconds(began)
+        self._synchronize()
+        self._report_validation(self.state.parent_scores, samples, "before fine-tuning")
 
     def validate(self) -> None:
         """Score the dev set, and keep the model if it is the best so far. With no dev set, keep it anyway."""
@@ -168,16 +184,27 @@ class Trainer:
         if not self._has_checkpoint:
             self.save_checkpoint()  # so that a best model never stands without a state to resume
         state.validated_step = state.step
-        is_best = scores is None or schedule.record_validation(state, self.config, scores)
+        chooses = self.validator and self.validator.chooses
+        is_best = schedule.record_validation(state, self.config, scores) if scores and chooses else True
+        bad = state.bad_validations
+        verdict = f"no gain ({bad} of {self.config.patience})" if bad else "no gain"
         if is_best:
-            state.best_step = state.step
+            state.best_step, state.best_scores = state.step, scores
+            if scores and self.validator:
+                worse = baselines.against_parent(scores, state.parent_scores)
+                copies = baselines.against_copying(scores, self.validator.copy_baseline)
+                state.warnings = [warning for warning in (worse, copies) if warning]
+                verdict = "kept, but worse than its parent" if worse else "best so far" if chooses else "kept"
             self._save_best({"bleu": scores.bleu, "chrf": scores.chrf} if scores else {})
-        state.closing_seconds = 1.2 * (time.monotonic() - began) + _EXIT_SECONDS
+        state.closing_seconds = _closing_seconds(began)
         self._synchronize()
         if scores:
-            self._reporter.validation(scores, samples, is_best, self.config.patience)
-            self._call_back(self._progress(dev_scores=scores))
-            self._synchronize()
+            self._report_validation(scores, samples, verdict)
+
+    def _report_validation(self, scores: DevScores, samples: Sequence[Sample], verdict: str) -> None:
+        self._reporter.validation(scores, samples, verdict)
+        self._call_back(self._progress(dev_scores=scores))
+        self._synchronize()
 
     def _finish(self, reason: StopReason) -> StopReason:
         state, config = self.state, self.config
@@ -216,9 +243,8 @@ class Trainer:
     def _save_best(self, scores: dict[str, float]) -> None:
         if self.group.rank == 0:
             with self.optimization.optimizers.ema_weights():
-                self.run.write_best(
-                    replace(self.model, network=merge_lora(self.model.network), dev_scores=scores)
-                )
+                model = replace(self.model, network=merge_lora(self.model.network), dev_scores=scores)
+                self.run.write_best(model, self.state.warnings)
 
     def _epoch(self) -> float:
         return self.state.examples_seen / self.sampler.dataset.epoch_size

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import compress
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
@@ -16,6 +18,7 @@ from creole_mt.model.attention import without_cudnn_attention
 from creole_mt.model.io import Model
 from creole_mt.model.lora import merge_lora
 from creole_mt.search.options import SearchOptions
+from creole_mt.training.baselines import means
 from creole_mt.training.data.dataset import make_dataset
 from creole_mt.training.data.encoded import encode
 from creole_mt.training.data.parallel_text import DevSet
@@ -40,7 +43,10 @@ class Sample(NamedTuple):
 
 
 class Validator:
-    """Scores are means over the sets in `dev`. Each process does a shard of the work."""
+    """Scores each set in `dev`, and gives the means of those that choose the model.
+
+    Each process does a shard of the work.
+    """
 
     def __init__(
         self,
@@ -55,8 +61,11 @@ class Validator:
             one._replace(rows=_evenly_spaced(one.rows, config.dev_lines or one.max_lines)) for one in dev
         ]
         self._accepted_sets, self._model, self._dtype, self._group = accepted_sets, model, dtype, group
+        # The parent's dev sets alone would choose the model that has learnt least.
+        self.chooses = not all(one.of_parent for one in dev)
+        self._counted = [one.chooses or not self.chooses for one in dev]
         bitext: dict[Pair, list[tuple[str, str]]] = {}
-        for one in self._dev:
+        for one in compress(self._dev, self._counted):
             bitext.setdefault(one.pair, []).extend(one.rows)
         encoded = encode(bitext, model.vocabulary)
         dataset, _ = make_dataset(encoded, list(bitext), model.vocabulary, config.max_length)
@@ -78,20 +87,20 @@ class Validator:
             samples += (Sample(*row, output) for row, output in zip(rows, outputs[-1], strict=True))
         f1s = [self._weighted_f1(engine, pair, prompts) for pair, prompts in self._accepted_sets.items()]
         sets = self._score(outputs)
-        scores = DevScores(
-            *_means(sets), loss / max(self.target_tokens, 1), fmean(f1s) if f1s else None, sets
-        )
+        bleu, chrf = means(list(compress(sets, self._counted)))
+        scores = DevScores(bleu, chrf, loss / max(self.target_tokens, 1), fmean(f1s) if f1s else None, sets)
         return scores, _evenly_spaced(samples, _SAMPLES)
 
-    def copy_baseline(self) -> tuple[float, float]:
-        """BLEU and chrF for leaving the source as it is."""
-        return _means(self._score([[src for src, _ in one.rows] for one in self._dev]))
+    @cached_property
+    def copy_baseline(self) -> tuple[SetScores, ...]:
+        """The scores for leaving the source as it is."""
+        return self._score([[src for src, _ in one.rows] for one in self._dev])
 
     def _score(self, outputs: list[list[str]]) -> tuple[SetScores, ...]:
         sets = []
         for one, output in zip(self._dev, outputs, strict=True):
             score = bleu_chrf.score(output, [[tgt for _, tgt in one.rows]], ("bleu", "chrf"))
-            sets.append(SetScores(one.name, str(one.pair), score["bleu"], score["chrf"]))
+            sets.append(SetScores(one.name, str(one.pair), score["bleu"], score["chrf"], one.of_parent))
         return tuple(sets)
 
     def _weighted_f1(self, engine: Engine, pair: Pair, prompts: Sequence[Prompt]) -> float:
@@ -104,10 +113,6 @@ class Validator:
         ]
         sizes = range(1, _TEN_BEST.nbest + 1)
         return 100 * max(fmean(Match.of(gold, texts[:k]).weighted_f1 for gold, texts in rows) for k in sizes)
-
-
-def _means(sets: Sequence[SetScores]) -> tuple[float, float]:
-    return fmean(one.bleu for one in sets), fmean(one.chrf for one in sets)
 
 
 def _evenly_spaced(items: Sequence[_Item], limit: int | None) -> list[_Item]:

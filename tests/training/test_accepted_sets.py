@@ -59,7 +59,7 @@ def test_fine_tuning_starts_fresh_stops_on_f1_and_resumes_without_its_parent(cli
     command += ["--batch-tokens", 300, "--validate-every", 2, "--device", "cpu", "--preset", "laptop"]
     err = cli(*command, "--learning-rate", 1e-9, "--patience", 2, "--max-steps", 50).err
     checks = events(tmp_path / "run", "dev")
-    assert [check["step"] for check in checks] == [2, 4, 6] and checks[0]["weighted_f1"] > 60
+    assert [check["step"] for check in checks] == [0, 2, 4, 6] and checks[0]["weighted_f1"] > 60
     assert "weighted F1 did not improve" in err
     shutil.rmtree("parent")
     assert "Resuming" in cli(*command, "--patience", 3).err

@@ -59,7 +59,7 @@ def test_each_kind_learns_and_gains_the_letters_that_it_lacked(fine_tune, tmp_pa
         "run", "--max-steps", 20, "--validate-every", 10, "--warmup-steps", 1, "--dropout", 0
     ).err
     assert "GB of memory" in said and ("ɔ (120×)" in said or kind == "bart")
-    first, last = events(tmp_path / "run", "dev")
+    _, first, last = events(tmp_path / "run", "dev")
     assert last["loss"] < first["loss"]
     vocabulary = open_model("run").vocabulary
     assert vocabulary.decode(vocabulary.encode(["chen ɔ"])[0]) == "chen ɔ"

@@ -15,6 +15,7 @@ from creole_mt.data.corpus import Corpus
 from creole_mt.data.merging import is_dictionary_entry
 from creole_mt.data.staple_files import Prompt
 from creole_mt.errors import CreoleMTError
+from creole_mt.model.io import Provenance
 from creole_mt.tokenization.build import count_words
 from creole_mt.training.data.accepted_sets import AcceptedSets
 from creole_mt.training.data.dataset import LineMetadata, temperature_factors, with_reverses
@@ -29,6 +30,7 @@ _TOO_FEW_PAIRS = 2_000
 _MIN_DICTIONARY_ENTRIES = 5_000
 DEV = "dev"  # the name of a corpus's dev split among its dev sets
 _LINES_OF_SEVERAL_DEV_SETS = 150  # of each, so that validation takes little of the budget
+_LINES_OF_A_PARENTS_DEV_SET = 300  # enough to tell a loss of 1 BLEU from noise
 
 
 class DevSet(NamedTuple):
@@ -38,6 +40,8 @@ class DevSet(NamedTuple):
     pair: Pair
     rows: list[tuple[str, str]]
     max_lines: int | None = None  # to validate on, unless the config says
+    of_parent: bool = False
+    chooses: bool = True  # whether it counts in the mean that chooses the best model
 
     @property
     def reverse(self) -> "DevSet":
@@ -47,6 +51,8 @@ class DevSet(NamedTuple):
 class ParallelText:
     def __init__(self, corpus: Corpus, pairs: Sequence[Pair]) -> None:
         self.pairs, self.corpus = list(pairs), corpus
+        self.replayed: dict[Pair, Corpus] = {}
+        self._parent_dev: list[DevSet] = []
         dev = {p: _complete_pairs(zip(*corpus.read_best("dev", p), strict=True), p, "dev") for p in pairs}
         self.dev = {pair: list(rows) for pair, rows in dev.items() if rows}
         self.extra_dev = [
@@ -60,11 +66,34 @@ class ParallelText:
         forward = (pair for pair in pairs if pair in corpus.pairs)
         self.dev_sets = {pair: sets for pair in forward if (sets := corpus.read_sets("dev", pair))}
 
+    def add_replay(self, corpus: Corpus) -> None:
+        """From here on, `train` has this corpus's lines after its own, and its dev sets are the parent's."""
+        for pair in (pair for pair in self.pairs if {pair, pair.reverse} & {*corpus.pairs}):
+            if any(corpus.each("train", pair)):
+                self.replayed[pair] = corpus
+            for name, rows in corpus.extra_dev_sets(pair).items():
+                self._parent_dev.append(
+                    DevSet(name, pair, rows, _LINES_OF_A_PARENTS_DEV_SET, True, pair in self.replayed)
+                )
+        for name in ("train", "metadata") if self.replayed else ():
+            vars(self).pop(name, None)
+
+    def _corpora(self, pair: Pair) -> list[Corpus]:
+        return [self.corpus, self.replayed[pair]] if pair in self.replayed else [self.corpus]
+
+    def provenance(self) -> Provenance:
+        parts = [(corpus, pair) for pair in self.pairs for corpus in self._corpora(pair)]
+        return Provenance(
+            list(dict.fromkeys(source for corpus, pair in parts for source in corpus.sources(pair))),
+            sorted({verse for corpus, pair in parts for verse in corpus.training_verses(pair)}),
+        )
+
     @cached_property
     def train(self) -> dict[Pair, Spool[tuple[str, str]]]:
         """Read only when needed: a resumed run has it encoded already."""
         bitext = {
-            pair: _complete_pairs(self.corpus.each("train", pair), pair, "train") for pair in self.pairs
+            pair: _complete_pairs(chain(*(c.each("train", pair) for c in self._corpora(pair))), pair, "train")
+            for pair in self.pairs
         }
         if empty := [pair for pair, rows in bitext.items() if not rows]:
             raise CreoleMTError(
@@ -76,8 +105,11 @@ class ParallelText:
     def metadata(self) -> dict[Pair, LineMetadata]:
         """For the lines of `train`, of those pairs that have any."""
         metadata = {}
-        for pair in filter(self.corpus.has_weighted_or_synthetic, self.pairs):
-            whole = (one for one in self.corpus.examples("train", pair) if one.src and one.tgt)
+        for pair in self.pairs:
+            corpora = self._corpora(pair)
+            if not any(corpus.has_weighted_or_synthetic(pair) for corpus in corpora):
+                continue
+            whole = (one for c in corpora for one in c.examples("train", pair) if one.src and one.tgt)
             rows = ((one.weight, *(one.model_written == code for code in pair)) for one in whole)
             table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 3)
             metadata[pair] = LineMetadata(table[:, 0], table[:, 1:] > 0)
@@ -91,11 +123,14 @@ class ParallelText:
     def directions(self, config: TrainConfig) -> list[Pair]:
         return with_reverses(self.pairs) if config.both_directions else self.pairs
 
-    def validation_data(self, config: TrainConfig) -> tuple[list[DevSet], dict[Pair, list[Prompt]]]:
-        """The lines, and any accepted sets, that choose the best model."""
+    def validation_data(
+        self, config: TrainConfig, both_ways: bool = False
+    ) -> tuple[list[DevSet], dict[Pair, list[Prompt]]]:
+        """The lines, and any accepted sets, to validate on."""
         dev = [*(DevSet(DEV, pair, rows) for pair, rows in self.dev.items()), *self.extra_dev]
         if self.extra_dev:
             dev = [one._replace(max_lines=_LINES_OF_SEVERAL_DEV_SETS) for one in dev]
+        dev += self._parent_dev
         both = [*dev, *(one.reverse for one in dev if one.pair.reverse not in self.pairs)]
         directions = self.pairs
         if config.dev_pair:
@@ -107,7 +142,7 @@ class ParallelText:
                     f"Those that do: {', '.join(known) or 'none'}."
                 )
             directions = list(map(Pair.parse, config.dev_pair))
-        elif self.extra_dev:
+        elif both_ways or self.extra_dev:
             directions = self.directions(config)
         dev = [one for pair in dict.fromkeys(directions) for one in both if one.pair == pair]
         wanted = config.stop_on == "weighted-f1"

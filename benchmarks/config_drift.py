@@ -62,8 +62,8 @@ def config_drift(record: Record) -> list[str]:
 
 def _run_drift(run: Record, options: Mapping[str, Any]) -> list[str]:
     if options.get("init"):
-        # The parent's size, which chooses among these tables, is not known here.
-        choices = [_PARENT_TABLES[:count] for count in (1, 2, 3)]
+        # The parent's size and text, which choose among these tables, are not known here.
+        choices = [*(_PARENT_TABLES[:count] for count in (1, 2, 3)), ("fine_tuning", "replaying")]
     else:
         choices = [("dictionary",) if run["corpus"]["has_dictionary"] else ()]
     return min((list(dict.fromkeys(_differences(run, options, tables))) for tables in choices), key=len)

@@ -200,7 +200,7 @@ _BUDGETS = ("max_steps", "max_minutes")
 
 PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.toml" for name in ("laptop", "gpu", "paper")}
 # A preset's tables. Each applies over those before it, when a new run is in that situation.
-PRESET_TABLES = ("dictionary", "fine_tuning", "large_parent", "large_parent_lora")
+PRESET_TABLES = ("dictionary", "fine_tuning", "replaying", "large_parent", "large_parent_lora")
 
 
 def resolve(*layers: Mapping[str, Any]) -> TrainConfig:

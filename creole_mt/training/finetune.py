@@ -91,7 +91,7 @@ class Parent:
             replay=replay, is_baseline=True,
         )  # fmt: skip
 
-    def adapt(self, preset: str) -> TrainConfig:
+    def adapt(self, preset: str, replaying: bool = False) -> TrainConfig:
         """The preset's config for fine-tuning, with the parent's shape."""
         architecture, vocabulary, options = self.record.architecture, self._vocabulary, self._options
         shape: dict[str, Any] = {name: getattr(architecture, name) for name in _SHAPE}
@@ -113,6 +113,8 @@ class Parent:
             situations.append("large_parent")
             if options.get("lora_rank") or load_preset(preset, situations).lora_rank:
                 situations.append("large_parent_lora")
+        elif replaying:
+            situations.append("replaying")
         config = load_preset(preset, situations)
         if config.borrowed_tag and config.borrowed_tag not in vocabulary.tags:
             # A preset's borrowed tag and its layout are for one family, as the paper's are for mBART-50.

@@ -140,12 +140,13 @@ class _Setup:
             raise CreoleMTError(f"{argument(needy[0])} is for fine-tuning: give {argument('init')} too.")
         text.check_options(record.config)
         vocab = _absolute(options["vocab"]) if shared_vocabulary else record.vocab
-        return replace(record, corpus=_absolute(text.corpus.folder), vocab=vocab), parent
+        record = replace(record, corpus=_absolute(text.corpus.folder), vocab=vocab)
+        return record if stored else self._gather_replay(record, parent), parent
 
-    def _preset(self, parent: Parent | None) -> TrainConfig:
+    def _preset(self, parent: Parent | None, replaying: bool = False) -> TrainConfig:
         name = self.options.get("preset", "gpu" if self.group.device.type == "cuda" else "laptop")
         if parent:
-            return parent.adapt(name)
+            return parent.adapt(name, replaying)
         return load_preset(name, ["dictionary"] if self.text.has_dictionary() else [])
 
     def _build(self, record: RunRecord, origin: Parent | bytes | None) -> Trainer | Outcome:
@@ -161,8 +162,6 @@ class _Setup:
             log.info("%s has finished: %s. Nothing changed; raise that option to go on.", run.path, why)
             return Outcome(config, state, reason)
 
-        if not checkpoint:
-            self._gather_replay(record, origin)
         if replayed := replay.stored(run.path):
             text.add_replay(replayed)
         vocabulary = load_vocabulary(run.path) if checkpoint else self._start_run(record, origin)
@@ -218,13 +217,17 @@ class _Setup:
         given = {name: value for name, value in self.options.items() if name in PER_CALL}
         return replace(record.config, **(given | found))
 
-    def _gather_replay(self, record: RunRecord, origin: Parent | bytes | None) -> None:
+    def _gather_replay(self, record: RunRecord, parent: Parent | None) -> RunRecord:
+        """Save what a new run replays, and give it the preset's settings for that."""
         folder = self.run.path / replay.FOLDER
         if folder.exists():  # from a start that never saved
             shutil.rmtree(folder)
-        if isinstance(origin, Parent) and (parts := replay.gather(origin, self.text, record.config)):
+        if parent and (parts := replay.gather(parent, self.text, record.config)):
+            replaying = any(part.splits["train"] for part in parts)
+            record = replace(record, config=override(self._preset(parent, replaying), self.options))
             self.run.write_record(record)  # a folder with files and no record is not taken for a run
             write_corpus(folder, parts)
+        return record
 
     def _start_run(self, record: RunRecord, origin: Parent | bytes | None) -> Vocabulary:
         self.text.warn(record.config, from_scratch=record.parent is None)

@@ -219,7 +219,7 @@ def test_a_slow_pipe_gets_answers_at_once_and_a_closed_one_no_traceback():
         process.stdout.close()
         process.stdin.write(b"chen dlo\n")
         process.stdin.close()
-        assert [line[:12] for line in sorted(process.stderr)] == [b"CPU back end", b"Using the mo"]
+        assert [line[:9] for line in sorted(process.stderr)] == [b"CPU back ", b"Translati", b"Using the"]
 
 
 def test_a_terminal_gets_a_prompt_and_an_answer_to_each_line():

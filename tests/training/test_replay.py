@@ -48,9 +48,10 @@ def tune(cli, trained):
 
 def test_replay_keeps_what_plain_fine_tuning_forgets(cli, trained):
     options = {**QUICK, "data": new_corpus(), "init": trained, "max_steps": 20}
-    options |= {"learning_rate": 4e-3, "warmup_steps": 1, "dropout": 0, "typing_noise": 0}
+    options |= {"learning_rate": 1e-2, "dropout": 0, "typing_noise": 0}
     kept = creole_mt.train(**options, out="runs/kept", replay_share=0.7)
     forgot = creole_mt.train(**options, out="runs/forgot", replay_share=0)
+    assert (kept.config.warmup_steps, forgot.config.warmup_steps) == (20, 100)  # by the preset's tables
     assert kept.parent_scores.sets == forgot.parent_scores.sets
     before, with_replay, without = (
         {(one.name, one.direction): one.bleu for one in scores.sets}

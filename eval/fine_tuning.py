@@ -1,4 +1,4 @@
-"""What a short fine-tuning on everyday text gains and forgets, with replay and without.
+"""What a short fine-tuning on everyday text gains and forgets.
 
 python eval/fine_tuning.py runs/hat-eng > figures.json
 
@@ -16,7 +16,6 @@ from creole_mt.data.corpus import extra_dev_files
 from creole_mt.utils.languages import Pair
 
 PAIRS = Pair("hat", "eng"), Pair("eng", "hat")
-VARIANTS = {"Without replay": 0.0, "With replay (the default)": None}
 
 
 def figures(model: Path, corpus: Path) -> dict[str, str]:
@@ -38,16 +37,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parent", type=Path)
     parser.add_argument("--steps", type=int, default=220)
-    parser.add_argument("--out", type=Path, default=Path("runs/fine-tuning"))
+    parser.add_argument("--out", type=Path, default=Path("runs/fine-tuning/replay"))
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     corpus = creole_mt.prepare(pair="hat-eng", dataset=["xcopa", "cmu-medical"], out="data/hat-eng-sentences")
-    models = {"The parent": arguments.parent}
-    for name, share in VARIANTS.items():
-        out = arguments.out / ("plain" if share == 0 else "replay")
-        models[name] = creole_mt.train(
-            data=corpus, init=arguments.parent, out=out, max_steps=arguments.steps, replay_share=share
-        ).model
+    run = creole_mt.train(data=corpus, init=arguments.parent, out=arguments.out, max_steps=arguments.steps)
+    models = {"The parent": arguments.parent, "Fine-tuned": run.model}
     rows = [{"BLEU / chrF": name, **figures(model, corpus.path)} for name, model in models.items()]
     print(json.dumps(rows, indent=1))
 

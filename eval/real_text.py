@@ -18,9 +18,11 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from statistics import fmean
+from typing import Any
+from unittest.mock import patch
 
 from sacrebleu import corpus_bleu, corpus_chrf, sentence_chrf
 from scipy.stats import spearmanr
@@ -28,8 +30,8 @@ from scipy.stats import spearmanr
 from creole_mt import CheckedTranslation, Translator
 from creole_mt.documents.tags import Markup, TaggedText
 from creole_mt.evaluation.suites import SuiteRequest
+from creole_mt.inference.pipeline import Engine, NBestLists
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.text import in_blocks
 
 PAIRS = [Pair("hat", "eng"), Pair("eng", "hat")]
 # English | Haitian. Each [kind] is filled with a value that must come through.
@@ -294,21 +296,24 @@ class Measurements:
             yield self.both(f"Spearman of confidence with sentence chrF, {name}", pair, spearman, 2)
 
     def cost(self, pair: Pair) -> Iterator[Row]:
-        """CPU time, from empty caches. The two take turns, so that other load falls on both alike."""
+        """An upper bound on CPU time, from empty caches, and within one call so that load cannot skew it.
+
+        Only the main search counts as decoding. Every other one counts against the pipeline.
+        """
         translator, sources = Translator.load(self.model), self.text("bible", pair)[0][:1_000]
-        translator.translate(sources[:50], *pair, raw=True)  # The first call loads the kernels.
-        calls: list[Callable[..., object]] = [
-            partial(translator.translate, raw=True),
-            translator.translate_checked,
-        ]
-        seconds = [0.0, 0.0]
-        for turn, block in enumerate(in_blocks(sources, 100)):
-            for which in (turn % 2, 1 - turn % 2):
-                began = time.process_time()
-                calls[which](block, *pair)
-                seconds[which] += time.process_time() - began
-        name = f"CPU time for {len(sources):,} verses, with warnings, % of raw decoding"
-        yield self.both(name, pair, lambda raw: 100 * seconds[not raw] / seconds[0])
+        search, searching = Engine.hypotheses, []
+
+        def timed(*arguments: Any) -> NBestLists:
+            began, lists = time.process_time(), search(*arguments)
+            searching.append(time.process_time() - began)
+            return lists
+
+        with patch.object(Engine, "hypotheses", timed):
+            began = time.process_time()
+            translator.translate_checked(sources, *pair)
+            share = 100 * ((time.process_time() - began) / max(searching) - 1)
+        name = f"The pipeline's CPU time for {len(sources):,} verses, with warnings, % of decoding"
+        yield {"Measure": name, "Direction": str(pair), "Pipeline": round(share, 1)}
 
 
 def main() -> None:

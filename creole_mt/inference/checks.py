@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import regex
 
 from creole_mt.inference.coverage import Coverage
 from creole_mt.inference.normalize import AUXILIARIES, SINGLE_QUOTES
-from creole_mt.inference.repetition import is_repetitive
+from creole_mt.inference.repetition import is_repetitive, repeats_anything
 from creole_mt.inference.warnings import KINDS, TranslationWarning, WarningKind
 from creole_mt.tokenization.seen_words import WORD
 from creole_mt.utils.languages import Pair, relatives
@@ -67,6 +68,7 @@ _CREOLE_NEGATIONS = {  # by lexifier, for the other Creoles
     ),
 }
 _BY = regex.compile(r"\b(?:by|through|par)\b")  # Each of these may account for one `pa`.
+_NUMBER = regex.compile(r"\p{N}")
 # Units that are ordinary words, which the model translates and may lose or change. Each row is one unit.
 _UNIT_LANGUAGES = ("eng", "hat", "fra")
 _UNITS = [
@@ -101,6 +103,7 @@ def _words_pattern(*alternatives: str) -> regex.Pattern[str]:
     return regex.compile(rf"(?<![\p{{L}}\p{{M}}])(?:{'|'.join(alternatives)})(?![\p{{L}}\p{{M}}])")
 
 
+@cache
 def _unit_pattern(unit: str) -> regex.Pattern[str]:
     """A number and its unit. A word may stand between them, as in `2 more days`."""
     return regex.compile(rf"(?<!\p{{N}})(\p{{N}}++)[ -](\p{{L}}++ )??(?:{unit})(?![\p{{L}}\p{{M}}])")
@@ -114,7 +117,7 @@ class Checker:
         lists = [_NEGATIONS.get(code) or _CREOLE_NEGATIONS.get("".join(relatives(code)[:1])) for code in pair]
         self._negations = [(_words_pattern(one[0]), _words_pattern(*one)) for one in lists if one]
         columns = [_UNIT_LANGUAGES.index(code) for code in pair if code in _UNIT_LANGUAGES]
-        self._units = [[_unit_pattern(row[at]) for at in columns] for row in _UNITS if len(columns) == 2]
+        self._units = [[row[at] for at in columns] for row in _UNITS if len(columns) == 2]
         source, target = (set(_COMMON_WORDS.get(code, "").split()) for code in pair)
         self._common = source - target, target - source
 
@@ -144,6 +147,7 @@ class Checker:
                 unknown = [
                     word for word in unknown if self._coverage.fewest_tokens(word) >= _VERY_RARE_TOKENS
                 ]
+        loops = repeats_anything(output) and is_repetitive(source, output)
         how_often = "never" if self._coverage.is_exact else "seldom or never"
         messages: dict[WarningKind, str | None] = {
             "forced": None if forced is None else _describe_forcing(forced),
@@ -157,7 +161,7 @@ class Checker:
                 if abs(math.log(ratio)) > math.log(_MAX_LENGTH_RATIO)
                 else None
             ),
-            "loop": "the translation repeats itself" if is_repetitive(source, output) else None,
+            "loop": "the translation repeats itself" if loops else None,
             "language": (
                 f"the source seems to be in {self._pair.tgt}, not {self._pair.src}"
                 if self._is_in_target_language(list(map(str.lower, words)))
@@ -180,15 +184,15 @@ class Checker:
         return None
 
     def _lost_units(self, source: str, output: str) -> str | None:
-        if not any(map(str.isnumeric, source)):
+        if not _NUMBER.search(source):
             return None
         lost = [
             found[0]
             for in_source, in_output in self._units
-            for found in in_source.finditer(source)
+            for found in _unit_pattern(in_source).finditer(source)
             # After another word, Haitian `an` is most often the article.
             if not (found[2] and found[0].endswith(" an"))
-            and found[1] not in (number for number, _ in in_output.findall(output))
+            and found[1] not in (number for number, _ in _unit_pattern(in_output).findall(output))
         ]
         return f"the translation seems to lack the unit of {_listed(lost)}" if lost else None
 

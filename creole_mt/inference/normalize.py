@@ -38,10 +38,11 @@ _BARE_CONTRACTION = regex.compile(rf"nt\b(?<=\b(?:{AUXILIARIES})nt)", regex.I)
 _QUOTES = SINGLE_QUOTES + DOUBLE_QUOTES
 _QUOTE_RUN = regex.compile(f"[{_QUOTES}{MARKS}]++")
 # A straight quotation mark opens where it starts the line, or follows a colon or a closed quotation.
-_SPACE_IN_QUOTES = regex.compile(r'(?<=(?<![\w.,!?])[«‹“„]|(?:^|[:"] )") | (?=[»›”](?!\w))')
+_SPACE_IN_QUOTES = regex.compile(r' (?:(?<=(?:(?<![\w.,!?])[«‹“„]|(?:^|[:"] )") )|(?=[»›”](?!\w)))')
 _SPACED_STRAIGHT_QUOTES = regex.compile(r'(?<!\S)" ([^"]{1,500}) "(?!\w)')
 _DASH = regex.compile(f" ?(?:[{DASHES}]++|-{{2,}}+) ?| - ")
-_SPACE_BEFORE_STOP = regex.compile(r"(?<=\S) (?=[.,;:!?)]++(?!\w))|(?<=\() ")
+_SPACE_BEFORE_STOP = regex.compile(r" (?:(?=[.,;:!?)]++(?!\w))(?<=\S )|(?<=\( ))")
+_RESPELT = regex.compile(f"[…`{regex.escape(DASHES + HYPHENS + '-')}]")  # Most lines have none of these.
 _ONE_SPELLING = str.maketrans({"…": "...", **dict.fromkeys(HYPHENS, "-")})
 
 _LONG_LOWER_CASE_WORD = regex.compile(r"(?<![\p{L}\p{M}'’])\p{Ll}{5}")
@@ -90,7 +91,8 @@ def normalize_punctuation(text: str, style: Punctuation, language: str) -> str:
 
     if language == "eng":  # Typed without its apostrophe, `dont` would lose its negation.
         text = _BARE_CONTRACTION.sub(lambda found: "'".join(found[0]), text)
-    text = _DASH.sub(style.dash, text.translate(_ONE_SPELLING).replace("``", '"'))
+    if _RESPELT.search(text):
+        text = _DASH.sub(style.dash, text.translate(_ONE_SPELLING).replace("``", '"'))
     text = _SPACE_IN_QUOTES.sub("", _SPACED_STRAIGHT_QUOTES.sub(r'"\1"', text))
     return _SPACE_BEFORE_STOP.sub("", _QUOTE_RUN.sub(respell, text))
 

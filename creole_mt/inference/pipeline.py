@@ -25,7 +25,7 @@ from creole_mt.backends.device import is_out_of_memory
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.batching import BatchLimits, worker_pool
 from creole_mt.inference.forced_decoding import token_logprobs
-from creole_mt.inference.repetition import is_repetitive
+from creole_mt.inference.repetition import is_repetitive, repeats_anything
 from creole_mt.inference.sentence_splitting import join_parts, split_long, split_sentences
 from creole_mt.interop.opening import open_model
 from creole_mt.model.attention import without_cudnn_attention
@@ -372,7 +372,7 @@ def redo_loops(
 
 def _best_loops(engine: Engine, source: list[int], nbest: Sequence[Hypothesis]) -> bool:
     # Few outputs repeat anything, so few sources need to be detokenized.
-    if not nbest or not is_repetitive("", nbest[0].text):
+    if not nbest or not repeats_anything(nbest[0].text):
         return False
     return is_repetitive(engine.target_vocabulary.detokenize(source), nbest[0].text)
 

@@ -3,12 +3,19 @@
 import string
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 _RUN_REPEATS = 3
 _PHRASE_WORDS, _PHRASE_REPEATS = 5, 4
 _SYLLABLE_REPEATS = 4
 _SHORTEST_REPETITIVE_WORD = 2 * _SYLLABLE_REPEATS  # letters
 _PUNCTUATION = string.punctuation + "‘’“”«»…–—¡¿"
+
+
+@lru_cache(4_096)  # The search asks first, and the warnings ask again.
+def repeats_anything(output: str) -> bool:
+    """Whether it would be a loop for a source with no repeats. Few outputs are."""
+    return is_repetitive("", output)
 
 
 def is_repetitive(source: str, output: str) -> bool:

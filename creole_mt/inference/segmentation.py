@@ -60,7 +60,8 @@ def _clause_ends(segment: Segment, vocabulary: Vocabulary, limit: int) -> tuple[
     It is cut after a sentence if possible, else after a clause or a word.
     """
     crowded = len(segment.spans) > MAX_SPANS
-    if not crowded and len(vocabulary.encode([segment.text])[0]) <= limit:
+    is_short = len(segment.text.encode()) < limit  # A token has a byte or more.
+    if not crowded and (is_short or len(vocabulary.encode([segment.text])[0]) <= limit):
         return [], False
     words = list(_PLAIN_WORD.finditer(_hide_spans(segment)))
     starts = [span.start for span in segment.spans]

@@ -3,8 +3,10 @@ import io
 import logging
 import os
 import re
+import runpy
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -191,3 +193,27 @@ def recipe(cli):
         return result
 
     return run
+
+
+@pytest.fixture
+def one_process(monkeypatch):
+    """A recipe's commands and scripts run in this process too, since each would import torch again."""
+
+    def run(runner, arguments, stdout=None):
+        if runner.dry_run:
+            return
+        words = list(map(str, arguments))
+        monkeypatch.setattr(sys, "argv", words)
+        try:
+            with redirect_stdout(sys.stderr if stdout else sys.stdout):
+                main(words[2:]) if words[0] == "-m" else runpy.run_path(words[0], run_name="__main__")
+        except SystemExit as exit:
+            assert not exit.code
+
+    monkeypatch.setattr("creole_mt.recipes.runner.Runner._run_python", run)
+
+
+@pytest.fixture
+def quick_selector(monkeypatch):
+    """On toy data, which has no noise, a selector's networks would never stop early."""
+    monkeypatch.setattr("creole_mt.tasks.staple.estimator._MAX_VALIDATIONS", 4)

@@ -30,9 +30,9 @@ def test_the_demo_sample_is_repeatable_labelled_and_held_out(tmp_path):
     assert all(training.isdisjoint(lines) for lines in [lines_of(sample / "test.hat"), *references])
 
 
-def test_the_demo_learns(script, tmp_path):
+def test_the_demo_learns(recipe, one_process, quick_selector, tmp_path):
     by_steps = ["--max-steps", 160, "--warmup-steps", 30]
-    out = script("recipes/demo/run.sh", *by_steps).stdout
+    out = recipe("recipes/demo/run.toml", *by_steps).out
     assert float(next(line for line in out.splitlines() if line.startswith("BLEU")).split()[1]) > 60
     assert len(lines_of(tmp_path / "runs/demo/test.50best.tsv")) == 200 * 50
     assert float(next(line for line in out.splitlines() if "weighted macro F1" in line).split()[-1]) > 30

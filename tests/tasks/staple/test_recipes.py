@@ -15,7 +15,7 @@ def unspaced(text):
     return "".join(CHARACTERS[word] for word in text.split()) + "。"
 
 
-def test_from_the_archive_to_a_scored_zip_without_spaces(script, tmp_path):
+def test_from_an_unspaced_archive_to_a_scored_zip(recipe, one_process, quick_selector, script, tmp_path):
     sets = [
         (id, (src, {unspaced(t): w for t, w in tgt.items()})) for id, (src, tgt) in accepted_sets(90).items()
     ]
@@ -26,7 +26,7 @@ def test_from_the_archive_to_a_scored_zip_without_spaces(script, tmp_path):
         write(folder / f"{split}.en_ja.aws_baseline.pred.txt", blocks(dict(part), weights=False, most=1))
     with tarfile.open("staple.tar.gz", "w:gz") as archive:
         archive.add("staple-2020")
-    out = script(RECIPE, "staple.tar.gz", "JA", *TINY, "--max-steps", 20).stdout
+    out = recipe("recipes/staple/run.toml", "staple.tar.gz", "JA", *TINY, "--max-steps", 20).out
     assert float(next(row for row in out.splitlines() if "weighted macro" in row).split()[-1]) > 90
     with zipfile.ZipFile("runs/staple-en_ja/aws/submission.zip") as submission:
         predicted = read_blocks(submission.read("results/test.en_ja.pred.txt").decode())

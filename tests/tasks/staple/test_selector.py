@@ -12,7 +12,7 @@ STAPLE = ["decode", "--format", "staple"]
 
 
 @pytest.fixture(autouse=True)
-def files(isolated, tmp_path):
+def files(isolated, quick_selector, tmp_path):
     write(tmp_path / "fit.txt", blocks(FITTING))
     write(tmp_path / "gold.txt", blocks(NEW))
     write(tmp_path / "blind.txt", [f"{id}|{prompt}" for id, (prompt, _) in NEW.items()])

@@ -190,10 +190,8 @@ def test_any_table_gives_verses_or_a_message(tmp_path, content):
         assert verses and all(verse.text and verse.topic == "Sin" for verse in verses)
 
 
-def test_the_recipe_comes_near_the_figure_for_untuned_ngrams(script, mirror):
-    report = json.loads(
-        script("recipes/taxi1500/run.sh", "ht", "gul", "--classifier=ngrams", "--json").stdout
-    )
+def test_the_recipe_comes_near_the_figure_for_untuned_ngrams(recipe, one_process, script, mirror):
+    report = json.loads(recipe("recipes/taxi1500/run.toml", "ht", "gul", "--classifier=ngrams", "--json").out)
     assert [result["test"] for result in report["results"]] == ["data/taxi1500/hat", "data/taxi1500/gul"]
     assert 0.53 < report["macro_f1"] < 0.7
     options = ["--zero-shot", "--classifier", "ngrams", "--seeds", 1]

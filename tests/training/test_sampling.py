@@ -99,7 +99,7 @@ def test_all_pairs_train_while_one_direction_validates(cli, tmp_path, two_pairs)
     cli(*two_pairs, "--pair", "eng-hat", "--pair", "ALL", "--pair-temperature", 5, "--dev-pair", "hat-eng")
     assert events(tmp_path / "run", "start")[0]["directions"] == ["eng-hat", "acf-eng", "hat-eng", "eng-acf"]
     options = ["--data", "corpus", "--split", "dev", "--pair", "hat-eng", "--beam", 1, "--precision", "fp32"]
-    (result,) = json.loads(cli("evaluate", "--model", "run", *options, "--json").out)["results"]
+    (result,) = json.loads(cli("evaluate", "--model", "run", *options, "--raw", "--json").out)["results"]
     assert events(tmp_path / "run", "dev")[-1]["chrf"] == pytest.approx(result["chrf"], abs=0.5)
 
 

@@ -209,10 +209,10 @@ class Translator:
             inspections = (pipeline.inspect(line, pair) for line in prepared)
         if threshold is not None:
             lists = [[one for one in nbest if nbest[0].score - one.score <= threshold] for nbest in lists]
-        return [
-            checked(list(map(Translation.from_hypothesis, nbest)), next(inspections) if check else [])
-            for nbest in lists
-        ]
+        found = [list(map(Translation.from_hypothesis, nbest)) for nbest in lists]
+        if check:
+            return list(map(checked, found, inspections))
+        return [CheckedTranslation(nbest[0].text, [], 1.0, nbest) for nbest in found]
 
     @type_checked
     def paraphrase(

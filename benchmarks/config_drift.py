@@ -23,7 +23,7 @@ Record = Mapping[str, Any]
 
 # A record lacks the options that are newer than it. Such an option counts as unchanged while it is off:
 # false, zero, empty or None, or else the value given here.
-_OFF = {"pair_temperature": 1.0}
+_OFF = {"pair_temperature": 1.0, "respelt_targets": 1.0}
 # A fine-tuned model takes these from its parent.
 _FROM_THE_PARENT = (
     "vocab_size", "encoder_layers", "decoder_layers", "width", "heads", "ffn_width", "activation",
@@ -64,6 +64,8 @@ def _run_drift(run: Record, options: Mapping[str, Any]) -> list[str]:
     if options.get("init"):
         # The parent's size and text, which choose among these tables, are not known here.
         choices = [*(_PARENT_TABLES[:count] for count in (1, 2, 3)), ("fine_tuning", "replaying")]
+    elif run["corpus"].get("has_respelt_text"):
+        choices = [("lexifier",)]
     else:
         choices = [("dictionary",) if run["corpus"]["has_dictionary"] else ()]
     return min((list(dict.fromkeys(_differences(run, options, tables))) for tables in choices), key=len)

@@ -86,6 +86,7 @@ def describe_run(folder: Path) -> dict[str, Any]:
         "corpus": {
             "target_tokens": int(dataset.target_tokens),
             "has_dictionary": text.has_dictionary(),
+            "has_respelt_text": text.has_respelt_text(),
             "has_accepted_sets": dataset.accepted_sets is not None,
         },
         "config": json.loads(json.dumps(options)),

@@ -116,8 +116,17 @@ class TrainConfig:
     average_steps: Annotated[
         int | None, Option("Keep an EMA of the weights, over about this many steps.", minimum=2)
     ] = None
+    rare_word_count: Annotated[
+        int, Option("Look up source words that an epoch shows less often in a lexicon; 0 is off.", minimum=0)
+    ] = 0
 
     # Sampling the training data.
+    respelt_targets: Annotated[
+        float,
+        Option(
+            "The weight of pairs whose target is respelt text; 0 leaves them out.", minimum=0, maximum=100
+        ),
+    ] = 1.0
     pair_temperature: Annotated[
         float, Option("Above 1, small pairs are sampled more often than their size asks.", minimum=1)
     ] = 1.0
@@ -200,7 +209,7 @@ _BUDGETS = ("max_steps", "max_minutes")
 
 PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.toml" for name in ("laptop", "gpu", "paper")}
 # A preset's tables. Each applies over those before it, when a new run is in that situation.
-PRESET_TABLES = ("dictionary", "fine_tuning", "replaying", "large_parent", "large_parent_lora")
+PRESET_TABLES = ("dictionary", "lexifier", "fine_tuning", "replaying", "large_parent", "large_parent_lora")
 
 
 def resolve(*layers: Mapping[str, Any]) -> TrainConfig:

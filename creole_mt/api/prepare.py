@@ -125,6 +125,8 @@ def prepare(
     exclude: PathLike | Sequence[PathLike] | None = None,
     licence: str | None = None,
     encoding: str = "utf-8",
+    lexifier: bool = False,
+    lexifier_text: PathLike | Sequence[PathLike] | None = None,
 ) -> PrepareResult:
     """Make a corpus from your own files, open data or both, as `creole-mt prepare` does.
 
@@ -159,6 +161,8 @@ def prepare(
         refuse_unused(reason, versification=versification)
     if "everyday" not in map(str.lower, datasets):
         refuse_unused(f"is for {argument('dataset', 'everyday')}", exclude_dataset=exclude_dataset or None)
+    if not lexifier:
+        refuse_unused(f"is for {argument('lexifier', True)}", lexifier_text=lexifier_text or None)
     if not (max_length_ratio == 0 or max_length_ratio > 1):
         raise CreoleMTError(f"{argument('max_length_ratio')} must be above 1, or 0 for no limit.")
     if (files or training_only or "train" in golds or any(bibles)) and len(pairs) > 1:
@@ -167,7 +171,13 @@ def prepare(
         raise CreoleMTError(f"{hosted_names[0]} is read for one {argument('pair')}, but several were given.")
     _check_sizes(sizes, [*files, *golds])
     if golds and (
-        "train" not in golds or files or training_only or hosted_names or weights or has_other_text
+        "train" not in golds
+        or files
+        or training_only
+        or hosted_names
+        or weights
+        or lexifier
+        or has_other_text
     ):
         raise CreoleMTError(
             f"Give {argument('gold')}, with any {argument('dev_gold')} and {argument('test_gold')}, "
@@ -195,10 +205,19 @@ def prepare(
     prepared = sorted(merging.merge(groups, no_gospels), key=lambda one: pairs.index(one.pair))
     if any(name.lower() not in BIBLES for name in datasets) or any(one.extra_dev for one in prepared):
         drop_evaluation_text(prepared)
+    of_lexifier = {
+        name: weights.pop(name) for name in list(weights) if lexifier and name.startswith("lexifier/")
+    }
     merging.apply_weights(prepared, weights)
     excluded = [line for path in as_paths(exclude) for line in read_aligned([path], encoding)[0]]
     for one in prepared:
         drop_from_training(one, excluded, _EXCLUDED_REASON)
+    if lexifier:
+        from creole_mt.data.lexifier.synthesis import synthesize
+
+        synthetic = synthesize(prepared, as_paths(lexifier_text), options, excluded)
+        merging.apply_weights(synthetic, of_lexifier)
+        prepared = merging.join_by_pair([*prepared, *synthetic])
     return save_corpus(as_path(out), prepared)
 
 

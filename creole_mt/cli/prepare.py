@@ -57,6 +57,13 @@ def prepare(
     weight: Annotated[
         list[str] | None, option("How often an epoch shows a source's lines. Repeatable.", "SOURCE=X")
     ] = None,
+    lexifier: Annotated[
+        bool,
+        option("Add synthetic pairs: French or English text, respelt as the Creole.", None, "--lexifier"),
+    ] = False,
+    lexifier_text: Annotated[
+        list[Path] | None, option("English to respell, a sentence a line.  [default: Tatoeba's]", "FILE")
+    ] = None,
     no_gospels: Annotated[
         bool, option("Leave the Gospels out.  [default: beside kreolmorisien]", None, "--no-gospels")
     ] = False,

@@ -13,7 +13,8 @@ from creole_mt.config import SCHEMA
 
 # The groups of the help. `--help` shows the options before the bar, and `--help-all` those after it too.
 _GROUPS = {
-    "Data and run": "data out pair config preset vocab seed | encoding pair_temperature set_sampling top_k",
+    "Data and run": "data out pair config preset vocab seed"
+    " | encoding respelt_targets pair_temperature set_sampling top_k",
     "Budget and validation": "max_minutes max_steps patience validate_every dev_lines"
     " | dev_pair stop_on halve_after",
     "Model": "both_directions vocab_size encoder_layers decoder_layers width"
@@ -22,7 +23,7 @@ _GROUPS = {
     " | optimizer warmup_steps weight_decay clip_norm sampled_pieces",
     "Regularization and augmentation": "dropout"
     " | inner_dropout label_smoothing r_drop r_drop_after subword_dropout made_up_names word_swaps"
-    " typing_noise average_steps",
+    " typing_noise rare_word_count average_steps",
     "Fine-tuning": "init replay replay_share lora_rank | tag borrowed_tag trim freeze_embeddings",
     "Hardware": "device precision | gradient_checkpointing cuda_graphs mergeable_batches",
     "Help": "help help_all |",

@@ -10,6 +10,7 @@ _ITERATIONS = 5
 _TENSION = 4.0  # how much a link prefers the diagonal (Dyer et al. 2013)
 _NULL_WEIGHT = 1e-3  # the weight of a word's having no partner
 _MIN_POSTERIOR = 0.5
+_MAX_CELLS = 12_000_000  # Aligning takes 100 bytes for each.
 
 Indices = NDArray[np.int64]
 
@@ -41,6 +42,17 @@ def align(sources: Sequence[Sequence[str]], targets: Sequence[Sequence[str]]) ->
         counts = np.bincount(pair_of, posteriors) + 1e-9
     sure = posteriors > _MIN_POSTERIOR
     return list(zip(sentence[sure].tolist(), *positions[:, sure].tolist(), strict=True))  # type: ignore[arg-type]
+
+
+def align_shortest(
+    sources: Sequence[Sequence[str]], targets: Sequence[Sequence[str]]
+) -> list[tuple[int, int, int]]:
+    """`align` in about a gigabyte. A larger corpus gives its shortest sentences, whose links cost least."""
+    sizes = np.array([len(one) * len(other) for one, other in zip(sources, targets, strict=True)], np.int64)
+    order = np.argsort(sizes, kind="stable")
+    kept = np.sort(order[sizes[order].cumsum() <= _MAX_CELLS]).tolist()
+    links = align([sources[line] for line in kept], [targets[line] for line in kept])
+    return [(kept[line], src, tgt) for line, src, tgt in links]
 
 
 def _word_ids(sentences: Sequence[Sequence[str]]) -> Indices:

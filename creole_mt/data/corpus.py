@@ -30,6 +30,7 @@ class Example(NamedTuple):
     weight: float = 1  # how often an epoch shows it; in an accepted set, its part of the set's weight
     origin: str = ""  # its sources' names, joined by "+", if they are not all of its pair's
     model_written: str = ""  # for a back-translated pair, the language of the synthetic side
+    respelt: str = ""  # for a pair made from the lexifier's text, likewise
 
     @property
     def verses(self) -> list[str]:
@@ -151,8 +152,8 @@ class Corpus:
             return
         with interpreting(sidecar):
             for metadata, (src, tgt) in zip(each_raw_line(sidecar), rows, strict=True):
-                id, origin, weight, *model_written = metadata.rstrip().split("\t")
-                yield Example(id, src, tgt, float(weight), origin, *model_written)
+                id, origin, weight, *synthetic = metadata.rstrip().split("\t")
+                yield Example(id, src, tgt, float(weight), origin, *synthetic)
 
     def extra_dev_sets(self, pair: Pair) -> dict[str, list[tuple[str, str]]]:
         """The named dev sets beside the dev split, as (source, target) lines. They never train."""
@@ -166,7 +167,7 @@ class Corpus:
         return self._stored(pair) in self._with_sets
 
     def has_weighted_or_synthetic(self, pair: Pair) -> bool:
-        """Whether any training line has a weight, or a side that was back-translated."""
+        """Whether any training line has a weight, or a side that was back-translated or respelt."""
         return self._stored(pair) in self._weighted_or_synthetic
 
     def files_sha256(self, pairs: Sequence[Pair]) -> str:

@@ -32,7 +32,7 @@ def _write_files(folder: Path, pairs: Sequence[PreparedPair]) -> None:
             write_lines(src_file, (example.src for example in examples))
             write_lines(tgt_file, (example.tgt for example in examples))
             rows = (
-                f"{one.id}\t{one.origin or origin}\t{one.weight!r}\t{one.model_written}".removesuffix("\t")
+                "\t".join([one.id, one.origin or origin, repr(one.weight), *one[-2:]]).rstrip("\t")
                 for one in examples
             )
             write_lines(sidecar_file(folder, split, prepared.pair), rows)
@@ -50,7 +50,7 @@ def _write_files(folder: Path, pairs: Sequence[PreparedPair]) -> None:
             "notes": prepared.notes,
             "accepted_sets": prepared.accepted_sets,
             "marked": not prepared.accepted_sets
-            and any(one.weight != 1 or one.model_written for one in prepared.splits["train"]),
+            and any(one.weight != 1 or one.model_written or one.respelt for one in prepared.splits["train"]),
         }
         for prepared in pairs
     }

@@ -30,6 +30,10 @@ def merge(groups: Sequence[Sequence[PreparedPair]], no_gospels: bool = False) ->
     for group in groups:
         others = (part for other in groups if other is not group for part in other)
         drop_overlapping(group, [text for part in others for text in part.held_out_text()])
+    return join_by_pair(parts)
+
+
+def join_by_pair(parts: Iterable[PreparedPair]) -> list[PreparedPair]:
     by_pair: dict[Pair, list[PreparedPair]] = {}
     for part in parts:
         by_pair.setdefault(part.pair, []).append(part)

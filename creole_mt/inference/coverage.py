@@ -51,7 +51,7 @@ class StandIns(NamedTuple):
 
 class Coverage:
     def __init__(self, model: Model) -> None:
-        self._model, self._seen = model, model.seen_words
+        self.model, self._seen = model, model.seen_words
         self.is_exact = bool(self._seen and self._seen.complete)
         self.knows = lru_cache(_CACHED_WORDS)(self._knows)
         self.token_count = lru_cache(_CACHED_WORDS)(self._token_count)
@@ -74,7 +74,7 @@ class Coverage:
         return self._is_trained(character)
 
     def _is_trained(self, character: str) -> bool:
-        vocabulary = self._model.vocabulary
+        vocabulary = self.model.vocabulary
         ids = vocabulary.encode([character])[0]
         if not ids or any(index == UNK or is_byte(vocabulary.pieces[index]) for index in ids):
             return False
@@ -87,7 +87,7 @@ class Coverage:
         Tokens that never occur all get the same gradient from the softmax, so their tied embeddings end up
         pointing one way. The byte tokens, nearly all of which never occur, show which way that is.
         """
-        network, pieces = self._model.network, self._model.vocabulary.pieces
+        network, pieces = self.model.network, self.model.vocabulary.pieces
         byte_ids = [index for index, piece in enumerate(pieces) if is_byte(piece)]
         if not byte_ids or not network.config.tied:
             return set()
@@ -105,7 +105,7 @@ class Coverage:
         return characters[True] - characters[False]
 
     def _token_count(self, word: str) -> int:
-        return len(self._model.vocabulary.encode([word])[0])
+        return len(self.model.vocabulary.encode([word])[0])
 
     def _was_seen(self, word: str, language: str) -> bool:
         """Whether the model's record has this word, in any case. False if there is no record."""
@@ -132,8 +132,8 @@ class Coverage:
         if len(forms) == 1 or not (pair := self._direction_into(language)):
             return forms[0]
         # The decoder is a language model of the languages that it writes.
-        source, *targets = self._model.vocabulary.encode([",", *(f", {form}" for form in forms)], target=True)
-        scores = token_logprobs(self._model, pair, [source] * len(forms), targets)
+        source, *targets = self.model.vocabulary.encode([",", *(f", {form}" for form in forms)], target=True)
+        scores = token_logprobs(self.model, pair, [source] * len(forms), targets)
         totals = [
             sum(one[:-1]) + _LOWER_CASE_BONUS * (form == word)
             for form, one in zip(forms, scores, strict=True)
@@ -157,21 +157,21 @@ class Coverage:
             return max(known, key=counted.__getitem__)
         if len(known) <= 1 or not (pair := self._direction_into(language)):
             # Without a probe, the vocabulary's longer tokens show what its text had most.
-            pieces = "".join(self._model.vocabulary.pieces) if len(known) > 1 else ""
+            pieces = "".join(self.model.vocabulary.pieces) if len(known) > 1 else ""
             return max(known, key=lambda one: pieces.count(one[-1]), default="")
         targets = [probe.format(*one) for one in known for probe in probes]
-        logprobs = score_targets(self._model, pair, ["A."] * len(targets), targets).logprobs
+        logprobs = score_targets(self.model, pair, ["A."] * len(targets), targets).logprobs
         return known[int(np.logaddexp.reduce(logprobs.reshape(len(known), -1), axis=1).argmax())]
 
     def _direction_into(self, language: str) -> Pair | None:
-        if directions := self._model.directions:
+        if directions := self.model.directions:
             return next((pair for pair in directions if pair.tgt == language), None)
         pairs = (Pair(source, language) for source in ("eng", "fra", language))
-        return next((pair for pair in pairs if not self._model.vocabulary.untagged(pair)), None)
+        return next((pair for pair in pairs if not self.model.vocabulary.untagged(pair)), None)
 
     def _stand_ins(self, pair: Pair) -> StandIns:
         """Single digits, and those names of one token that the model copies when it is given them alone."""
-        vocabulary = self._model.vocabulary
+        vocabulary = self.model.vocabulary
         digits = [digit for digit in _DIGITS if self._is_trained(digit)]
         names = [
             name
@@ -179,6 +179,6 @@ class Coverage:
             if all(len(vocabulary.encode([name], target=side)[0]) == 1 for side in (False, True))
         ]
         sources, targets = vocabulary.encode(names), vocabulary.encode(names, target=True)
-        scores = token_logprobs(self._model, pair, sources, targets)
+        scores = token_logprobs(self.model, pair, sources, targets)
         copied = [name for name, one in zip(names, scores, strict=True) if one[0] > _MIN_COPY_LOGPROB]
         return StandIns(digits, copied)

@@ -133,10 +133,11 @@ def mask(segment: Segment, cased: Truecased, coverage: Coverage, pair: Pair) -> 
     template = normalize_punctuation(template, coverage.punctuation(pair.src), pair.src)
     template, marks = _carry_symbols(template, tags, coverage, pair.src)
     text = without_marks(template)
-    stand_ins = _choose_stand_ins(spans, text, coverage.stand_ins(pair)) if spans else []
+    read = coverage.model.with_lexicon(text, pair)
+    stand_ins = _choose_stand_ins(spans, f"{text} {read}", coverage.stand_ins(pair)) if spans else []
     if len(stand_ins) < len(spans):
         return Masked(template, spans, marks, cased.case, text, [], "")
-    model_input = fill_slots(_TOUCHING_SLOT.sub(" ", text), stand_ins) if spans else text
+    model_input = fill_slots(_TOUCHING_SLOT.sub(" ", read), stand_ins) if spans else read
     # A model that learnt from whole sentences runs on after one that has no final stop.
     if is_open_ended(text) and " " in text and coverage.knows(".", pair.src):
         model_input += "."

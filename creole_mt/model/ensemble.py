@@ -66,6 +66,7 @@ def with_member(model: Model, member: Model, name: str) -> Ensemble:
         provenance,
         others=[*networks_of(model)[1:], member.network],
         seen_words=model.seen_words,
+        lexicons=model.lexicons,
     )
 
 

@@ -17,6 +17,7 @@ from creole_mt.model.locate import CONFIG, PROVENANCE, WEIGHTS
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
+from creole_mt.tokenization.lexicon import Lexicon, load_lexicons, save_lexicons
 from creole_mt.tokenization.seen_words import SeenWords
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.utils.arguments import argument
@@ -59,6 +60,7 @@ class Model:
     provenance: Provenance
     dev_scores: dict[str, float] = field(default_factory=dict)
     seen_words: SeenWords | None = field(default=None, kw_only=True)  # None for an older or imported model
+    lexicons: dict[Pair, Lexicon] = field(default_factory=dict, kw_only=True)  # by direction
 
     def direction(self, src: str | None, tgt: str | None) -> Pair:
         """The first trained direction that fits the languages given."""
@@ -77,6 +79,10 @@ class Model:
             f"Its languages are {languages}: {', '.join(map(str, self.directions))}. "
             f"{argument('path', flag='model')} chooses another."
         )
+
+    def with_lexicon(self, text: str, pair: Pair) -> str:
+        """A source as the model was trained to read it: with its rare words looked up."""
+        return self.lexicons[pair].replace_rare_words(text) if pair in self.lexicons else text
 
     def _tagged_direction(self, src: str | None, tgt: str | None) -> Pair:
         if not (src and tgt):
@@ -126,6 +132,7 @@ def save_model(model: Model, folder: Path) -> None:
         save_vocabulary(model.vocabulary, partial)
         if model.seen_words:
             model.seen_words.save(partial)
+        save_lexicons(model.lexicons, partial)
         save_weights(model, partial)
 
 
@@ -152,5 +159,6 @@ def load_model(folder: Path) -> Model:
         raise CreoleMTError(f"The vocabulary in {folder} is not the one that this model was trained with.")
     scores = json.loads(metadata.get("dev", "{}"))
     return Model(
-        network, vocabulary, directions, decoding, provenance, scores, seen_words=SeenWords.load(folder)
-    )
+        network, vocabulary, directions, decoding, provenance, scores,
+        seen_words=SeenWords.load(folder), lexicons=load_lexicons(folder),
+    )  # fmt: skip

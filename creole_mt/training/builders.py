@@ -14,18 +14,22 @@ from creole_mt.model.lora import apply_lora, freeze_embeddings
 from creole_mt.model.transformer import DropoutRates, Transformer
 from creole_mt.tokenization.build import train_vocabulary
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
+from creole_mt.tokenization.lexicon import Lexicon
 from creole_mt.tokenization.slicing import slice_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.training.data.augment import Augmenter, WordSwaps
 from creole_mt.training.data.dataset import Dataset, make_dataset
 from creole_mt.training.data.encoded import EncodedText
+from creole_mt.training.data.lexicon_induction import induce_lexicons
 from creole_mt.training.data.parallel_text import ParallelText
 from creole_mt.training.finetune import Parent, ParentRecord
 from creole_mt.utils.arguments import argument
+from creole_mt.utils.languages import Pair
 
 log = logging.getLogger(__name__)
 
 _WHOLE_VOCABULARY = 64_000
+_RARE_IN_FINE_TUNING = 10
 _ALIGNED_CELLS = 10_000_000  # about a New Testament. Aligning takes 100 bytes for each.
 
 
@@ -54,8 +58,9 @@ def build_dataset(
     directions = text.directions(config)
     max_length = min(config.max_length, config.batch_tokens - MAX_SPECIAL_TOKENS)
     dataset, skipped = make_dataset(
-        encoded, directions, vocabulary, max_length, text.accepted_sets(config), text.metadata
-    )
+        encoded, directions, vocabulary, max_length, text.accepted_sets(config), text.metadata,
+        config.respelt_targets,
+    )  # fmt: skip
     name = "max_length" if max_length == config.max_length else "batch_tokens"
     limit = argument(name, getattr(config, name))
     for pair, count in skipped.items():
@@ -70,12 +75,33 @@ def build_dataset(
     return dataset.at_temperature(config.pair_temperature)
 
 
-def build_augmenter(dataset: Dataset, config: TrainConfig) -> Augmenter | None:
-    if not (config.subword_dropout or config.made_up_names or config.word_swaps or config.typing_noise):
+def build_lexicons(
+    text: ParallelText, origin: Parent | bytes | None, config: TrainConfig
+) -> dict[Pair, Lexicon]:
+    """A parent with a lexicon keeps it, under what the new text teaches."""
+    inherited = origin.lexicons if isinstance(origin, Parent) else {}
+    lexicons = dict(inherited)
+    for pair in text.pairs:
+        if pair.src != pair.tgt and (config.rare_word_count or {pair, pair.reverse} & inherited.keys()):
+            examples = text.corpus.examples("train", pair)
+            induced = induce_lexicons(examples, pair, config.rare_word_count or _RARE_IN_FINE_TUNING)
+            for direction in set(induced).intersection(text.directions(config)):
+                lexicons[direction] = induced[direction].after(inherited.get(direction))
+    return dict(sorted(lexicons.items()))
+
+
+def build_augmenter(
+    dataset: Dataset, config: TrainConfig, lexicons: Mapping[Pair, Lexicon] | None = None
+) -> Augmenter | None:
+    if not (
+        lexicons or config.subword_dropout or config.made_up_names or config.word_swaps or config.typing_noise
+    ):
         return None
     directions = range(len(dataset.directions) if config.word_swaps else 0)
     word_swaps = [WordSwaps(dataset.sample_text(direction, _ALIGNED_CELLS)) for direction in directions]
-    return Augmenter(dataset.vocabulary, config, word_swaps)
+    return Augmenter(
+        dataset.vocabulary, config, word_swaps, [(lexicons or {}).get(pair) for pair in dataset.directions]
+    )
 
 
 def build_network(

@@ -85,6 +85,7 @@ class Parent:
         model = open_model(name, options.get("layout"), parse_tags(options.get("tag", ())))
         self._vocabulary, self._weights = model.vocabulary, model.network.state_dict()
         self.seen_words, self.directions = model.seen_words, model.directions
+        self.lexicons = model.lexicons
         replay = str(as_path(options["replay"]).resolve()) if options.get("replay") else None
         self.record = ParentRecord(
             name, _fingerprint(name), model.network.config, model.decoding, model.provenance,

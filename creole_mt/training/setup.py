@@ -28,6 +28,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.model.io import Model
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
+from creole_mt.tokenization.lexicon import load_lexicons, save_lexicons
 from creole_mt.tokenization.seen_words import SeenWords
 from creole_mt.tokenization.slicing import read_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
@@ -147,6 +148,8 @@ class _Setup:
         name = self.options.get("preset", "gpu" if self.group.device.type == "cuda" else "laptop")
         if parent:
             return parent.adapt(name, replaying)
+        if self.text.has_respelt_text():  # Its dictionary is for the lexicon, and not for the vocabulary.
+            return load_preset(name, ["lexifier"])
         return load_preset(name, ["dictionary"] if self.text.has_dictionary() else [])
 
     def _build(self, record: RunRecord, origin: Parent | bytes | None) -> Trainer | Outcome:
@@ -175,11 +178,13 @@ class _Setup:
         model = Model(
             network, vocabulary, directions, decoding, text.provenance(), seen_words=SeenWords.load(run.path)
         )
+        model.lexicons = load_lexicons(run.path)
         if parent:
             parent.inherit_into(model)
         optimization = Optimization(network, config, self.dtype, group)
+        augmenter = builders.build_augmenter(dataset, config, model.lexicons)
         sampler = BatchSampler(
-            dataset, config, state.examples_seen, builders.build_augmenter(dataset, config), group,
+            dataset, config, state.examples_seen, augmenter, group,
             estimate.micro_batch_count(network, config, self.dtype, group), bool(optimization.graphs),
         )  # fmt: skip
         scores_parent = bool(parent and parent.is_baseline)
@@ -240,6 +245,7 @@ class _Setup:
             for side, language in enumerate(pair)
         )
         (seen.after(origin.seen_words) if isinstance(origin, Parent) else seen).save(self.run.path)
+        save_lexicons(builders.build_lexicons(self.text, origin, record.config), self.run.path)
         if self.run.encoded.exists():  # from a start that never saved
             shutil.rmtree(self.run.encoded)
         return vocabulary

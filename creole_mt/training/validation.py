@@ -82,7 +82,8 @@ class Validator:
         engine, outputs = Engine(replace(self._model, network=network.to(self._dtype))), []
         samples: list[Sample] = []
         for pair, rows in ((one.pair, one.rows) for one in self._dev):
-            lists = engine.nbest([src for src, _ in group.shard(rows)], pair, _GREEDY, first_line=None)
+            sources = [self._model.with_lexicon(src, pair) for src, _ in group.shard(rows)]
+            lists = engine.nbest(sources, pair, _GREEDY, first_line=None)
             outputs.append(group.gather_shards([best.text for (best,) in lists]))
             samples += (Sample(*row, output) for row, output in zip(rows, outputs[-1], strict=True))
         f1s = [self._weighted_f1(engine, pair, prompts) for pair, prompts in self._accepted_sets.items()]

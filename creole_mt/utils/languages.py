@@ -92,3 +92,9 @@ class Pair(NamedTuple):
 def parse_pairs(names: str | Iterable[str] | None) -> list[Pair]:
     """The pairs of a repeatable option, each once."""
     return list(dict.fromkeys(map(Pair.parse, as_list(names))))
+
+
+def lexifier_of(pair: Pair) -> str | None:
+    """`fra` or `eng`, if the pair is of English and a Creole whose lexifier's text can be respelt."""
+    found = "".join(relatives(pair.tgt if pair.src == "eng" else pair.src)[:1])
+    return found if "eng" in pair and found in ("fra", "eng") else None

@@ -9,18 +9,23 @@ from toys import ROOT, write
 from creole_mt import CreoleMTError
 from creole_mt.api.prepare import prepare
 from creole_mt.cli.recipe import training_configs
-from creole_mt.config import SCHEMA
+from creole_mt.config import SCHEMA, TrainConfig
 from creole_mt.data.catalogue import DATASETS
 from creole_mt.recipes.cache import cache_key, suite_files
 from creole_mt.recipes.procedures import PROCEDURES
 from creole_mt.recipes.recipe import read_recipe
 from creole_mt.recipes.runner import plan
+from creole_mt.training.checkpoint import RunFolder, RunRecord
 
 # Recipes' command lines, and the options that release 0.1.0's bash gave to each `creole-mt train`.
 RELEASED = {
-    "recipes/creolem2m/train.sh eng ht --preset gpu": [
-        "--data data/bible-hat-eng --pair eng-hat --out runs/eng-hat-gpu --vocab data/spm/shared.model"
+    "recipes/creolem2m/train.sh en gul --preset gpu": [
+        "--data data/bible-gul-eng --pair eng-gul --out runs/eng-gul-gpu --vocab data/spm/shared.model"
         " --preset gpu",
+    ],
+    "recipes/creolem2m/train.sh eng ht --preset paper": [
+        "--data data/bible-hat-eng --pair eng-hat --out runs/eng-hat-paper --vocab data/spm/shared.model"
+        " --preset paper",
     ],
     "recipes/creolem2m/train.sh jam eng --table a.csv --out runs/mine --init runs/hat-eng/best/": [
         "--data data/jam-eng-own-mine --pair jam-eng --out runs/mine --init runs/hat-eng/best/",
@@ -148,6 +153,31 @@ def test_flags_override_a_config_file_which_overrides_the_recipe(tmp_path):
 )
 def test_a_budget_in_steps_replaces_one_in_minutes(command):
     assert {(one.max_steps, one.max_minutes) for one in configs(f"{command} --max-steps 7")} == {(7, None)}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "corpus", "run", "has_lexifier"),
+    [("eng hat", "everyday-hat-eng", "eng-hat", True),
+     ("hat eng --bible-only", "bible-hat-eng", "hat-eng-bible", False),
+     ("gul eng", "bible-gul-eng", "gul-eng", False),
+     ("tcs eng --everyday", "everyday-tcs-eng", "tcs-eng-everyday", True),
+     ("pap eng --everyday", "everyday-pap-eng", "pap-eng-everyday", False),
+     ("jam eng --everyday --table a.csv", "jam-eng-own", "jam-eng-own", True)],
+)  # fmt: skip
+def test_the_choice_of_open_data(arguments, corpus, run, has_lexifier, recipe):
+    (config,) = configs(f"recipes/creolem2m/train.sh {arguments}")
+    assert (config.data, config.out) == (f"data/{corpus}", f"runs/{run}")
+    steps = recipe("recipes/creolem2m/train.toml", *arguments.split(), "--dry-run").out
+    assert ("lexifier=True" in steps) == has_lexifier
+
+
+def test_a_haitian_run_begun_on_the_bible_resumes_on_it(tmp_path):
+    run = RunFolder(tmp_path / "runs/hat-eng")
+    run.path.mkdir(parents=True)
+    run.write_record(RunRecord(TrainConfig(), ["hat-eng"], "corpus", "vocabulary"))
+    (run.path / "state.safetensors").touch()
+    (config,) = configs("recipes/creolem2m/train.sh hat eng")
+    assert (config.data, config.out) == ("data/bible-hat-eng", "runs/hat-eng")
 
 
 def test_switches_take_no_value(recipe):

@@ -4,38 +4,53 @@ import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
+from creole_mt.data import everyday as open_everyday
+from creole_mt.data import published
 from creole_mt.data.catalogue import DATASETS
 from creole_mt.data.corpus import Corpus
 from creole_mt.errors import CreoleMTError
 from creole_mt.recipes.recipe import UsageError
 from creole_mt.recipes.runner import Runner
+from creole_mt.training.checkpoint import RunFolder
 from creole_mt.utils.arguments import argument
-from creole_mt.utils.languages import language
+from creole_mt.utils.languages import Pair, language, lexifier_of
 
 OPEN_CREOLES = ("acf", "bzj", "cbk", "djk", "gul", "hat", "mkn", "srm", "srn", "tcs", "tdt")
+_EVERYDAY_PAIRS = (Pair("hat", "eng"),)  # Those for which the mixture is the default.
+_EVERYDAY_WEIGHT = 3  # Real everyday text is scarce, and is what users' text is most like.
 
 
-def one_pair(runner: Runner, src: str, tgt: str) -> None:
-    """Train one pair on a given corpus, on the user's files, or else on the open Bibles."""
+def one_pair(runner: Runner, src: str, tgt: str, *, bible_only: bool = False, everyday: bool = False) -> None:
+    """Train one pair on a given corpus, on the user's files, or else on open data."""
     src, tgt = language(src), language(tgt)
-    name, vocab, suites = f"{src}-{tgt}", None, []
-    if corpus := runner.take("data"):
+    stored = Pair(tgt, src) if src == "eng" else Pair(src, tgt)  # One corpus serves both directions.
+    name, vocab, suites, corpus = f"{src}-{tgt}", None, [], runner.take("data")
+    if bible_only and (everyday or corpus or runner.prepare_options):
+        raise UsageError(f"{argument('bible_only', True)} cannot go with other text.")
+    if corpus:
+        if everyday:
+            raise UsageError(f"{argument('data')} cannot go with {argument('everyday', True)}.")
         name += f"-{Path(corpus).name}"
     elif runner.prepare_options:
         name += "-own"
         # The corpus is named after the run too, so that a new run starts afresh on changed files.
         out = runner.setting("out")
         corpus = f"data/{name}-{Path(out).name}" if out else f"data/{name}"
-        runner.prepare(corpus, with_user_options=True, pair=f"{src}-{tgt}")
+        mixture = _everyday_mixture(stored) if everyday else {}
+        runner.prepare(corpus, with_user_options=True, pair=f"{src}-{tgt}", **mixture)
+    elif everyday or (not bible_only and _defaults_to_everyday(runner, stored, name)):
+        corpus, name = f"data/everyday-{stored}", name + "-everyday" * (stored not in _EVERYDAY_PAIRS)
+        runner.prepare_once(corpus, pair=str(stored), **_everyday_mixture(stored))
+        suites = [one for one in ("bible", "mit-haiti", "flores") if one in published.sets_with(stored.src)]
     else:
-        stored = f"{tgt}-{src}" if src == "eng" else f"{src}-{tgt}"  # One corpus serves both directions.
-        corpus = f"data/bible-{stored}"
-        runner.prepare_once(corpus, dataset="bible", pair=stored)
+        corpus, name = f"data/bible-{stored}", name + "-bible" * (bible_only and stored in _EVERYDAY_PAIRS)
+        runner.prepare_once(corpus, dataset="bible", pair=str(stored))
         if runner.needs_vocabulary:
             vocab = shared_vocabulary(runner, [*OPEN_CREOLES, src, tgt])
         if src != tgt:
-            suites = ["bible", "mit-haiti"] if stored == "hat-eng" else ["bible"]
+            suites = ["bible", "mit-haiti"] if str(stored) == "hat-eng" else ["bible"]
 
     run = runner.run_folder(name)
     runner.train(corpus, run, pair=f"{src}-{tgt}", vocab=vocab)
@@ -44,6 +59,24 @@ def one_pair(runner: Runner, src: str, tgt: str) -> None:
     else:
         runner.score_on_corpus(run, corpus, src)
     runner.say_what_next(run, "Bondye renmen tout moun." if src == "hat" else "Your sentence.")
+
+
+def _defaults_to_everyday(runner: Runner, pair: Pair, name: str) -> bool:
+    """A parent, the paper's preset, a given vocabulary and a run begun on the Bible all keep to the Bible."""
+    if pair not in _EVERYDAY_PAIRS or not runner.needs_vocabulary or runner.setting("preset") == "paper":
+        return False
+    record = RunFolder(Path(runner.run_folder(name))).read_record()
+    return not (record and record.vocab_sha256)  # Only a run on the Bible slices the shared vocabulary.
+
+
+def _everyday_mixture(pair: Pair) -> dict[str, Any]:
+    """The options of `prepare` for all that is open: the Bible, everyday text and the lexifier."""
+    sets = [name for name in open_everyday.NAMES if open_everyday.covers(name, pair)]
+    datasets = ["bible"] * published.covers("bible", pair) + ["everyday"] * bool(sets)
+    if not (sets or lexifier_of(pair)):
+        raise UsageError(f"{argument('everyday', True)} has no open data and no lexifier for {pair}.")
+    weights = [f"{name}={_EVERYDAY_WEIGHT}" for name in sets]
+    return {"dataset": datasets, "weight": weights, "lexifier": bool(lexifier_of(pair))}
 
 
 def all_languages(runner: Runner, *languages: str, joint: bool = False) -> None:

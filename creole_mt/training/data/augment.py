@@ -1,4 +1,4 @@
-"""Data augmentation: made-up names, word swaps, typing noise and subword dropout."""
+"""Data augmentation: made-up names, word swaps, code-switching, typing noise and subword dropout."""
 
 import re
 import string
@@ -12,8 +12,10 @@ from random import Random
 from creole_mt.config import TrainConfig
 from creole_mt.data.alignment import align
 from creole_mt.data.merging import is_dictionary_entry
+from creole_mt.tokenization.lexicon import Lexicon
 from creole_mt.tokenization.tokenizers import is_byte
 from creole_mt.tokenization.vocabulary import UNK, Vocabulary
+from creole_mt.utils.words import WORD, bare_letters, english_stems, lower_words
 
 IdPair = tuple[list[int], list[int]]
 TextPair = tuple[str, str]
@@ -23,7 +25,8 @@ _MID_SENTENCE = re.compile(r"[\w,] $")
 _MIN_NAME_SIMILARITY = 0.5  # the share of letters that two spellings of one name have in common
 _NAMES_MADE_NUMBERS = 0.25  # Bibles spell their numbers out, so digits must be learnt in a name's place
 
-_WORD = re.compile(r"([^\W\d_]+(?:['’][^\W\d_]+)?)")
+_CODE_SWITCHED = 0.85  # The other pairs teach the model to do without its lexicon, as an export must.
+
 _FUNCTION_WORD_FREQUENCY = 0.004  # words above it are mostly grammar, and have no one translation
 _SWAPS_FROM_DICTIONARY = 0.3
 
@@ -37,12 +40,17 @@ _BULLETS, _EMOJI = "•-*", "😀🙏👍❤"
 
 
 class Augmenter:
-    """Applies each augmentation that the config asks for. `word_swaps` has one for each direction."""
+    """Applies each augmentation that the config asks for. The sequences have one item for each direction."""
 
     def __init__(
-        self, vocabulary: Vocabulary, config: TrainConfig, word_swaps: Sequence["WordSwaps"] = ()
+        self,
+        vocabulary: Vocabulary,
+        config: TrainConfig,
+        word_swaps: Sequence["WordSwaps"] = (),
+        lexicons: Sequence[Lexicon | None] = (),
     ) -> None:
         self._vocabulary, self._config, self._word_swaps = vocabulary, config, word_swaps
+        self._lexicons = lexicons
 
     def __call__(self, original: IdPair, rng: Random, direction: int = 0) -> IdPair:
         config, pair = self._config, original
@@ -52,6 +60,11 @@ class Augmenter:
             source, target = map(self._vocabulary.decode, pair)
             swapped = self._word_swaps[direction]((source, target), config.word_swaps or 0.0, rng)
             pair = pair if swapped == (source, target) else self._encode(*swapped)
+        lexicon = self._lexicons[direction] if self._lexicons else None
+        if lexicon and rng.random() < _CODE_SWITCHED and UNK not in pair[0] + pair[1]:
+            source, target = map(self._vocabulary.decode, pair)
+            switched = code_switch((source, target), lexicon)
+            pair = pair if switched == source else (self._vocabulary.encode([switched])[0], pair[1])
         if config.typing_noise and rng.random() < config.typing_noise and UNK not in pair[0] + pair[1]:
             source, target = map(self._vocabulary.decode, pair)
             noisy = self._encode(*add_typing_noise((source, target), rng))
@@ -116,7 +129,7 @@ def shared_names(source: str, target: str) -> dict[str, str]:
                 within = bool(_MID_SENTENCE.match(text[max(match.start() - 2, 0) : match.start()]))
                 words[match[0]] = words.get(match[0], False) or within
     similarities = [
-        (SequenceMatcher(None, _bare_letters(one), _bare_letters(other)).ratio(), one, other)
+        (SequenceMatcher(None, bare_letters(one), bare_letters(other)).ratio(), one, other)
         for one in sides[0]
         for other in sides[1]
         if (one == other if one[0].isdigit() else sides[0][one] or sides[1][other])
@@ -128,12 +141,15 @@ def shared_names(source: str, target: str) -> dict[str, str]:
     return shared
 
 
-def _bare_letters(word: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFD", word.casefold())))
-
-
 def _replace_names(text: str, replacements: dict[str, str]) -> str:
     return _NAME_OR_NUMBER.sub(lambda match: replacements.get(match[0], match[0]), text)
+
+
+def code_switch(pair: TextPair, lexicon: Lexicon) -> str:
+    """The source, with each rare word replaced by the translation of it that the target has."""
+    words = lower_words(pair[1])
+    forms = {*words, *(stem for word in words for stem in english_stems(word))}
+    return lexicon.replace_rare_words(pair[0], lambda translation: forms.issuperset(lower_words(translation)))
 
 
 def add_typing_noise(pair: TextPair, rng: Random) -> TextPair:
@@ -170,7 +186,7 @@ class WordSwaps:
     """
 
     def __init__(self, pairs: Sequence[TextPair]) -> None:
-        sources, targets = ([_WORD.findall(pair[side]) for pair in pairs] for side in (0, 1))
+        sources, targets = ([WORD.findall(pair[side]) for pair in pairs] for side in (0, 1))
         function_words = [_function_words(side) for side in (sources, targets)]
         links: Counter[TextPair] = Counter()
         by_context: dict[tuple[str, bool], set[TextPair]] = defaultdict(set)
@@ -194,7 +210,7 @@ class WordSwaps:
         ]
 
     def __call__(self, pair: TextPair, probability: float, rng: Random) -> TextPair:
-        source, target = map(_WORD.split, pair)  # words are at the odd indices
+        source, target = map(WORD.split, pair)  # words are at the odd indices
         words = target[1::2]
         src_indices, tgt_indices = _unrepeated(source[1::2]), _unrepeated(words)
         for word, src in src_indices.items():

@@ -23,6 +23,7 @@ class LineMetadata(NamedTuple):
 
     weights: NDArray[np.float64]  # [N]
     model_written: NDArray[np.bool_]  # [N, 2], source then target
+    respelt: NDArray[np.bool_] | None = None  # likewise; None if no line is
 
 
 @dataclass
@@ -102,6 +103,7 @@ def make_dataset(
     max_length: int,
     accepted_sets: Mapping[Pair, AcceptedSets] | None = None,
     metadata: Mapping[Pair, LineMetadata] | None = None,
+    respelt_targets: float = 1.0,
 ) -> tuple[Dataset, Counter[Pair]]:
     """The dataset, and how many pairs were skipped for having over `max_length` pieces on a side."""
     all_offsets = encoded.lengths.cumsum(dtype=np.int64).reshape(-1, 2)
@@ -122,8 +124,13 @@ def make_dataset(
             sets = accepted_sets.get(pair) or AcceptedSets.of_single_lines(count)
             keep &= sets.probabilities > 0
         if metadata:
-            weights, written = metadata.get(pair) or LineMetadata(np.ones(count), np.zeros((count, 2), bool))
+            unmarked = LineMetadata(np.ones(count), np.zeros((count, 2), bool))
+            weights, written, respelt = metadata.get(pair, unmarked)
             source_written, target_written = written[:, ::step].T
+            if respelt is not None:
+                target_respelt = respelt[:, ::step][:, 1]
+                weights = np.where(target_respelt, weights * respelt_targets, weights)
+                keep &= weights > 0
             too_long |= source_written & (lengths[:, 0] == max_length)  # no room for the back-translation tag
             keep &= ~too_long & ~target_written  # a model's output is never a target
             columns["weights"].append(weights[keep])

@@ -110,10 +110,17 @@ class ParallelText:
             if not any(corpus.has_weighted_or_synthetic(pair) for corpus in corpora):
                 continue
             whole = (one for c in corpora for one in c.examples("train", pair) if one.src and one.tgt)
-            rows = ((one.weight, *(one.model_written == code for code in pair)) for one in whole)
-            table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 3)
-            metadata[pair] = LineMetadata(table[:, 0], table[:, 1:] > 0)
+            rows = (
+                (one.weight, *(mark == code for mark in (one.model_written, one.respelt) for code in pair))
+                for one in whole
+            )
+            table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 5)
+            written, respelt = table[:, 1:3] > 0, table[:, 3:] > 0
+            metadata[pair] = LineMetadata(table[:, 0], written, respelt if respelt.any() else None)
         return metadata
+
+    def has_respelt_text(self) -> bool:
+        return any(one.respelt is not None for one in self.metadata.values())
 
     def has_dictionary(self) -> bool:
         """Whether many of the training pairs, and a quarter of all, are dictionary entries."""
@@ -160,7 +167,8 @@ class ParallelText:
         for prompt in chain(*self._train_sets.values(), *self.dev_sets.values()):
             digest.update(repr(prompt.translations).encode())
         for column in chain(*self.metadata.values()):
-            digest.update(column.tobytes())
+            if column is not None:
+                digest.update(column.tobytes())
         return digest.hexdigest()
 
     def check_options(self, config: TrainConfig) -> None:

@@ -1,0 +1,87 @@
+"""Lexicon induction: a model's bilingual lexicon, from its corpus's word lists and word alignments."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from creole_mt.data.alignment import align_shortest
+from creole_mt.data.corpus import Example
+from creole_mt.data.merging import is_dictionary_entry
+from creole_mt.tokenization.lexicon import Lexicon, starts_sentence
+from creole_mt.utils.languages import Pair
+from creole_mt.utils.words import WORD, lower
+
+_PHRASE = re.compile(r"[^\W\d_]+(?:[ -][^\W\d_]+)*")
+_LINKS_OF_AN_ENTRY = 3.0
+_MIN_LINKS, _MIN_LINK_RATE = 2, 0.25  # One link may be an accident, and so may a few of a word's many.
+_MAX_TRANSLATIONS = 6
+_MAX_ALIGNED_LINES = 100_000
+
+
+def induce_lexicons(examples: Iterable[Example], pair: Pair, rare_below: int) -> dict[Pair, Lexicon]:
+    """For both directions. A word is rare if an epoch shows it fewer times than `rare_below`."""
+    counts: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
+    weights: dict[tuple[str, str], float] = defaultdict(float)
+    sentences: list[tuple[str, str]] = []
+    for one in examples:
+        if one.model_written:
+            continue
+        for own, text in zip(counts, (one.src, one.tgt), strict=True):
+            for word in WORD.findall(lower(text)):
+                own[word] += one.weight
+        entry = _as_entry(one.src), _as_entry(one.tgt)
+        if is_dictionary_entry(*entry) and any(" " not in side for side in entry):
+            weights[entry] += one.weight if one.respelt else _LINKS_OF_AN_ENTRY
+        elif not one.respelt and len(sentences) < _MAX_ALIGNED_LINES:
+            sentences.append((one.src, one.tgt))
+
+    sources, targets = (_truecased([one[side] for one in sentences]) for side in (0, 1))
+    links, seen, lines = Counter[tuple[str, str]](), (Counter[str](), Counter[str]()), set()
+    for line, src, tgt in align_shortest(sources, targets):
+        links[sources[line][src], targets[line][tgt]] += 1
+        if line not in lines:
+            lines.add(line)
+            seen[0].update(sources[line])
+            seen[1].update(targets[line])
+
+    lexicons = {}
+    for side, direction in enumerate((pair, pair.reverse)):
+        step = -1 if side else 1
+        scores: dict[str, Counter[str]] = defaultdict(Counter)
+        sure = {
+            key: n for key, n in links.items() if n >= max(_MIN_LINKS, _MIN_LINK_RATE * seen[side][key[side]])
+        }
+        for table in (weights, sure):
+            for key, weight in table.items():
+                word, translation = key[::step]
+                # A contraction may hide a negation, which one word of its translation would lose.
+                if word.isalpha() and _PHRASE.fullmatch(translation):
+                    scores[word][translation] += weight  # type: ignore[assignment]
+        common = frozenset(word for word, count in counts[side].items() if count >= rare_below)
+        lexicons[direction] = Lexicon(direction.src, _ranked(scores), common)
+    return lexicons
+
+
+def _ranked(scores: Mapping[str, Counter[str]]) -> dict[str, list[str]]:
+    words = sorted(scores, key=lambda word: -scores[word].total())
+    return {word: [one for one, _ in scores[word].most_common(_MAX_TRANSLATIONS)] for word in words}
+
+
+def _as_entry(text: str) -> str:
+    """Some word lists write each entry as a sentence."""
+    return text[:1].lower() + text[1:-1] if text.endswith(".") else text
+
+
+def _truecased(texts: Iterable[str]) -> list[list[str]]:
+    """Each text's words. A sentence's first gets the case that it most often has elsewhere."""
+    split = list(map(WORD.split, texts))
+    forms = Counter(
+        parts[at] for parts in split for at in range(1, len(parts), 2) if not starts_sentence(parts, at)
+    )
+    return [
+        [
+            word.lower() if starts_sentence(parts, at) and forms[word] <= forms[word.lower()] else word
+            for at, word in zip(range(1, len(parts), 2), parts[1::2], strict=True)
+        ]
+        for parts in split
+    ]

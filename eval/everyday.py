@@ -1,0 +1,54 @@
+"""Compares ways to train on the Haitian mixture, on its dev sets, at equal steps.
+
+python eval/everyday.py STEPS VARIANT... > everyday.json
+
+Each variant differs from `base` in one thing. The scores are those of its last validation: greedy search on
+300 lines of each dev set. A finished run is not trained again.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from creole_mt import prepare, train
+
+EVERYDAY_SETS = ("xcopa", "cmu-medical", "tico19", "wiktionary", "apics")
+# `lexifier` is an option of `prepare`, and the others are of `train`.
+VARIANTS: dict[str, dict[str, Any]] = {
+    "base": {},
+    "no-lexifier": {"lexifier": False},
+    "no-lexicon": {"rare_word_count": 0},
+    "real-targets": {"respelt_targets": 0},
+    "wide": {"encoder_layers": 2, "decoder_layers": 1, "width": 320, "heads": 5, "ffn_width": 1280},
+    "2000-pieces": {"vocab_size": 2_000},
+    "8000-pieces": {"vocab_size": 8_000, "sampled_pieces": 1_500},
+    "no-dropout": {"dropout": 0},
+    "no-made-up-names": {"made_up_names": 0},
+    "word-swaps": {"word_swaps": 0.2},
+}
+
+
+def measure(name: str, steps: int) -> dict[str, object]:
+    options = dict(VARIANTS[name])
+    lexifier = options.pop("lexifier", True)
+    corpus = Path("data/everyday-hat-eng" + "-real" * (not lexifier))
+    if not corpus.exists():
+        weights = dict.fromkeys(EVERYDAY_SETS, 3)
+        prepare(pair="hat-eng", dataset=["bible", "everyday"], weight=weights, lexifier=lexifier, out=corpus)
+    out = f"runs/everyday-{steps}/{name}"
+    run = train(data=corpus, out=out, max_steps=steps, validate_every=steps, dev_lines=300, **options)
+    assert run.dev_scores
+    row: dict[str, object] = {"Variant": name}
+    for one in sorted(run.dev_scores.sets, key=lambda one: one.name):
+        label, score = (
+            ("Bible BLEU", one.bleu) if one.name == "dev" else (f"{one.name.upper()} chrF", one.chrf)
+        )
+        row[f"{label}, {one.pair.replace('-', ' → ')}"] = round(score, 1)
+    return row
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3 or not sys.argv[1].isdigit() or not VARIANTS.keys() >= {*sys.argv[2:]}:
+        sys.exit(f"{__doc__}\nThe variants are {', '.join(VARIANTS)}.")
+    print(json.dumps([measure(name, int(sys.argv[1])) for name in sys.argv[2:]], indent=1))

@@ -41,10 +41,8 @@ def measure(name: str, steps: int) -> dict[str, object]:
     assert run.dev_scores
     row: dict[str, object] = {"Variant": name}
     for one in sorted(run.dev_scores.sets, key=lambda one: one.name):
-        label, score = (
-            ("Bible BLEU", one.bleu) if one.name == "dev" else (f"{one.name.upper()} chrF", one.chrf)
-        )
-        row[f"{label}, {one.pair.replace('-', ' → ')}"] = round(score, 1)
+        label = "Bible BLEU" if one.name == "dev" else f"{one.name.upper()} chrF"
+        row[f"{label}, {one.direction}"] = round(one.bleu if one.name == "dev" else one.chrf, 1)
     return row
 
 

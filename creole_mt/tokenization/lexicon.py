@@ -5,8 +5,10 @@ into place and inflect it (code-switching; Song et al. 2019). So a small model k
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +21,7 @@ FORMAT_VERSION = 1
 
 _SENTENCE_END = re.compile(r"[.!?:“\"«] ?$")
 _ENDINGS = ("'s", "s", "ed", "ing")
+_MIN_LIKENESS = 0.6
 _RESPELLABLE_LENGTHS = range(6, 31)  # One letter makes another word of a shorter one too easily.
 
 
@@ -32,41 +35,54 @@ class Lexicon:
     """For one direction."""
 
     language: str  # of the source
-    translations: Mapping[str, Sequence[str]]  # best first. Only names have capitals.
-    common: frozenset[str]  # in lower case: the words that the model has learnt itself
+    # Both the words and each one's translations are best attested first. Only names have capitals.
+    translations: Mapping[str, Sequence[str]]
+    counts: Mapping[str, int]  # in an epoch, of the commoner words in lower case
+    rare_below: int
 
-    def replace_rare_words(self, text: str, accept: Callable[[str], bool] | None = None) -> str:
-        """Each gets its best translation or, in training, the best that `accept` finds in the reference."""
+    def is_rare(self, word: str, factor: float = 1.0) -> bool:
+        return self.counts.get(lower(word), 0) < self.rare_below * factor
+
+    def replace_rare_words(
+        self, text: str, accept: Callable[[str], bool] | None = None, factor: float = 1.0
+    ) -> str:
+        """Each gets its best translation or, in training, the best that `accept` finds in the reference.
+
+        `factor` scales the count below which a word is rare.
+        """
         parts = WORD.split(text)
         for index in range(1, len(parts), 2):
-            word = parts[index]
-            if lower(word) in self.common:
+            word = parts[index].replace("’", "'")
+            if not self.is_rare(word, factor):
                 continue
-            is_initial = starts_sentence(parts, index)
-            translations, ending = self._look_up(word.replace("’", "'"), is_initial, guess=accept is None)
+            translations, ending = self._look_up(word, guess=accept is None)
+            if not translations and word.istitle():
+                translations, ending = self._look_up(word.lower(), guess=False)
+                # A name must not pass for a common noun. `Minister` may become `Minis`, but `Baker` stays.
+                if not (accept or starts_sentence(parts, index)):
+                    translations = [one for one in translations[:1] if _looks_like(one, word)]
+                translations = list(map(capitalize, translations))
             if translation := next(filter(accept, translations), None):
-                parts[index] = (
-                    capitalize(translation) if is_initial and word[0].isupper() else translation
-                ) + ending
+                parts[index] = translation + ending
         return "".join(parts)
 
-    def _look_up(self, word: str, is_initial: bool, guess: bool) -> tuple[Sequence[str], str]:
+    def _look_up(self, word: str, guess: bool) -> tuple[Sequence[str], str]:
         """A word's translations, and any English ending, which tells the model what marker to write."""
-        # Within a sentence a capital marks a name, which must not pass for the common noun that it resembles.
-        for form in dict.fromkeys([word, word.lower()] if is_initial else [word]):
-            stems = english_stems(form) if self.language == "eng" else []
-            if stem := next((one for one in stems if one in self.translations), None):
-                ending = next(one for one in _ENDINGS if form.endswith(one))
-                # A common stem's translation rests on far more text than its rare form's.
-                first, second = (stem, form) if lower(stem) in self.common else (form, stem)
-                return [*self.translations.get(first, ()), *self.translations.get(second, ())], f" -{ending}"
-            if form in self.translations:
-                return self.translations[form], ""
+        stems = english_stems(word) if self.language == "eng" else []
+        stems = [stem for stem in stems if stem in self.translations and (word.islower() or "'" in word)]
+        # `evening` has a translation of its own, which `even` lacks.
+        own = self.translations.get(word, ())
+        if stems and (word.endswith("s") or not own or own[0] in self.translations[stems[0]]):
+            ending = next(one for one in _ENDINGS if word.endswith(one))
+            forms = sorted((word, stems[0]), key=lambda form: self._ranks.get(form, len(self._ranks)))
+            return [one for form in forms for one in self.translations.get(form, ())], f" -{ending}"
+        if own:
+            return own, ""
         if not (guess and word.islower() and word.isalpha()):
             return (), ""
         bare = bare_letters(word)
         if known := self._by_bare_letters.get(bare):  # The model itself reads common words without accents.
-            return () if known in self.common else self.translations[known], ""
+            return self.translations[known] if self.is_rare(known) else (), ""
         if self.language == "eng" or len(bare) not in _RESPELLABLE_LENGTHS:
             return (), ""
         # A Creole's spelling varies, and a respelt word is often one letter off.
@@ -87,7 +103,13 @@ class Lexicon:
         if parent is None:
             return self
         inherited = {word: own for word, own in parent.translations.items() if word not in self.translations}
-        return Lexicon(self.language, {**self.translations, **inherited}, self.common | parent.common)
+        scaled = {word: count * parent.rare_below // self.rare_below for word, count in self.counts.items()}
+        counts = Counter(parent.counts) + Counter(scaled)
+        return Lexicon(self.language, {**self.translations, **inherited}, dict(counts), parent.rare_below)
+
+
+def _looks_like(one: str, other: str) -> bool:
+    return SequenceMatcher(None, bare_letters(one), bare_letters(other)).ratio() >= _MIN_LIKENESS
 
 
 def _one_edit_away(word: str) -> Iterator[str]:
@@ -104,7 +126,8 @@ def save_lexicons(lexicons: Mapping[Pair, Lexicon], folder: Path) -> None:
         return
     directions = {
         str(pair): {
-            "common": " ".join(sorted(lexicon.common)),
+            "rare_below": lexicon.rare_below,
+            "counts": lexicon.counts,
             "translations": {word: "|".join(own) for word, own in lexicon.translations.items()},
         }
         for pair, lexicon in lexicons.items()
@@ -121,5 +144,6 @@ def load_lexicons(folder: Path) -> dict[Pair, Lexicon]:
         for name, fields in dict(record["directions"]).items():
             pair = Pair.parse(name)
             translations = {word: str.split(own, "|") for word, own in dict(fields["translations"]).items()}
-            lexicons[pair] = Lexicon(pair.src, translations, frozenset(str.split(fields["common"])))
+            counts = {word: int(count) for word, count in dict(fields["counts"]).items()}
+            lexicons[pair] = Lexicon(pair.src, translations, counts, int(fields["rare_below"]))
     return lexicons

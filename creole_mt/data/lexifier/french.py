@@ -20,6 +20,7 @@ _OPEN_CLASSES = ("NOM", "VER", "ADJ", "ADV")
 _UNLISTED_FREQUENCY = 0.02  # in a million words, for a headword that Lexique lacks
 _FREQUENCY_EXPONENT = 0.3  # It flattens Zipf's law, so that rare words are drawn too.
 _LOOKALIKE, _LOOKALIKE_BOOST = 0.75, 3.0  # `équation` is surer to mean `equation` than anything else.
+_PHRASE_DISCOUNT, _OTHER_WORD_DISCOUNT = 0.3, 0.4
 _MIN_LINKS = 2
 _MAX_MEANINGS = 4
 # The English that these are aligned with is more often grammar than a translation.
@@ -27,7 +28,7 @@ _FIXED_MEANINGS = {"avoir": "have", "devoir": "must", "falloir": "must", "aimer"
 _MAX_COUNT_TO_SUBSTITUTE = 30  # A word that the real text has more often is better learnt there.
 
 # Tatoeba's sentences are short and have few distinct words. So some take the dictionary's in their place.
-_SUBSTITUTION = {"NOM": 0.35, "ADJ": 0.25, "ADV": 0.1, "VER": 0.12, "NAME": 0.7}
+_SUBSTITUTION = {"NOM": 0.35, "ADJ": 0.25, "ADV": 0.1, "VER": 0.12, "NAME": 0.9}
 # Phrases to put in a noun's place, as the Creole's order and the English. Creoles put the head first.
 _PHRASES = {
     (("NOM",), "{0}"): 4,
@@ -135,12 +136,16 @@ class RespeltFrench:
             frequency = max(sum(one.frequency for one in readings), _UNLISTED_FREQUENCY)
             links = self._french.links.get(headword, Counter())
             for rank, gloss in enumerate(glosses):
-                share = sum(n for word, n in links.items() if gloss in (word, *english_stems(word)))
+                linked = sum(n for word, n in links.items() if gloss in (word, *english_stems(word)))
                 is_lookalike = similarity(headword.removesuffix("r"), gloss) >= _LOOKALIKE
-                weight = (0.6**rank + 3 * share / (links.total() + 2)) * _LOOKALIKE_BOOST**is_lookalike
-                creole = self._corpus.choices(self._respelt[headword], [gloss.lower()])[0][0]
-                creole = creole.title() if kind == "NAME" else creole
-                yield WordPair(creole, gloss, weight * frequency**_FREQUENCY_EXPONENT, kind)
+                weight = (0.6**rank + 3 * linked / (links.total() + 2)) * _LOOKALIKE_BOOST**is_lookalike
+                weight *= frequency**_FREQUENCY_EXPONENT * _PHRASE_DISCOUNT ** gloss.count(" ")
+                respelt = self._respelt[headword]
+                attested = self._corpus.choices(respelt, [gloss.lower()])[0][0]
+                # The corpus's word may stand for several French ones, and most of their senses are not its own.
+                for word, share in {attested: _OTHER_WORD_DISCOUNT, respelt: 1.0}.items():
+                    share *= _OTHER_WORD_DISCOUNT**2 if word != attested else 1
+                    yield WordPair(word.title() if kind == "NAME" else word, gloss, weight * share, kind)
 
     def sentences(self, rng: Random) -> Iterator[tuple[str, str]]:
         for tokens, english in zip(self._french.sentences, self._french.english, strict=True):

@@ -25,7 +25,10 @@ _MID_SENTENCE = re.compile(r"[\w,] $")
 _MIN_NAME_SIMILARITY = 0.5  # the share of letters that two spellings of one name have in common
 _NAMES_MADE_NUMBERS = 0.25  # Bibles spell their numbers out, so digits must be learnt in a name's place
 
-_CODE_SWITCHED = 0.85  # The other pairs teach the model to do without its lexicon, as an export must.
+_RARITY_SPREAD = (
+    4.0  # What counts as rare varies by this factor, so that words near the limit come both ways.
+)
+_CODE_SWITCHED = 0.9  # The other pairs teach the model to do without its lexicon, as an export must.
 
 _FUNCTION_WORD_FREQUENCY = 0.004  # words above it are mostly grammar, and have no one translation
 _SWAPS_FROM_DICTIONARY = 0.3
@@ -63,7 +66,7 @@ class Augmenter:
         lexicon = self._lexicons[direction] if self._lexicons else None
         if lexicon and rng.random() < _CODE_SWITCHED and UNK not in pair[0] + pair[1]:
             source, target = map(self._vocabulary.decode, pair)
-            switched = code_switch((source, target), lexicon)
+            switched = code_switch((source, target), lexicon, _RARITY_SPREAD ** rng.uniform(-1, 1))
             pair = pair if switched == source else (self._vocabulary.encode([switched])[0], pair[1])
         if config.typing_noise and rng.random() < config.typing_noise and UNK not in pair[0] + pair[1]:
             source, target = map(self._vocabulary.decode, pair)
@@ -145,11 +148,11 @@ def _replace_names(text: str, replacements: dict[str, str]) -> str:
     return _NAME_OR_NUMBER.sub(lambda match: replacements.get(match[0], match[0]), text)
 
 
-def code_switch(pair: TextPair, lexicon: Lexicon) -> str:
+def code_switch(pair: TextPair, lexicon: Lexicon, factor: float = 1.0) -> str:
     """The source, with each rare word replaced by the translation of it that the target has."""
     words = lower_words(pair[1])
     forms = {*words, *(stem for word in words for stem in english_stems(word))}
-    return lexicon.replace_rare_words(pair[0], lambda translation: forms.issuperset(lower_words(translation)))
+    return lexicon.replace_rare_words(pair[0], lambda one: forms.issuperset(lower_words(one)), factor)
 
 
 def add_typing_noise(pair: TextPair, rng: Random) -> TextPair:

@@ -57,8 +57,8 @@ def induce_lexicons(examples: Iterable[Example], pair: Pair, rare_below: int) ->
                 # A contraction may hide a negation, which one word of its translation would lose.
                 if word.isalpha() and _PHRASE.fullmatch(translation):
                     scores[word][translation] += weight  # type: ignore[assignment]
-        common = frozenset(word for word, count in counts[side].items() if count >= rare_below)
-        lexicons[direction] = Lexicon(direction.src, _ranked(scores), common)
+        common = {word: int(count) for word, count in counts[side].items() if count >= rare_below / 10}
+        lexicons[direction] = Lexicon(direction.src, _ranked(scores), common, rare_below)
     return lexicons
 
 

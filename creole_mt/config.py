@@ -116,8 +116,8 @@ class TrainConfig:
     average_steps: Annotated[
         int | None, Option("Keep an EMA of the weights, over about this many steps.", minimum=2)
     ] = None
-    rare_word_count: Annotated[
-        int, Option("Look up source words that an epoch shows less often in a lexicon; 0 is off.", minimum=0)
+    rare_below: Annotated[
+        int, Option("Look up source words rarer than this, in a million, in a lexicon; 0 is off.", minimum=0)
     ] = 0
 
     # Sampling the training data.

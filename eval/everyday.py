@@ -18,7 +18,7 @@ EVERYDAY_SETS = ("xcopa", "cmu-medical", "tico19", "wiktionary", "apics")
 VARIANTS: dict[str, dict[str, Any]] = {
     "base": {},
     "no-lexifier": {"lexifier": False},
-    "no-lexicon": {"rare_word_count": 0},
+    "no-lexicon": {"rare_below": 0},
     "real-targets": {"respelt_targets": 0},
     "wide": {"encoder_layers": 2, "decoder_layers": 1, "width": 320, "heads": 5, "ffn_width": 1280},
     "2000-pieces": {"vocab_size": 2_000},

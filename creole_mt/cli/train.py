@@ -23,7 +23,7 @@ _GROUPS = {
     " | optimizer warmup_steps weight_decay clip_norm sampled_pieces",
     "Regularization and augmentation": "dropout"
     " | inner_dropout label_smoothing r_drop r_drop_after subword_dropout made_up_names word_swaps"
-    " typing_noise rare_word_count average_steps",
+    " typing_noise rare_below average_steps",
     "Fine-tuning": "init replay replay_share lora_rank | tag borrowed_tag trim freeze_embeddings",
     "Hardware": "device precision | gradient_checkpointing cuda_graphs mergeable_batches",
     "Help": "help help_all |",

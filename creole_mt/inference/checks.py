@@ -104,6 +104,18 @@ def _words_pattern(*alternatives: str) -> regex.Pattern[str]:
 
 
 @cache
+def _negation_patterns(language: str) -> tuple[regex.Pattern[str], regex.Pattern[str]] | None:
+    """What surely negates, and all that may."""
+    lists = _NEGATIONS.get(language) or _CREOLE_NEGATIONS.get("".join(relatives(language)[:1]))
+    return (_words_pattern(lists[0]), _words_pattern(*lists)) if lists else None
+
+
+def is_negation(word: str, language: str) -> bool:
+    patterns = _negation_patterns(language)
+    return bool(patterns and patterns[0].fullmatch(word.lower()))
+
+
+@cache
 def _unit_pattern(unit: str) -> regex.Pattern[str]:
     """A number and its unit. A word may stand between them, as in `2 more days`."""
     return regex.compile(rf"(?<!\p{{N}})(\p{{N}}++)[ -](\p{{L}}++ )??(?:{unit})(?![\p{{L}}\p{{M}}])")
@@ -114,8 +126,7 @@ class Checker:
 
     def __init__(self, coverage: Coverage, pair: Pair) -> None:
         self._coverage, self._pair = coverage, pair
-        lists = [_NEGATIONS.get(code) or _CREOLE_NEGATIONS.get("".join(relatives(code)[:1])) for code in pair]
-        self._negations = [(_words_pattern(one[0]), _words_pattern(*one)) for one in lists if one]
+        self._negations = list(filter(None, map(_negation_patterns, pair)))
         columns = [_UNIT_LANGUAGES.index(code) for code in pair if code in _UNIT_LANGUAGES]
         self._units = [[row[at] for at in columns] for row in _UNITS if len(columns) == 2]
         source, target = (set(_COMMON_WORDS.get(code, "").split()) for code in pair)

@@ -5,9 +5,8 @@ into place and inflect it (code-switching; Song et al. 2019). So a small model k
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
@@ -37,18 +36,18 @@ class Lexicon:
     language: str  # of the source
     # Both the words and each one's translations are best attested first. Only names have capitals.
     translations: Mapping[str, Sequence[str]]
-    counts: Mapping[str, int]  # in an epoch, of the commoner words in lower case
+    frequencies: Mapping[str, int]  # in a million words of training, of the commoner words in lower case
     rare_below: int
 
     def is_rare(self, word: str, factor: float = 1.0) -> bool:
-        return self.counts.get(lower(word), 0) < self.rare_below * factor
+        return self.frequencies.get(lower(word), 0) < self.rare_below * factor
 
     def replace_rare_words(
         self, text: str, accept: Callable[[str], bool] | None = None, factor: float = 1.0
     ) -> str:
         """Each gets its best translation or, in training, the best that `accept` finds in the reference.
 
-        `factor` scales the count below which a word is rare.
+        `factor` scales the frequency below which a word is rare.
         """
         parts = WORD.split(text)
         for index in range(1, len(parts), 2):
@@ -56,7 +55,7 @@ class Lexicon:
             if not self.is_rare(word, factor):
                 continue
             translations, ending = self._look_up(word, guess=accept is None)
-            if not translations and word.istitle():
+            if not translations and word == word.capitalize():
                 translations, ending = self._look_up(word.lower(), guess=False)
                 # A name must not pass for a common noun. `Minister` may become `Minis`, but `Baker` stays.
                 if not (accept or starts_sentence(parts, index)):
@@ -103,9 +102,7 @@ class Lexicon:
         if parent is None:
             return self
         inherited = {word: own for word, own in parent.translations.items() if word not in self.translations}
-        scaled = {word: count * parent.rare_below // self.rare_below for word, count in self.counts.items()}
-        counts = Counter(parent.counts) + Counter(scaled)
-        return Lexicon(self.language, {**self.translations, **inherited}, dict(counts), parent.rare_below)
+        return replace(parent, translations={**self.translations, **inherited})
 
 
 def _looks_like(one: str, other: str) -> bool:
@@ -127,7 +124,7 @@ def save_lexicons(lexicons: Mapping[Pair, Lexicon], folder: Path) -> None:
     directions = {
         str(pair): {
             "rare_below": lexicon.rare_below,
-            "counts": lexicon.counts,
+            "frequencies": lexicon.frequencies,
             "translations": {word: "|".join(own) for word, own in lexicon.translations.items()},
         }
         for pair, lexicon in lexicons.items()
@@ -144,6 +141,6 @@ def load_lexicons(folder: Path) -> dict[Pair, Lexicon]:
         for name, fields in dict(record["directions"]).items():
             pair = Pair.parse(name)
             translations = {word: str.split(own, "|") for word, own in dict(fields["translations"]).items()}
-            counts = {word: int(count) for word, count in dict(fields["counts"]).items()}
-            lexicons[pair] = Lexicon(pair.src, translations, counts, int(fields["rare_below"]))
+            frequencies = {word: int(one) for word, one in dict(fields["frequencies"]).items()}
+            lexicons[pair] = Lexicon(pair.src, translations, frequencies, int(fields["rare_below"]))
     return lexicons

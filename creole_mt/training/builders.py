@@ -29,7 +29,6 @@ from creole_mt.utils.languages import Pair
 log = logging.getLogger(__name__)
 
 _WHOLE_VOCABULARY = 64_000
-_RARE_IN_FINE_TUNING = 10
 _ALIGNED_CELLS = 10_000_000  # about a New Testament. Aligning takes 100 bytes for each.
 
 
@@ -82,9 +81,9 @@ def build_lexicons(
     inherited = origin.lexicons if isinstance(origin, Parent) else {}
     lexicons = dict(inherited)
     for pair in text.pairs:
-        if pair.src != pair.tgt and (config.rare_word_count or {pair, pair.reverse} & inherited.keys()):
-            examples = text.corpus.examples("train", pair)
-            induced = induce_lexicons(examples, pair, config.rare_word_count or _RARE_IN_FINE_TUNING)
+        of_parent = inherited.get(pair) or inherited.get(pair.reverse)
+        if pair.src != pair.tgt and (rare_below := of_parent.rare_below if of_parent else config.rare_below):
+            induced = induce_lexicons(text.corpus.examples("train", pair), pair, rare_below)
             for direction in set(induced).intersection(text.directions(config)):
                 lexicons[direction] = induced[direction].after(inherited.get(direction))
     return dict(sorted(lexicons.items()))

@@ -30,9 +30,15 @@ HAITIAN = Lexicon(
         "wòch": ["stone"],
         "Almay": ["Germany"],
     },
-    frozenset({"fè", "la", "yo"}),
+    {"fè": 900, "la": 9_000, "yo": 9_000, "selil": 50},
+    100,
 )
-ENGLISH = Lexicon("eng", {"cell": ["selil"], "bake": ["kwit"], "baker": ["boulanje"]}, frozenset({"the"}))
+ENGLISH = Lexicon(
+    "eng",
+    {"cell": ["selil"], "bake": ["kwit"], "baker": ["boulanje"], "minister": ["minis"]},
+    {"the": 9_000},
+    100,
+)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +49,7 @@ ENGLISH = Lexicon("eng", {"cell": ["selil"], "bake": ["kwit"], "baker": ["boulan
         (HAITIAN, "sele ekwasyonnis", "sele ekwasyonnis"),  # too short to guess at; too far off
         (ENGLISH, "The cells baked. Baker's cell", "The selil -s kwit -ed. Boulanje -'s selil"),
         (ENGLISH, "the Baker doesn't bakery 12 {x}", "the Baker doesn't bakery 12 {x}"),  # a name stays
+        (ENGLISH, "the Minister", "the Minis"),
     ],
 )
 def test_rare_words_are_replaced(lexicon, text, expected):
@@ -51,6 +58,7 @@ def test_rare_words_are_replaced(lexicon, text, expected):
 
 def test_training_takes_the_translation_that_the_target_has():
     assert code_switch(("Selil yo ak wòch", "The units and rocks"), HAITIAN) == "Unit yo ak wòch"
+    assert code_switch(("Selil yo", "The units"), HAITIAN, factor=0.25) == "Selil yo"
 
 
 def test_induction_prefers_real_text_and_never_splits_a_negation():
@@ -64,13 +72,14 @@ def test_induction_prefers_real_text_and_never_splits_a_negation():
     entries = [("chwal", "steed", 0.3), ("selil", "unit", 0.1), ("selil", "cell", 0.2), ("pil", "cell", 0.1)]
     examples += [Example("", *row, respelt="hat") for row in entries]
     examples.append(Example("", "selil", "prison", 9, model_written="hat"))
-    into_english, into_haitian = induce_lexicons(examples, PAIR, rare_below=7).values()
+    into_english, into_haitian = induce_lexicons(examples, PAIR, rare_below=100_000).values()
     assert into_english.translations["chwal"] == ["horses", "steed"]
     assert into_english.translations["selil"] == ["cell", "unit"]
     assert into_haitian.translations["cell"] == ["selil", "pil"]
     assert into_haitian.translations["vulture"] == ["votou"]
     assert into_haitian.replace_rare_words("Don't.") == "Don't." and "pinga" not in into_english.translations
-    assert into_english.common == {"li", "yo"}
+    assert into_english.frequencies["li"] == int(1e6 * 9 / 42.7)
+    assert not into_english.is_rare("Li") and into_english.is_rare("votou")
 
 
 def test_a_damaged_lexicon_is_named():
@@ -94,7 +103,7 @@ def corpus():
 
 
 def run(cli, corpus, out, *options):
-    return cli.run("train", "--data", corpus, "--out", out, *TINY, *options)
+    return cli.run("train", "--data", corpus, "--out", out, *TINY, "--rare-below", 50_000, *options)
 
 
 @pytest.mark.parametrize("weight, expected", [(1, [1, 1, 0.1]), (0.5, [0.5, 0.5, 0.05]), (0, [])])

@@ -38,6 +38,7 @@ def fit_respeller(corpus: AlignedCorpus) -> Respeller:
         for word in corpus.links
         if word.isalpha() and not any(stem in corpus.english_counts for stem in english_stems(word))
         for creole, _ in corpus.translations(word).most_common(3)
+        if creole not in corpus.names
     )
 
 

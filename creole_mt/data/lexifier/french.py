@@ -20,7 +20,8 @@ _OPEN_CLASSES = ("NOM", "VER", "ADJ", "ADV")
 _UNLISTED_FREQUENCY = 0.02  # in a million words, for a headword that Lexique lacks
 _FREQUENCY_EXPONENT = 0.3  # It flattens Zipf's law, so that rare words are drawn too.
 _LOOKALIKE, _LOOKALIKE_BOOST = 0.75, 3.0  # `équation` is surer to mean `equation` than anything else.
-_PHRASE_DISCOUNT, _OTHER_WORD_DISCOUNT = 0.3, 0.4
+_PHRASE_DISCOUNT = 0.3  # for each further word of a gloss
+_ATTESTED, _UNATTESTED = 0.4, 0.16  # of an entry's weight, where the corpus has another word for it
 _MIN_LINKS = 2
 _MAX_MEANINGS = 4
 # The English that these are aligned with is more often grammar than a translation.
@@ -98,7 +99,8 @@ class RespeltFrench:
         sounds = {lemma: french.pronounce(lemma) for lemma in {*french.glosses, *in_sentences, "que"}}
         respelt = iter(self.respeller(list(chain(*sounds.values()))))
         self._respelt = {lemma: " ".join(next(respelt) for _ in own) for lemma, own in sounds.items() if own}
-        self._markers = {*typology.past.split("|"), *typology.future.split("|"), typology.conditional}
+        tenses = typology.past, typology.perfect, typology.future, typology.conditional
+        self._markers = {form for forms in tenses for form in forms.split("|")}
         self._choices = cache(self._find_choices)
         self.dictionary = list(self._word_pairs())
         self._pools: dict[str, tuple[list[WordPair], list[float]]] = {}
@@ -142,9 +144,11 @@ class RespeltFrench:
                 weight *= frequency**_FREQUENCY_EXPONENT * _PHRASE_DISCOUNT ** gloss.count(" ")
                 respelt = self._respelt[headword]
                 attested = self._corpus.choices(respelt, [gloss.lower()])[0][0]
-                # The corpus's word may stand for several French ones, and most of their senses are not its own.
-                for word, share in {attested: _OTHER_WORD_DISCOUNT, respelt: 1.0}.items():
-                    share *= _OTHER_WORD_DISCOUNT**2 if word != attested else 1
+                # The corpus's word may stand for several French ones, without having all their senses.
+                shares = (
+                    {respelt: 1.0} if attested == respelt else {attested: _ATTESTED, respelt: _UNATTESTED}
+                )
+                for word, share in shares.items():
                     yield WordPair(word.title() if kind == "NAME" else word, gloss, weight * share, kind)
 
     def sentences(self, rng: Random) -> Iterator[tuple[str, str]]:

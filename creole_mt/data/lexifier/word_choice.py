@@ -1,5 +1,6 @@
 """Lexical choice: the Creole's word for a lexifier's word, from its own corpus or else by respelling."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from creole_mt.data.alignment import align_shortest
 from creole_mt.data.lexifier.respeller import similarity
 from creole_mt.data.merging import is_dictionary_entry
-from creole_mt.utils.words import bare_letters, english_stems, lower_words
+from creole_mt.utils.words import WORD, bare_letters, english_stems, lower, lower_words
 
 Choices = tuple[list[str], list[float]]  # words, and weights to draw them by, best first
 
@@ -18,6 +19,7 @@ _MIN_SHARE = 0.15  # of the English word's links, likewise
 _COGNATE_SIMILARITY, _COGNATE_BOOST = 0.72, 3.0
 _RESPELLING_LINKS = 6  # A respelling that the corpus lacks weighs as much as a word with this many links.
 _MIN_RELATIVE_WEIGHT = 0.4
+_NEGATION = re.compile(r"no|not|never|nothing|nobody|none|neither|nor|cannot|\w+n't")
 
 
 class WordPair(NamedTuple):
@@ -39,6 +41,11 @@ class AlignedCorpus:
             is_word_pair = len(english[line]) == len(self.sentences[line]) == 1
             weight = _LINKS_OF_AN_ENTRY if is_word_pair and is_dictionary_entry(*pairs[line]) else 1
             self.links[english[line][tgt]][self.sentences[line][src]] += weight
+        # Names are spelt by other rules, and a free translation has `Jesus` for `he`.
+        in_lower_case = {word for creole, _ in pairs for word in WORD.findall(creole) if word.islower()}
+        self.names = self.counts.keys() - set(map(lower, in_lower_case))
+        as_negation = sum((self.links[word] for word in self.links if _NEGATION.fullmatch(word)), Counter())
+        self._negations = {word for word, count in as_negation.items() if count > self.counts[word] / 5}
         self._inflections: dict[str, list[str]] = defaultdict(list)
         for word in self.links:
             for stem in english_stems(word):
@@ -65,12 +72,17 @@ class AlignedCorpus:
         for rank, meaning in enumerate(meanings):
             links = self.translations(meaning)
             for word, count in links.items():
-                if "'" in word:  # It is two words, or a linguist's spelling.
+                # An apostrophe joins two words, or is a linguist's. Gullah `cyahn` looks like `can`.
+                if "'" in word or (word in self._negations and not _NEGATION.fullmatch(meaning)):
                     continue
                 if _is_cognate(respelt, word) and (count > 1 or word == respelt):
                     cognates.add(word)
                     weight = _COGNATE_BOOST * count**0.5 * similarity(respelt, word) ** 3
-                elif not rank and count >= max(_MIN_LINKS, _MIN_SHARE * links.total()):
+                elif (
+                    not rank
+                    and word not in self.names
+                    and count >= max(_MIN_LINKS, _MIN_SHARE * links.total())
+                ):
                     weight = count**0.5
                 else:
                     continue

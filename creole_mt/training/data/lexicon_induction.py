@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from creole_mt.data.alignment import align_shortest
 from creole_mt.data.corpus import Example
 from creole_mt.data.merging import is_dictionary_entry
+from creole_mt.inference.checks import is_negation
 from creole_mt.tokenization.lexicon import Lexicon, starts_sentence
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.words import WORD, lower
@@ -19,7 +20,7 @@ _MAX_ALIGNED_LINES = 100_000
 
 
 def induce_lexicons(examples: Iterable[Example], pair: Pair, rare_below: int) -> dict[Pair, Lexicon]:
-    """For both directions. A word is rare if an epoch shows it fewer times than `rare_below`."""
+    """For both directions. `rare_below` is a frequency in a million words."""
     counts: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
     weights: dict[tuple[str, str], float] = defaultdict(float)
     sentences: list[tuple[str, str]] = []
@@ -54,10 +55,11 @@ def induce_lexicons(examples: Iterable[Example], pair: Pair, rare_below: int) ->
         for table in (weights, sure):
             for key, weight in table.items():
                 word, translation = key[::step]
-                # A contraction may hide a negation, which one word of its translation would lose.
-                if word.isalpha() and _PHRASE.fullmatch(translation):
+                # One word of its translation could lose a negation, and a contraction may hide one.
+                if word.isalpha() and not is_negation(word, direction.src) and _PHRASE.fullmatch(translation):
                     scores[word][translation] += weight  # type: ignore[assignment]
-        common = {word: int(count) for word, count in counts[side].items() if count >= rare_below / 10}
+        scale = 1e6 / max(sum(counts[side].values()), 1)
+        common = {word: int(n * scale) for word, n in counts[side].items() if n * scale >= rare_below / 10}
         lexicons[direction] = Lexicon(direction.src, _ranked(scores), common, rare_below)
     return lexicons
 

@@ -17,6 +17,10 @@ from transformers import AutoTokenizer
 tokenizer, model = AutoTokenizer.from_pretrained(folder), ctranslate2.Translator(folder)""",
 }
 
+WITHOUT_LEXICON = (
+    "An export leaves behind the lexicon in which this model looks up rare words, so it translates worse."
+)
+
 
 def model_card(model: Model, pair: Pair, toolkit: str, test_scores: str | None) -> str:
     pairs = list(dict.fromkeys([pair, *model.directions]))
@@ -36,6 +40,7 @@ def model_card(model: Model, pair: Pair, toolkit: str, test_scores: str | None) 
         "pipeline behind: nothing normalizes punctuation or capitals, protects numbers and addresses, "
         "applies a glossary or warns. A dose can change, and a negation can be lost, without notice.",
         "## Scores",
+        *[f"{WITHOUT_LEXICON} The scores below are with it."] * bool(model.lexicons),
         *(_scores(model, test_scores) or ["None are recorded."]),
         "## Training data",
         "These licences may limit what you can do with the model.",

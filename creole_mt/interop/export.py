@@ -1,13 +1,16 @@
 """Writing a model out for another toolkit, whole or not at all."""
 
+import logging
 from pathlib import Path
 
 from creole_mt.interop import to_ctranslate2, to_fairseq, to_transformers
-from creole_mt.interop.card import model_card
+from creole_mt.interop.card import WITHOUT_LEXICON, model_card
 from creole_mt.model.io import Model
 from creole_mt.model.locate import BEST, WEIGHTS
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.storage import replacing
+
+log = logging.getLogger(__name__)
 
 _WRITERS = {"transformers": to_transformers, "ctranslate2": to_ctranslate2, "fairseq": to_fairseq}
 
@@ -18,6 +21,8 @@ def export(model: Model, pair: Pair, toolkit: str, out: Path, test_scores: str |
         partial.mkdir()
         _WRITERS[toolkit].write(model, pair, partial)
         (partial / "README.md").write_text(model_card(model, pair, toolkit, test_scores), encoding="utf-8")
+    if model.lexicons:
+        log.warning("%s", WITHOUT_LEXICON)
 
 
 def recipe_scores(folder: Path) -> str | None:

@@ -50,7 +50,8 @@ def back_translate(
     def translated() -> Iterator[Example]:
         lines = tqdm(made.splits["train"], "Translating", unit=" lines", disable=None)
         for block in in_blocks(lines, _BLOCK_LINES):
-            lists = engine.nbest([one.src for one in block], direction, options, first_line=None)
+            sources = [engine.model.with_lexicon(one.src, direction) for one in block]
+            lists = engine.nbest(sources, direction, options, first_line=None)
             for one, (best, *_) in zip(block, lists, strict=True):
                 if best.text and not is_repetitive(one.src, best.text):
                     sides = {direction.src: one.src, direction.tgt: best.text}

@@ -132,6 +132,9 @@ def test_a_model_reads_its_lexicon_except_when_raw_and_its_child_inherits_it(cli
     translator.translate(["li wè selil"], raw=True)
     assert "li wè cell" not in read
 
+    exported = cli.run("export", "--model", "run", "--to", "fairseq", "--out", "exported")
+    assert "lexicon" in exported.err and "lexicon" in Path("exported/README.md").read_text()
+
     table = write(Path("own.tsv"), ["hat\teng", "selil\tjail", "li wè chwal\the sees a horse"])
     own = prepare(pair="hat-eng", table=table, dev_size=0, test_size=0, out="own")
     train(data=own, init="run", out="child", max_steps=1)

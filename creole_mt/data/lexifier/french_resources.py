@@ -18,7 +18,7 @@ _LEXIQUE_TO_IPA = {
     "E": "ɛ", "O": "ɔ", "2": "ø", "9": "œ", "°": "ə", "@": "ɑ̃", "§": "ɔ̃", "5": "ɛ̃", "1": "œ̃", "8": "ɥ",
     "R": "ʁ", "S": "ʃ", "Z": "ʒ", "N": "ɲ", "G": "ŋ", "g": "ɡ",
 }  # fmt: skip
-_PARTS_OF_SPEECH = {"noun": "NOM", "verb": "VER", "adj": "ADJ", "adv": "ADV", "name": "NAME"}
+_PARTS_OF_SPEECH = {"noun": "NOM", "verb": "VER", "adj": "ADJ", "adv": "ADV", "num": "NUM", "name": "NAME"}
 _SECTION = re.compile(r"<i>(\w+)</i><br><ol>(.*?)</ol>")
 _SENSE = re.compile(r"<li>(.*?)</li>")
 _UNUSUAL_SENSE = re.compile(
@@ -42,7 +42,7 @@ class Reading(NamedTuple):
 
 class Entry(NamedTuple):
     headword: str
-    part_of_speech: str  # as Lexique's, or NAME
+    part_of_speech: str  # as Lexique's, or NUM or NAME
     glosses: list[str]  # short ones, in the order of their senses
 
 

@@ -1,6 +1,6 @@
 """Lists the package's files that one training step and one decoded sentence enter, in order.
 
-python benchmarks/call_trace.py data/bible-hat-eng runs/hat-eng
+python benchmarks/call_trace.py data/bible-hat-eng runs/hat-eng-bible
 
 The tokenizer and the plumbing in utils/ serve every stage, so they are listed apart. So is a file that
 only settles a call's options, and does no more for a sentence than for an empty list.

@@ -1,7 +1,7 @@
 """How the time and memory of translating a Word file grow with its pages.
 
 python benchmarks/documents.py
-python benchmarks/documents.py --model runs/hat-eng --text data/hat-eng/train.hat-eng.hat
+python benchmarks/documents.py --model runs/hat-eng-bible --text data/hat-eng/train.hat-eng.hat
 
 Without a model, each segment is copied in capitals, so the cost is that of reading and rewriting every
 paragraph. Without a text, the words are made up. Times are CPU times of the whole process.

@@ -2,7 +2,7 @@
 
 bash recipes/creolem2m/train.sh hat eng
 creole-mt evaluate --model runs/hat-eng --suite bible --suite mit-haiti --json > scores.json
-python benchmarks/record.py haitian scores.json --run runs/hat-eng \\
+python benchmarks/record.py haitian-everyday scores.json --run runs/hat-eng \\
     --command "bash recipes/creolem2m/train.sh hat eng"
 
 FIGURES is the --json output of `evaluate`, `taxi run` or `score`, or any JSON object or list of objects.

@@ -1,6 +1,6 @@
 """Compares this checkout with another: trained weights, decoded text, and the speed of both.
 
-python benchmarks/regression.py OTHER_CHECKOUT data/bible-hat-eng runs/hat-eng haitian.txt
+python benchmarks/regression.py OTHER_CHECKOUT data/bible-hat-eng runs/hat-eng-bible haitian.txt
 
 Both checkouts need their kernels built. They take turns, each time in a new process, and a speed is the
 median of the turns. `--here` gives this checkout training options that switch off what the other lacks.

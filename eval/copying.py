@@ -1,6 +1,6 @@
 """On text unlike a Bible, how often models copy the names and numbers that training never saw, and loop.
 
-python eval/copying.py data/bible-hat-eng runs/hat-eng [MODEL ...]
+python eval/copying.py data/bible-hat-eng runs/hat-eng-bible [MODEL ...]
 
 The text is MIT-Haiti's monolingual set, less whatever is close to a test line. It has no references.
 A name is a capitalised word within a sentence, which the set never has in lower case. Some names are

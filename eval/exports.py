@@ -1,6 +1,6 @@
 """Exports a model three ways, and counts the lines on which each toolkit's greedy output is ours (fp32).
 
-python eval/exports.py runs/hat-eng data/bible-hat-eng/dev.hat-eng.hat --fairseq PATH/TO/ENV/bin
+python eval/exports.py runs/hat-eng-bible data/bible-hat-eng/dev.hat-eng.hat --fairseq PATH/TO/ENV/bin
 """
 
 import argparse

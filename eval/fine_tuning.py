@@ -1,6 +1,6 @@
 """What a short fine-tuning on everyday text gains and forgets.
 
-python eval/fine_tuning.py runs/hat-eng > figures.json
+python eval/fine_tuning.py runs/hat-eng-bible > figures.json
 
 The parent is a Haitian model that knows only the Bible. The new text is XCOPA's test part and CMU's medical
 sentences, and its dev set is XCOPA's val. 220 steps are what three minutes give on two cores with bf16.

@@ -1,6 +1,6 @@
 """Fits the weights of the confidence in creole_mt/inference/checks.py, and cross-validates them.
 
-python eval/fit_confidence.py runs/hat-eng
+python eval/fit_confidence.py runs/hat-eng-bible
 
 It is a linear regression on the logit of sentence chrF, over FLORES dev and Bible dev in both directions.
 The correlations are of the whole confidence, with its penalties, on lines that their fold's fit did not see.

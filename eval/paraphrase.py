@@ -1,6 +1,6 @@
 """Paraphrases held-out verses of one edition, and compares the result with another edition and the input.
 
-python eval/paraphrase.py data/hat-hat runs/hat-eng runs/hat-hat
+python eval/paraphrase.py data/hat-hat runs/hat-eng-bible runs/hat-hat
 """
 
 import argparse

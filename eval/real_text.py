@@ -1,6 +1,6 @@
 """What the text pipeline does for a Haitian and English model, beside its raw output, in both directions.
 
-python eval/real_text.py runs/hat-eng --terms data/terms [--split dev] [--only spans] > figures.json
+python eval/real_text.py runs/hat-eng-bible --terms data/terms [--split dev] [--only spans] > figures.json
 
 The sentences with protected spans come from the model-written templates below. The glossary is made without
 a look at any reference. It has TICO-19's COVID terminology, and each noun of Wiktionary's Haitian that has

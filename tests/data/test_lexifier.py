@@ -108,6 +108,8 @@ def test_english_is_respelt_marked_weighted_and_kept_clear_of_dev(corpus_files):
     dropped = [json.loads(line) for line in result.dropped_file.read_text().splitlines()]
     (held_out,) = Corpus(result.path).read("dev", PAIR)[1]
     assert [row["tgt"] for row in dropped if row["source"] == "lexifier/sentences"] == [held_out]
+    with pytest.raises(CreoleMTError, match="respelt text already"):
+        prepare(pair="jam-eng", corpus=result, lexifier=True, out="again")
     assert "english.txt: CC0" in str(result) and "No tense or noun markers" in result.pairs[0].warnings[-1]
 
 

@@ -28,6 +28,7 @@ _VOWELS = "aeiouyɑɛɔəøœ"
 # Cognates are mined in rounds. Each must be at least this like the last round's respelling.
 _MIN_SIMILARITIES = (0.6, 0.72, 0.78)
 _MAX_COGNATES = 4_000
+_MAX_SYMBOLS = 30  # Aligning a word costs the square of its length.
 
 
 def similarity(one: str, other: str) -> float:
@@ -54,7 +55,7 @@ class Respeller:
     @classmethod
     def from_candidates(cls, candidates: Iterable[tuple[str, Symbols, str]]) -> "Respeller":
         """Mine and fit cognates. A candidate is a lexifier's word, its symbols, and a Creole synonym."""
-        rows = list(dict.fromkeys(candidates))
+        rows = [row for row in dict.fromkeys(candidates) if len(row[1]) <= _MAX_SYMBOLS]
         guesses: list[Any] = [(word, "".join(symbols)) for word, symbols, _ in rows]
         for min_similarity in _MIN_SIMILARITIES:
             scored = (

@@ -58,6 +58,10 @@ def synthesize(
         )
     if english and "eng" not in lexifiers:
         raise CreoleMTError(f"{argument('lexifier_text')} is for English-based Creoles.")
+    if any(SENTENCES in one.sources for one in real):
+        raise CreoleMTError(
+            f"That corpus has respelt text already, so leave out {argument('lexifier', True)}."
+        )
     french, parts = cache(French), []
     for prepared in compress(real, lexifiers):
         creole, part = _creole(prepared.pair), PreparedPair(prepared.pair, [SENTENCES, DICTIONARY])

@@ -13,7 +13,6 @@ from creole_mt.data.corpus import Corpus
 from creole_mt.errors import CreoleMTError
 from creole_mt.recipes.recipe import UsageError
 from creole_mt.recipes.runner import Runner
-from creole_mt.training.checkpoint import RunFolder
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair, language, lexifier_of
 
@@ -65,8 +64,12 @@ def _defaults_to_everyday(runner: Runner, pair: Pair, name: str) -> bool:
     """A parent, the paper's preset, a given vocabulary and a run begun on the Bible all keep to the Bible."""
     if pair not in _EVERYDAY_PAIRS or not runner.needs_vocabulary or runner.setting("preset") == "paper":
         return False
-    record = RunFolder(Path(runner.run_folder(name))).read_record()
-    return not (record and record.vocab_sha256)  # Only a run on the Bible slices the shared vocabulary.
+    if not (run := Path(runner.run_folder(name))).exists():
+        return True
+    from creole_mt.training.checkpoint import RunFolder  # It imports torch.
+
+    record = RunFolder(run).read_record()
+    return not (record and (record.vocab_sha256 or Path(record.corpus or "").name == f"bible-{pair}"))
 
 
 def _everyday_mixture(pair: Pair) -> dict[str, Any]:

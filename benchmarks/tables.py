@@ -19,7 +19,7 @@ Row = Mapping[str, Any]
 
 OLDER = "older version"
 _MARKED = re.compile(r"(<!-- table: (\S+)(.*?) -->\n).*?(<!-- end -->)", re.S)
-_SUITES = {"bible": "Bible", "mit-haiti": "MIT-Haiti", "kreolmorisien": "KreolMorisienMT"}
+_SUITES = {"bible": "Bible", "mit-haiti": "MIT-Haiti", "kreolmorisien": "KreolMorisienMT", "flores": "FLORES"}
 
 
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
@@ -125,19 +125,26 @@ def _against_peers(record: Record, work: str, unit: str, ours: str) -> str:
 
 
 def _both_ways(record: Record, suite: str, *pairs: str) -> str:
-    return "BLEU " + " and ".join(f"{_find(record, suite=suite, pair=pair)['bleu']:.1f}" for pair in pairs)
+    rows = [_find(record, suite=suite, pair=pair) for pair in pairs]
+    scores = (" and ".join(f"{row[metric]:.1f}" for row in rows) for metric in ("bleu", "chrf"))
+    return "BLEU {}; chrF {}".format(*scores)
 
 
 # The README's rows: the record, what was measured, and the figure.
 HEADLINES: list[tuple[str, str, Callable[[Record], str]]] = [
     (
-        "haitian",
-        "`train.sh hat eng`: Haitian to English and back, on the Bible test",
+        "haitian-everyday",
+        "`train.sh hat eng`: Haitian to English and back, on MIT-Haiti's school text",
+        lambda record: _both_ways(record, "mit-haiti", "hat-eng", "eng-hat"),
+    ),
+    (
+        "haitian-everyday",
+        "The same model on the Bible test",
         lambda record: _both_ways(record, "bible", "hat-eng", "eng-hat"),
     ),
     (
         "haitian",
-        "The same model on MIT-Haiti, which is educational text",
+        "From the Bible alone, on MIT-Haiti",
         lambda record: _both_ways(record, "mit-haiti", "hat-eng", "eng-hat"),
     ),
     (

@@ -32,7 +32,7 @@ def test_every_record_is_shown():
 
 def test_a_changed_score_outdates_its_pages():
     changed = copy.deepcopy(RECORDS)
-    changed["haitian"]["figures"][0]["bleu"] = 99.9
+    changed["haitian-everyday"]["figures"][0]["bleu"] = 99.9
     pages = tables.outdated_pages(changed)
     assert {path.name for path in pages} == {"README.md", "results.md"}
     assert all("99.9" in text for text in pages.values())

@@ -19,6 +19,7 @@ FILE = "lexicon.json"
 FORMAT_VERSION = 1
 
 _SENTENCE_END = re.compile(r"[.!?:“\"«] ?$")
+_TITLE = re.compile("Mrs?|Ms|Dr|St|Prof|Rev|Mme|[A-Z]")  # Its stop ends no sentence.
 _ENDINGS = ("'s", "s", "ed", "ing")
 _MIN_LIKENESS = 0.6
 _RESPELLABLE_LENGTHS = range(6, 31)  # One letter makes another word of a shorter one too easily.
@@ -52,18 +53,27 @@ class Lexicon:
         parts = WORD.split(text)
         for index in range(1, len(parts), 2):
             word = parts[index].replace("’", "'")
-            if not self.is_rare(word, factor):
+            if not self.is_rare(word, factor) or (accept is None and self._lacks_accents(word)):
                 continue
             translations, ending = self._look_up(word, guess=accept is None)
             if not translations and word == word.capitalize():
                 translations, ending = self._look_up(word.lower(), guess=False)
                 # A name must not pass for a common noun. `Minister` may become `Minis`, but `Baker` stays.
-                if not (accept or starts_sentence(parts, index)):
+                follows_title = index > 1 and _TITLE.fullmatch(parts[index - 2])
+                if not accept and (follows_title or not starts_sentence(parts, index)):
                     translations = [one for one in translations[:1] if _looks_like(one, word)]
                 translations = list(map(capitalize, translations))
             if translation := next(filter(accept, translations), None):
                 parts[index] = translation + ending
         return "".join(parts)
+
+    def _lacks_accents(self, word: str) -> bool:
+        """Whether it is a common word typed without them, which the model reads. `fe` is seldom a fairy."""
+        return word.lower() in self._common_without_accents
+
+    @cached_property
+    def _common_without_accents(self) -> set[str]:
+        return {bare_letters(word) for word in self.frequencies if word.isalpha() and not self.is_rare(word)}
 
     def _look_up(self, word: str, guess: bool) -> tuple[Sequence[str], str]:
         """A word's translations, and any English ending, which tells the model what marker to write."""
@@ -80,7 +90,7 @@ class Lexicon:
         if not (guess and word.islower() and word.isalpha()):
             return (), ""
         bare = bare_letters(word)
-        if known := self._by_bare_letters.get(bare):  # The model itself reads common words without accents.
+        if known := self._by_bare_letters.get(bare):
             return self.translations[known] if self.is_rare(known) else (), ""
         if self.language == "eng" or len(bare) not in _RESPELLABLE_LENGTHS:
             return (), ""

@@ -27,6 +27,7 @@ HAITIAN = Lexicon(
         "ekwasyon": ["equation"],
         "selil": ["cell", "unit"],
         "fè": ["make"],
+        "fe": ["fairy"],
         "wòch": ["stone"],
         "Almay": ["Germany"],
     },
@@ -49,7 +50,7 @@ ENGLISH = Lexicon(
         (HAITIAN, "sele ekwasyonnis", "sele ekwasyonnis"),  # too short to guess at; too far off
         (ENGLISH, "The cells baked. Baker's cell", "The selil -s kwit -ed. Boulanje -'s selil"),
         (ENGLISH, "the Baker doesn't bakery 12 {x}", "the Baker doesn't bakery 12 {x}"),  # a name stays
-        (ENGLISH, "the Minister", "the Minis"),
+        (ENGLISH, "the Minister, Mrs. Baker", "the Minis, Mrs. Baker"),
     ],
 )
 def test_rare_words_are_replaced(lexicon, text, expected):

@@ -159,7 +159,9 @@ class Checker:
                     word for word in unknown if self._coverage.fewest_tokens(word) >= _VERY_RARE_TOKENS
                 ]
         loops = repeats_anything(output) and is_repetitive(source, output)
-        how_often = "never" if self._coverage.is_exact else "seldom or never"
+        if lexicon := self._coverage.model.lexicons.get(self._pair):
+            unknown += [word for word in lexicon.unknown_words(read) if word not in unknown]
+        how_often = "never" if self._coverage.is_exact and not lexicon else "seldom or never"
         messages: dict[WarningKind, str | None] = {
             "forced": None if forced is None else _describe_forcing(forced),
             "unknown-words": (

@@ -152,11 +152,13 @@ def _title_words(text: str, coverage: Coverage, language: str) -> list[regex.Mat
     words = list(WORD.finditer(text))
     capitalized = [word for word in words if word[0].istitle()]
     inner = [word[0].lower() for word in capitalized if not _starts_sentence(text, word.start())]
-    if 2 * len(capitalized) < len(words) or not inner:
+    if 2 * len(capitalized) <= len(words) or not inner:
         return []
     common = [word for word in inner if coverage.is_common(word, language)]
     ordinary = sum(coverage.usual_case(word, language) == word for word in common)
-    return capitalized if 3 * ordinary >= len(inner) else []
+    # A heading seldom has a final stop, and many a name is an ordinary word too.
+    is_title = 2 * ordinary > len(inner) if text.endswith(".") else 3 * ordinary >= len(inner)
+    return capitalized if is_title else []
 
 
 def _starts_sentence(text: str, position: int) -> bool:

@@ -35,6 +35,7 @@ from creole_mt.inference.normalize import (
 from creole_mt.inference.spans import Kind, Segment, Span, Tag, add_spans, find_spans, parse
 from creole_mt.tokenization.seen_words import WORD
 from creole_mt.utils.languages import Pair
+from creole_mt.utils.words import capitalize
 
 _TAG_MARKS = MARK + CLOSING_MARK + JOINING_MARK
 _ANY_TAG_MARK = regex.compile(f"[{_TAG_MARKS}]")
@@ -50,6 +51,8 @@ _SPAN_CHARACTER = regex.compile(r"[\p{N}\p{Cc}<>{}%$`\\]")
 # What may touch a span in a translation. Anything else could change its meaning, as a minus sign would.
 _MAY_PRECEDE = regex.compile(r"(?<=^|[\s\p{Ps}\p{Pi}\"'’¿¡—]|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])")
 _MAY_FOLLOW = regex.compile(r"[\p{Pe}\p{Pf}.,;:!?\"'…]*+(?:\s|$|[^\p{Latin}\p{ASCII}\p{Pd}\p{S}])|—")
+_DETERMINER = regex.compile(r"(?:The|This|That|These|Those|My|Your|His|Her|Our|Their) ")
+_STUTTER = regex.compile(r"^(\p{Lu}) (?i:\1)(?=\p{Ll}{3})")
 _QUOTE = regex.compile('[“”"«»]')
 _POSSESSIVE = regex.compile(r"['’]\p{L}")
 _SPACE_AFTER_BRACKET = regex.compile(f"(?<=[(\\[“‘]) (?={SLOT})")
@@ -133,7 +136,7 @@ def mask(segment: Segment, cased: Truecased, coverage: Coverage, pair: Pair) -> 
     template = normalize_punctuation(template, coverage.punctuation(pair.src), pair.src)
     template, marks = _carry_symbols(template, tags, coverage, pair.src)
     text = without_marks(template)
-    read = coverage.model.with_lexicon(text, pair)
+    read = _with_lexicon(text, coverage, pair)
     stand_ins = _choose_stand_ins(spans, f"{text} {read}", coverage.stand_ins(pair)) if spans else []
     if len(stand_ins) < len(spans):
         return Masked(template, spans, marks, cased.case, text, [], "")
@@ -142,6 +145,18 @@ def mask(segment: Segment, cased: Truecased, coverage: Coverage, pair: Pair) -> 
     if is_open_ended(text) and " " in text and coverage.knows(".", pair.src):
         model_input += "."
     return Masked(template, spans, marks, cased.case, text, stand_ins, model_input)
+
+
+def _with_lexicon(text: str, coverage: Coverage, pair: Pair) -> str:
+    """A model with a lexicon copies what it does not know, such as a word that seldom has a capital."""
+    if not (lexicon := coverage.model.lexicons.get(pair)):
+        return text
+    read = lexicon.replace_rare_words(text)
+    if (first := WORD.match(text)) and read.startswith(word := first[0]) and not lexicon.is_rare(word):
+        usual = coverage.usual_case(word.lower(), pair.src)
+        if coverage.token_count(word) > coverage.token_count(usual):
+            return usual + read[len(word) :]
+    return read
 
 
 def is_open_ended(text: str) -> bool:
@@ -303,6 +318,8 @@ def _trim(text: str, source: str) -> str:
         SLOT + ", "
     ):  # It took the stand-in for an addressee.
         text = SLOT + text[2:]
+    if _DETERMINER.match(source):  # It began the noun with a capital, and then copied the noun whole.
+        text = _STUTTER.sub(r"\1", text)
     if len(_QUOTE.findall(text)) == 1 and not _QUOTE.search(source):  # Verses cut speech in two.
         text = text.strip("“”") or text
     return text.rstrip(".,;: ") if is_open_ended(source) else text
@@ -323,6 +340,8 @@ def restore(template: str, slots: Sequence[int], masked: Masked, coverage: Cover
         template, spans = _insert_terms(template, spans, masked.case)
     if CAPITALS_ON in template or CAPITALS_OFF in template:
         template = _EMPHASIS.sub(lambda run: (run[1] or "").upper(), template)
+    if coverage.model.lexicons and masked.text[:1].isupper():  # It may start with a copied word.
+        template = capitalize(template)
     template = restore_case(template, masked.case, coverage, language)
     if template.endswith("." + MARK) and masked.marks[-1][0] in "!?" and masked.text[-1] in "!?":
         template = template[:-2] + masked.text[-1] + MARK  # The mark is the rest of a `!!!`.

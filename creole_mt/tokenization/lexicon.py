@@ -19,9 +19,10 @@ FILE = "lexicon.json"
 FORMAT_VERSION = 1
 
 _SENTENCE_END = re.compile(r"[.!?:“\"«] ?$")
-_TITLE = re.compile("Mrs?|Ms|Dr|St|Prof|Rev|Mme|[A-Z]")  # Its stop ends no sentence.
+_TITLE = re.compile("Mrs?|Ms|Dr|St|Prof|Rev|Mme")
 _ENDINGS = ("'s", "s", "ed", "ing")
 _MIN_LIKENESS = 0.6
+_GRAMMATICAL_FREQUENCY = 3_000  # in a million
 _RESPELLABLE_LENGTHS = range(6, 31)  # One letter makes another word of a shorter one too easily.
 
 
@@ -53,19 +54,26 @@ class Lexicon:
         parts = WORD.split(text)
         for index in range(1, len(parts), 2):
             word = parts[index].replace("’", "'")
-            if not self.is_rare(word, factor) or (accept is None and self._lacks_accents(word)):
+            is_surname = index > 1 and word[0].isupper() and _TITLE.fullmatch(parts[index - 2])
+            if not self.is_rare(word, factor) or (not accept and (is_surname or self._lacks_accents(word))):
                 continue
             translations, ending = self._look_up(word, guess=accept is None)
             if not translations and word == word.capitalize():
                 translations, ending = self._look_up(word.lower(), guess=False)
                 # A name must not pass for a common noun. `Minister` may become `Minis`, but `Baker` stays.
-                follows_title = index > 1 and _TITLE.fullmatch(parts[index - 2])
-                if not accept and (follows_title or not starts_sentence(parts, index)):
+                if not (accept or starts_sentence(parts, index)):
                     translations = [one for one in translations[:1] if _looks_like(one, word)]
                 translations = list(map(capitalize, translations))
             if translation := next(filter(accept, translations), None):
                 parts[index] = translation + ending
+            elif accept is None and self.language == "eng" and (stem := self._negated_stem(word)):
+                parts[index] = f"not {self.replace_rare_words(stem)}"
         return "".join(parts)
+
+    def _negated_stem(self, word: str) -> str | None:
+        """Left to itself, the model would take `unsafe` for `safe`."""
+        stem = word[2:] if word.startswith("un") and len(word) > 5 else ""
+        return stem if stem and self._look_up(stem, guess=False)[0] else None
 
     def _lacks_accents(self, word: str) -> bool:
         """Whether it is a common word typed without them, which the model reads. `fe` is seldom a fairy."""
@@ -107,12 +115,39 @@ class Lexicon:
     def _by_bare_letters(self) -> dict[str, str]:
         return {bare_letters(word): word for word in reversed(list(self.translations)) if word.islower()}
 
-    def after(self, parent: "Lexicon | None") -> "Lexicon":
-        """What a model has once it is fine-tuned: the new text's translations come before its parent's."""
-        if parent is None:
-            return self
-        inherited = {word: own for word, own in parent.translations.items() if word not in self.translations}
-        return replace(parent, translations={**self.translations, **inherited})
+    def unknown_words(self, text: str) -> list[str]:
+        """Those in lower case that training met too seldom to learn, and that have no translation either."""
+        return [
+            word
+            for word in WORD.findall(text)
+            if word.isalpha()
+            and word.islower()
+            and not (word in self.frequencies or self._lacks_accents(word))
+            and not (self._look_up(word, guess=False)[0] or bare_letters(word) in self._by_bare_letters)
+        ]
+
+
+def merge_lexicons(new: Mapping[Pair, Lexicon], parent: Mapping[Pair, Lexicon]) -> dict[Pair, Lexicon]:
+    """For fine-tuning. The new text's translations go before the parent's, where they are sure.
+
+    Both directions of the new text must agree on one. It must not be a grammatical word either: in a
+    phrasebook's repeated sentences, an aligner takes the article for the noun.
+    """
+    merged = {**new, **parent}
+    for pair in new.keys() & parent.keys():
+        translations, backward = dict(parent[pair].translations), new[pair.reverse].translations
+        frequencies = parent.get(pair.reverse, new[pair.reverse]).frequencies
+        for word, own in new[pair].translations.items():
+            sure = [
+                one
+                for one in own
+                if word in backward.get(one, [word] * (" " in one))
+                and frequencies.get(lower(one), 0) < _GRAMMATICAL_FREQUENCY
+            ]
+            if sure:
+                translations[word] = list(dict.fromkeys([*sure, *translations.get(word, ())]))
+        merged[pair] = replace(parent[pair], translations=translations)
+    return merged
 
 
 def _looks_like(one: str, other: str) -> bool:

@@ -14,7 +14,7 @@ from creole_mt.model.lora import apply_lora, freeze_embeddings
 from creole_mt.model.transformer import DropoutRates, Transformer
 from creole_mt.tokenization.build import train_vocabulary
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
-from creole_mt.tokenization.lexicon import Lexicon
+from creole_mt.tokenization.lexicon import Lexicon, merge_lexicons
 from creole_mt.tokenization.slicing import slice_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.training.data.augment import Augmenter, WordSwaps
@@ -84,8 +84,8 @@ def build_lexicons(
         of_parent = inherited.get(pair) or inherited.get(pair.reverse)
         if pair.src != pair.tgt and (rare_below := of_parent.rare_below if of_parent else config.rare_below):
             induced = induce_lexicons(text.corpus.examples("train", pair), pair, rare_below)
-            for direction in set(induced).intersection(text.directions(config)):
-                lexicons[direction] = induced[direction].after(inherited.get(direction))
+            merged = merge_lexicons(induced, inherited)
+            lexicons |= {one: merged[one] for one in induced if one in text.directions(config)}
     return dict(sorted(lexicons.items()))
 
 

@@ -1,4 +1,4 @@
-"""The learning-rate schedule, the budget and early stopping."""
+"""The learning-rate schedule (an LR scheduler with linear decay), the budget and early stopping."""
 
 from creole_mt.config import STOPPING_METRICS, TrainConfig
 from creole_mt.training.state import DevScores, StopReason, TrainState

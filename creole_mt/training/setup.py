@@ -190,6 +190,8 @@ class _Setup:
         scores_parent = bool(parent and parent.is_baseline)
         dev, dev_sets = text.validation_data(config, both_ways=scores_parent)
         validator = Validator(dev, dev_sets, model, config, self.dtype, group) if dev else None
+        if validator and isinstance(origin, Parent):
+            validator.parent_lexicons = origin.lexicons
         if group.rank == 0:
             self._write_config(
                 replace(record, config=config, parent=parent), bool(validator and validator.chooses)

@@ -169,7 +169,7 @@ class Trainer:
     def _score_parent(self, validator: Validator) -> None:
         """Its scores are a baseline only: they do not count towards early stopping."""
         began = time.monotonic()
-        self.state.parent_scores, samples = validator()
+        self.state.parent_scores, samples = validator(of_parent=True)
         self.state.closing_seconds = _closing_seconds(began)
         self._synchronize()
         self._report_validation(self.state.parent_scores, samples, "before fine-tuning")

@@ -70,11 +70,13 @@ class Validator:
         encoded = encode(bitext, model.vocabulary)
         dataset, _ = make_dataset(encoded, list(bitext), model.vocabulary, config.max_length)
         self._batches = group.shard(list(BatchSampler(dataset, replace(config, seed=0)).first_epoch()))
+        self.parent_lexicons = model.lexicons  # Fine-tuning changes them before its first step.
         self.target_tokens = dataset.target_tokens
 
     @torch.no_grad()
-    def __call__(self) -> tuple[DevScores, list[Sample]]:
+    def __call__(self, of_parent: bool = False) -> tuple[DevScores, list[Sample]]:
         """The scores, and the same few sample translations each time."""
+        model = replace(self._model, lexicons=self.parent_lexicons) if of_parent else self._model
         network, group = merge_lora(self._model.network), self._group
         with without_cudnn_attention():
             own_loss = sum(float(summed_loss(network, batch, 0.0, self._dtype)) for batch in self._batches)
@@ -82,7 +84,7 @@ class Validator:
         engine, outputs = Engine(replace(self._model, network=network.to(self._dtype))), []
         samples: list[Sample] = []
         for pair, rows in ((one.pair, one.rows) for one in self._dev):
-            sources = [self._model.with_lexicon(src, pair) for src, _ in group.shard(rows)]
+            sources = [model.with_lexicon(src, pair) for src, _ in group.shard(rows)]
             lists = engine.nbest(sources, pair, _GREEDY, first_line=None)
             outputs.append(group.gather_shards([best.text for (best,) in lists]))
             samples += (Sample(*row, output) for row, output in zip(rows, outputs[-1], strict=True))

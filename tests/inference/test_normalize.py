@@ -87,6 +87,15 @@ def test_capitals_spare_spans_and_acronyms():
     assert copying().translate(lines) == lines
 
 
+def test_names_and_titles_do_not_make_a_sentence_a_heading():
+    assert scripted(lambda text, rank: "Rele li.").translate(["Ask The Baker for the key."]) == ["Rele li."]
+
+
+def test_a_first_letter_that_the_model_writes_twice_is_dropped():
+    translator = scripted(lambda text, rank: "M manje a.")
+    assert translator.translate(["The food.", "I ate it."]) == ["Manje a.", "M manje a."]
+
+
 def test_a_lone_quotation_mark_that_the_source_lacks_is_dropped():
     translator = scripted(lambda text, rank: "“Bay dlo.")
     assert translator.translate(["Give water.", '"Give water.']) == ["Bay dlo.", "“Bay dlo."]

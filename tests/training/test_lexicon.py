@@ -12,7 +12,7 @@ from creole_mt.data.corpus import Corpus, Example, PreparedPair, spooled
 from creole_mt.data.corpus_writer import write_corpus
 from creole_mt.inference.pipeline import Engine
 from creole_mt.model.io import load_model
-from creole_mt.tokenization.lexicon import FILE, Lexicon, load_lexicons, save_lexicons
+from creole_mt.tokenization.lexicon import FILE, Lexicon, load_lexicons, merge_lexicons, save_lexicons
 from creole_mt.training.builders import build_dataset, build_vocabulary
 from creole_mt.training.data.augment import code_switch
 from creole_mt.training.data.encoded import encode
@@ -50,6 +50,7 @@ ENGLISH = Lexicon(
         (HAITIAN, "sele ekwasyonnis", "sele ekwasyonnis"),  # too short to guess at; too far off
         (ENGLISH, "The cells baked. Baker's cell", "The selil -s kwit -ed. Boulanje -'s selil"),
         (ENGLISH, "the Baker doesn't bakery 12 {x}", "the Baker doesn't bakery 12 {x}"),  # a name stays
+        (ENGLISH, "the unbaked unit", "the not kwit -ed unit"),
         (ENGLISH, "the Minister, Mrs. Baker", "the Minis, Mrs. Baker"),
     ],
 )
@@ -81,6 +82,23 @@ def test_induction_prefers_real_text_and_never_splits_a_negation():
     assert into_haitian.replace_rare_words("Don't.") == "Don't." and "pinga" not in into_english.translations
     assert into_english.frequencies["li"] == int(1e6 * 9 / 42.7)
     assert not into_english.is_rare("Li") and into_english.is_rare("votou")
+
+
+def test_fine_tuning_takes_new_translations_only_where_they_are_sure():
+    new = {
+        PAIR: Lexicon("hat", {"la": ["cell"], "grenn": ["pill"], "moun": ["people"]}, {}, 100),
+        PAIR.reverse: Lexicon(
+            "eng", {"cell": ["la"], "bake": ["grenn"], "baker": ["moun"], "pill": ["grenn"]}, {}, 100
+        ),
+    }
+    new[PAIR].translations["fou"], new[PAIR.reverse].translations["minister"] = ["minister"], ["fou"]
+    merged = merge_lexicons(new, {PAIR: HAITIAN, PAIR.reverse: ENGLISH})[PAIR.reverse]
+    assert merged.translations == {**ENGLISH.translations, "pill": ["grenn"], "minister": ["fou", "minis"]}
+    assert merged.frequencies == ENGLISH.frequencies
+
+
+def test_a_rare_word_without_a_translation_is_unknown():
+    assert HAITIAN.unknown_words("selil woch fe la siyal, Jak p'ap") == ["siyal"]
 
 
 def test_a_damaged_lexicon_is_named():

@@ -35,7 +35,7 @@ def test_a_suite_without_the_models_languages_says_what_it_has(cli, trained):
 
 
 def test_mit_haiti_has_its_sides_the_right_way_round(script, trained, mirror, tmp_path):
-    options = ["--pair", "hat-eng", "--beam", 1, "--outputs", "kept", "--json"]
+    options = ["--pair", "hat-eng", "--beam", 1, "--raw", "--outputs", "kept", "--json"]
     (result,) = json.loads(script("eval/mit_haiti.sh", trained, *options).stdout)["results"]
     assert result["lines"] == 1_559 and round(result["copy_source"]["chrf"], 1) == 15.0
     assert " ".join(lines_of(tmp_path / "kept/mit-haiti.test.hat-eng.ref")).split().count("the") > 300

@@ -30,6 +30,8 @@ SENTENCES = Source("lexifier/sentences", "that of the text that it is made from"
 DICTIONARY = Source("lexifier/dictionary", SENTENCES.licence, _SYNTHETIC)
 _FRENCH_SOURCES = ("tatoeba-french", "wiktionary-french", "lexique", "wikipron-french")
 
+# Drop reasons are stored in the corpus, so they read the same whoever makes it.
+_EXCLUDED_REASON = "the same as, or close to, a line in --exclude"
 _MIN_LINKED_WORDS = 500
 _ENTRY_WEIGHT = 0.1  # Entries are there for the model's lexicon. Sentences teach words better.
 _MAX_RATIO_TO_REAL = 1.5  # in characters of an epoch
@@ -91,7 +93,7 @@ def synthesize(
         filter_split(part, lambda one: one.src and one.tgt, "one side empty")
         # Before the sentences are joined, since no search would find one within a longer line.
         drop_evaluation_text([part], beside=real)
-        drop_overlapping([part], excluded, "the same as, or close to, a line in --exclude")
+        drop_overlapping([part], excluded, _EXCLUDED_REASON)
         _join_sentences(part, corpus, rng)
         _limit_share(part, prepared)
         parts.append(part)

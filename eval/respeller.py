@@ -23,7 +23,7 @@ from creole_mt.data.lexifier.french import French
 from creole_mt.data.lexifier.respeller import Symbols, similarity
 from creole_mt.data.lexifier.synthesis import align_real_text
 from creole_mt.utils.languages import Pair, lexifier_of
-from creole_mt.utils.words import english_stems, lower_words
+from creole_mt.utils.words import WORD, english_stems, lower_words
 
 LANGUAGES = ("hat", "mfe", "acf", "gul", "tcs", "srn")
 COGNATE_SIMILARITY = 0.6
@@ -38,7 +38,9 @@ def entries(real: PreparedPair) -> tuple[str, Iterator[tuple[str, str]]]:
     verses = [one for split in ("train", "dev", "test") for one in real.splits[split]]
     sources, targets = [lower_words(one.src) for one in verses], [lower_words(one.tgt) for one in verses]
     links = align_shortest(sources, targets)
-    return "held-out verses", ((sources[line][src], targets[line][tgt]) for line, src, tgt in links)
+    no_names = {word for one in verses for word in WORD.findall(one.src) if word.islower()}
+    linked = ((sources[line][src], targets[line][tgt]) for line, src, tgt in links)
+    return "held-out verses", (pair for pair in linked if pair[0] in no_names)
 
 
 def measure(code: str) -> dict[str, object]:
@@ -74,15 +76,15 @@ def measure(code: str) -> dict[str, object]:
         )
     }
     return {
-        "language": code,
-        "lexifier": lexifier_of(pair),
-        "learnt_from": len(respeller.cognates),
-        "entries_from": origin,
-        "entries": len(candidates),
-        "cognates": len(cognates),
-        "accuracy": round(100 * len(right) / len(candidates), 1),
-        "cognate_accuracy": round(100 * len(right & cognates) / len(cognates), 1),
-        "unchanged_accuracy": round(100 * len(unchanged & cognates) / len(cognates), 1),
+        "Creole": code,
+        "Lexifier": lexifier_of(pair),
+        "Cognates learnt": len(respeller.cognates),
+        "Entries from": origin,
+        "Entries": len(candidates),
+        "Of them cognates": len(cognates),
+        "Right, % of entries": round(100 * len(right) / len(candidates), 1),
+        "Right, % of cognates": round(100 * len(right & cognates) / len(cognates), 1),
+        "Right if left as it is, % of cognates": round(100 * len(unchanged & cognates) / len(cognates), 1),
     }
 
 

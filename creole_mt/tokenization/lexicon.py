@@ -52,9 +52,10 @@ class Lexicon:
         `factor` scales the frequency below which a word is rare.
         """
         parts = WORD.split(text)
+        after_title = {index + 2 for index, part in enumerate(parts) if _TITLE.fullmatch(part)}
         for index in range(1, len(parts), 2):
             word = parts[index].replace("’", "'")
-            is_surname = index > 1 and word[0].isupper() and _TITLE.fullmatch(parts[index - 2])
+            is_surname = index in after_title and word[0].isupper()
             if not self.is_rare(word, factor) or (not accept and (is_surname or self._lacks_accents(word))):
                 continue
             translations, ending = self._look_up(word, guess=accept is None)

@@ -36,7 +36,7 @@ HAITIAN = Lexicon(
 )
 ENGLISH = Lexicon(
     "eng",
-    {"cell": ["selil"], "bake": ["kwit"], "baker": ["boulanje"], "minister": ["minis"]},
+    {"cell": ["selil"], "bake": ["kwit"], "baker": ["boulanje"], "minister": ["minis"], "Mrs": ["madanm"]},
     {"the": 9_000},
     100,
 )
@@ -51,7 +51,7 @@ ENGLISH = Lexicon(
         (ENGLISH, "The cells baked. Baker's cell", "The selil -s kwit -ed. Boulanje -'s selil"),
         (ENGLISH, "the Baker doesn't bakery 12 {x}", "the Baker doesn't bakery 12 {x}"),  # a name stays
         (ENGLISH, "the unbaked unit", "the not kwit -ed unit"),
-        (ENGLISH, "the Minister, Mrs. Baker", "the Minis, Mrs. Baker"),
+        (ENGLISH, "the Minister, Mrs. Baker", "the Minis, madanm. Baker"),
     ],
 )
 def test_rare_words_are_replaced(lexicon, text, expected):

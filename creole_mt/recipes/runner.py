@@ -201,16 +201,20 @@ class Runner:
         stage: str | None = None,
         *,
         variant: str | None = None,
+        parent: str | None = None,
         without: Collection[str] = (),
         **options: Any,
     ) -> Sequence[str]:
         """Train or resume a run, and give its directions. `without` names options that it must not get.
 
         The order is [train] < [train.scratch] < [train.STAGE] < `options` < the user's < [variants.NAME].
+        `parent` is an earlier stage's model, which stands for any start that the user chose.
         """
         tables = [self.recipe.table("train"), self.recipe.table("train", stage) if stage else {}]
         changes = self.recipe.table("variants", variant) if variant else {}
         layers = [*tables, options, self._train_options, changes]
+        if parent:
+            layers, without = [*layers, {"init": parent}], [*without, "vocab"]
         layers = [{name: layer[name] for name in layer if name not in without} for layer in layers]
         if not any(layer.get("init") for layer in layers):
             layers.insert(1, dict(self.recipe.table("train", SCRATCH)))

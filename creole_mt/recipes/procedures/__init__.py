@@ -22,6 +22,10 @@ PROCEDURES = {
         kreolmorisien.with_back_translation,
         (*_STEPS, *_BACK_TRANSLATION, "prepare.official", "train.first", "train.second"),
     ),
+    "kreolmorisien-iterative-back-translation": Procedure(
+        kreolmorisien.with_iterative_back_translation,
+        (*_STEPS, *_BACK_TRANSLATION, "prepare.first", "train.first", "train.second", "train.third"),
+    ),
     "kreolmorisien-paper": Procedure(
         kreolmorisien.paper, (*_STEPS, "prepare.official", "prepare.alone", "train.fine-tuned")
     ),

@@ -39,7 +39,23 @@ def with_back_translation(runner: Runner) -> None:
         runner.prepare(_OFFICIAL, "official")
         runner.train(_OFFICIAL, parent, "first", pair=_BOTH_WAYS)
     _back_translate(runner, parent, f"{run}-corpus")
-    runner.train(f"{run}-corpus", run, "second", pair=_BOTH_WAYS, init=parent, without=["vocab"])
+    runner.train(f"{run}-corpus", run, "second", pair=_BOTH_WAYS, parent=parent)
+    runner.score_run(run)
+    runner.say_what_next(run)
+
+
+def with_iterative_back_translation(runner: Runner) -> None:
+    """Train, and then twice back-translate and train on (Hoang et al. 2018)."""
+    run, parent = runner.run_folder("kreolmorisien-lexifier"), runner.take("init")
+    corpus = "data/kreolmorisien-lexifier"
+    runner.prepare_once(corpus, "first")
+    if not parent:
+        parent = f"{run}-first"
+        runner.train(corpus, parent, "first")
+    for stage, child in (("second", f"{run}-second"), ("third", run)):
+        _back_translate(runner, parent, f"{child}-corpus", corpus=corpus)
+        runner.train(f"{child}-corpus", child, stage, parent=parent)
+        parent = child
     runner.score_run(run)
     runner.say_what_next(run)
 
@@ -93,14 +109,14 @@ def ablations(runner: Runner, minutes: str, *variants: str) -> None:
     runner.evaluate([f"{folder}/{name}" for name in variants], f"{folder}/table.txt")
 
 
-def _back_translate(runner: Runner, model: str, corpus: str) -> None:
-    """Make a corpus of the official pairs, a back-translated English Bible and back-translated Morisien."""
-    if runner.has_corpus(corpus):
+def _back_translate(runner: Runner, model: str, out: str, **pairs_from: str) -> None:
+    """Make a corpus of [prepare.pairs], a back-translated English Bible and back-translated Morisien."""
+    if runner.has_corpus(out):
         return
-    pairs, bible, english = (f"{corpus}-parts/{name}" for name in ("pairs", "bible", "english"))
-    runner.prepare(pairs, "pairs")
+    pairs, bible, english = (f"{out}-parts/{name}" for name in ("pairs", "bible", "english"))
+    runner.prepare(pairs, "pairs", with_user_options=False, **pairs_from)
     runner.prepare(bible, "bible")
     if not runner.has_corpus(english):
         verses = Path(bible, "train.hat-eng.eng")
         runner.backtranslate(model, pairs, english, input=verses, src="eng", licence="public domain")
-    runner.backtranslate(model, english, corpus, dataset="kreolmorisien")
+    runner.backtranslate(model, english, out, dataset="kreolmorisien")

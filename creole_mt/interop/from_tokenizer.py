@@ -20,6 +20,11 @@ log = logging.getLogger(__name__)
 
 # mBART's, NLLB's, M2M-100's, YANMTT's and Marian's.
 _TAG = re.compile(r"([a-z]{2})_[A-Z]{2}|([a-z]{3})_[A-Z][a-z]{3}|__([a-z]{2,3})__|<2(\w+)>|>>([a-z]+)\w*<<")
+# NLLB has no tag for a macrolanguage, such as Arabic, but has one for its standard variety.
+_STANDARD_VARIETIES = """
+    ara:arb aym:ayr aze:azj fas:pes ful:fuv kur:kmr lav:lvs mlg:plt mon:khk msa:zsm nep:npi nor:nob ori:ory
+    orm:gaz pus:pbt que:quy sqi:als swa:swh uzb:uzn yid:ydd
+"""
 _SENTENCEPIECE_FILES = ("sentencepiece.bpe.model", "spiece.model", "source.spm", "target.spm")
 
 
@@ -89,6 +94,9 @@ def _languages(tags: list[str]) -> dict[str, str]:
         code = as_language("".join(match.groups("")))
         if code and (code not in languages or "_Latn" in match[0]):
             languages[code] = match[0]
+    for macrolanguage, variety in (entry.split(":") for entry in _STANDARD_VARIETIES.split()):
+        if variety in languages:
+            languages.setdefault(macrolanguage, languages[variety])
     return languages
 
 

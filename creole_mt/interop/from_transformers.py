@@ -36,6 +36,7 @@ _KREYOL_MT_TAGS = """
     gcf=ja_XX gcr=sv_SE gpe=ps_AF gul=kk_KZ gyn=pl_PL hat=ko_KR icr=lt_LT jam=lv_LV kea=my_MM kri=ne_NP
     ktu=nl_XX lou=mr_IN mfe=ru_RU mue=mn_MN nep=si_LK pap=tr_TR pcm=vi_VN por=pt_XX pov=ml_IN pre=mk_MK
     rcf=km_KH sag=af_ZA spa=es_XX srm=bn_IN srn=fa_IR svc=ka_GE tpi=he_IL trf=id_ID wes=zh_CN zho=hr_HR
+    mart1259=ro_RO
 """
 # OPUS-MT's names for groups that hold Creoles or their lexifiers; they look like language codes.
 _LANGUAGE_GROUPS = {"cpf", "cpp", "gem", "gmw", "ine", "itc", "mul", "roa"}
@@ -49,9 +50,12 @@ def load_transformers(folder: Path, name: str, layout: str | None) -> Model:
     except Exception as error:  # its checks of field types raise classes of their own
         raise CreoleMTError(f"Cannot read {folder / CONFIG}: {' '.join(str(error).split())}") from None
     family = FAMILIES[their_config.model_type]
-    config, tokenizer = _model_config(their_config, family, name), open_tokenizer(folder, name)
+    with interpreting(folder / CONFIG):
+        config = _model_config(their_config, family, name)
+        decoding = DecodingDefaults.for_foreign(config)
+    tokenizer = open_tokenizer(folder, name)
     vocabulary, rows = read_tokenizer(tokenizer, folder, name, their_config.vocab_size, layout)
-    network = _network(folder, name, family, config, rows)
+    network = _network(folder, name, family, config, rows, their_config.tie_word_embeddings)
     if record := getattr(their_config, OUR_RECORD, None):
         with interpreting(folder / CONFIG):
             return _as_exported(network, vocabulary, record)
@@ -68,7 +72,7 @@ def load_transformers(folder: Path, name: str, layout: str | None) -> Model:
         )
     provenance = Provenance([_source(folder, name)], [])
     directions = _directions(tokenizer, vocabulary)
-    return Model(network, vocabulary, directions, DecodingDefaults.for_foreign(config), provenance)
+    return Model(network, vocabulary, directions, decoding, provenance)
 
 
 def _model_config(their_config: Any, family: Family, name: str) -> ModelConfig:
@@ -87,7 +91,7 @@ def _model_config(their_config: Any, family: Family, name: str) -> ModelConfig:
 
 
 def _network(
-    folder: Path, name: str, family: Family, config: ModelConfig, rows: list[int | None]
+    folder: Path, name: str, family: Family, config: ModelConfig, rows: list[int | None], ties_output: bool
 ) -> Transformer:
     names = family.weight_names
     theirs = {key.removeprefix(names.prefix): tensor for key, tensor in read_weights(folder).items()}
@@ -100,6 +104,8 @@ def _network(
             f"{name} has no embedding of the {config.vocab_size:,} tokens that its config gives."
         )
     source, target, output = (shared if table is None else table for table in found[1:])
+    if ties_output and family.may_store_stale_output:
+        output = target
     bias = theirs.pop(names.output_bias, None)
     tables = weights.import_embeddings(source, target, output, bias, rows, rows, rows[UNK] or 0)
     config = replace(config, vocab_size=len(rows), tied=len(tables.keys() - {"output_bias"}) == 1)

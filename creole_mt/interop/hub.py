@@ -28,7 +28,13 @@ def find_model(name: str) -> Path:
 def architecture(config: Path, name: str) -> str | None:
     """The model type in a transformers config; None for a config of ours."""
     with interpreting(config):
-        kind = dict(json.loads(config.read_bytes())).get("model_type")
+        fields = dict(json.loads(config.read_bytes()))
+    if "add_source_bos" in fields:
+        raise CreoleMTError(
+            f"{name} is a CTranslate2 model, which only CTranslate2 can run. "
+            "Give the model that it was exported from."
+        )
+    kind = fields.get("model_type")
     if kind is not None and str(kind) not in FAMILIES:
         supported = ", ".join(family.title for family in FAMILIES.values())
         raise CreoleMTError(f"{name} is a {kind} model. Supported are {supported}.")

@@ -41,6 +41,8 @@ def locate_model(path: str | os.PathLike[str]) -> Path:
     for candidate in (folder / BEST, folder):
         if (candidate / CONFIG).is_file():
             return candidate
+    if (folder.suffix == ".pt" and folder.is_file()) or any(folder.glob("*.pt")):
+        raise CreoleMTError(f"{folder} looks like a fairseq checkpoint. `creole-mt import` converts one.")
     if not folder.is_dir():
         raise CreoleMTError(
             f"{folder} is not a folder. A model is a run folder, a model folder or a Hugging Face name."

@@ -19,6 +19,8 @@ _CODES = """
     zh:zho zu:zul
 """
 _TWO_LETTER = dict(entry.split(":") for entry in _CODES.split())
+# Martinican has no ISO code of its own. Kreyòl-MT gives its Glottocode, and we give it a private-use code.
+_GLOTTOCODES = {"mart1259": "qmq"}
 
 # Where each Creole took most of its words from. For Tetun Dili, most of its loans.
 _CREOLES_OF = {
@@ -35,7 +37,7 @@ _CREOLES_OF = {
 def as_language(code: str) -> str | None:
     """The ISO 639-3 form of a code, if it has one. Any three letters pass, as new codes appear every year."""
     lowered = code.strip().lower()
-    lowered = _TWO_LETTER.get(lowered, lowered)
+    lowered = _TWO_LETTER.get(lowered) or _GLOTTOCODES.get(lowered, lowered)
     return lowered if re.fullmatch("[a-z]{3}", lowered) else None
 
 

@@ -21,7 +21,7 @@ from creole_mt.model.transformer import PackedSequences
 from creole_mt.tokenization.vocabulary import EOS
 from creole_mt.training.data.sampler import pack
 from creole_mt.training.loss import summed_loss
-from creole_mt.utils.languages import Pair
+from creole_mt.utils.languages import _TWO_LETTER, Pair, language
 
 # For each kind: the direction, and what transformers' documentation gives as source and decoder prefix.
 FRAMES = {
@@ -154,6 +154,32 @@ def edit(path, **changes):
     path.write_text(json.dumps({**json.loads(path.read_text()), **changes}))
 
 
+def test_marian_ignores_a_stored_output_layer_unless_it_is_untied(tmp_path):
+    theirs, _ = make("marian", folder := tmp_path / "model")
+    expected = open_model(folder).network.state_dict()
+    (folder / "model.safetensors").unlink()
+    stale = {"lm_head.weight": torch.randn_like(theirs.lm_head.weight)}
+    torch.save(theirs.state_dict() | stale, folder / "pytorch_model.bin")
+    torch.testing.assert_close(open_model(folder).network.state_dict(), expected)
+    edit(folder / "config.json", tie_word_embeddings=False)
+    assert not open_model(folder).network.config.tied
+
+
+def test_every_two_letter_code_has_a_tag_in_nllb(tmp_path):
+    make("nllb", tmp_path / "model")
+    tags = open_model("model").vocabulary.language_tags
+    assert [tags[language(code)] for code in ("ar", "sw", "fa")] == ["arb_Arab", "swh_Latn", "pes_Arab"]
+    assert set(_TWO_LETTER.values()) - set(tags) == {"bis", "bre", "fry"}  # which NLLB lacks
+
+
+def test_kreyol_mt_has_its_tags_built_in(tmp_path):
+    (tmp_path / "jhu-clsp").mkdir()
+    make("mbart", tmp_path / "jhu-clsp/kreyol-mt")
+    model = open_model("jhu-clsp/kreyol-mt")
+    tags = [model.vocabulary.language_tags[code] for code in model.direction("mart1259", "ht")]
+    assert tags == ["ro_RO", "ko_KR"]
+
+
 def test_code_in_a_model_never_runs(cli, tmp_path):
     make("marian", folder := tmp_path / "model")
     (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
@@ -184,7 +210,9 @@ def test_what_cannot_be_used_is_named(cli, trained, tmp_path):
     assert "hat=fr_XX" in cli.refusal(*decode, "--tag", "fr_XX")
     assert "yanmtt" in cli.refusal(*decode, "--layout", "other")
     assert "records its layout" in cli.refusal("decode", "--model", trained, "--layout", "yanmtt")
-    edit(folder / "config.json", encoder_layers=1)
+    edit(folder / "config.json", encoder_attention_heads=3, decoder_attention_heads=3)
+    assert "multiple of heads 3" in cli.refusal(*decode)
+    edit(folder / "config.json", encoder_attention_heads=2, decoder_attention_heads=2, encoder_layers=1)
     assert "encoder.layers.1" in cli.refusal(*decode)
     edit(folder / "config.json", encoder_layers=3)
     assert "encoder.layers.2" in cli.refusal(*decode)

@@ -42,6 +42,7 @@ class Family:
     sinusoids: Literal["fairseq", "marian"] | None  # None: the positions are learned
     position_offset: int | None  # the row of position 0 in their table; None: the table is not saved
     has_output_bias: bool = True
+    may_store_stale_output: bool = False  # a tied model's file may hold an untrained output layer
     always_has_shared_embedding: bool = True  # transformers expects that key even of an untied model
     # More keys for an export's config, each with the field of ModelConfig that it repeats.
     export_keys: Mapping[str, str] = field(default_factory=dict)

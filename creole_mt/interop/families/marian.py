@@ -13,6 +13,7 @@ MARIAN = Family(
     embedding_norm=False,
     sinusoids="marian",
     position_offset=0,
+    may_store_stale_output=True,  # see https://github.com/huggingface/transformers/issues/26216
     always_has_shared_embedding=False,
     export_keys={"decoder_vocab_size": "vocab_size", "share_encoder_decoder_embeddings": "tied"},
 )

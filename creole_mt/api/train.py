@@ -1,7 +1,6 @@
 """Training: start, fine-tune or resume a run."""
 
 import inspect
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.model.locate import BEST
 from creole_mt.training.state import DevScores, StopReason, TrainProgress
 from creole_mt.utils.arguments import PathLike, argument, check_type, refuse_unknown
+from creole_mt.utils.clock import running_clock
 from creole_mt.utils.languages import Pair
 
 _Parameters = ParamSpec("_Parameters")
@@ -67,7 +67,6 @@ def train(
     preset. `callback` is given a `TrainProgress` after each step and each validation. If it returns True, the
     run is saved and stops, and the same call resumes it.
     """
-    began = time.monotonic()
     if positional:
         raise CreoleMTError("train() takes keywords only, such as data= and out=.")
     refuse_unknown(keywords, inspect.signature(train).parameters, "argument")
@@ -76,15 +75,16 @@ def train(
     options = merge(read_config(config) if config else {}, keywords)
     if missing := [argument(name) for name in ("data", "out") if not options.get(name)]:
         raise CreoleMTError(f"Give {' and '.join(missing)}, here or in a {argument('config')} file.")
-    corpus = Corpus(Path(options["data"]), options.get("encoding", TrainConfig.encoding))
-    pairs = _choose_pairs(corpus, options.get("pair", ()))
+    with running_clock() as clock:
+        corpus = Corpus(Path(options["data"]), options.get("encoding", TrainConfig.encoding))
+        pairs = _choose_pairs(corpus, options.get("pair", ()))
 
-    # These import torch, which takes seconds.
-    from creole_mt.training.data.parallel_text import ParallelText
-    from creole_mt.training.setup import run_training
+        # These import torch, which takes seconds.
+        from creole_mt.training.data.parallel_text import ParallelText
+        from creole_mt.training.setup import run_training
 
-    text = ParallelText(corpus, pairs)
-    resolved, state, reason = run_training(options, text, callback, began)
+        text = ParallelText(corpus, pairs)
+        resolved, state, reason = run_training(options, text, callback, clock)
     run, directions = Path(options["out"]), list(dict.fromkeys(map(str, text.directions(resolved))))
     return TrainResult(
         run, run / BEST, directions, state.step, reason, state.best_step, state.best_scores, resolved,

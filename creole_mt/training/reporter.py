@@ -1,17 +1,23 @@
 """Reporting a run's progress: the progress bar, the JSON Lines log and TensorBoard."""
 
+import io
 import json
 import logging
+import os
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
-from typing import Any, BinaryIO
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from creole_mt.errors import CreoleMTError
 from creole_mt.training.checkpoint import RunFolder
 from creole_mt.training.state import DevScores, TrainProgress, TrainState
 from creole_mt.training.validation import Sample
@@ -19,6 +25,7 @@ from creole_mt.training.validation import Sample
 log = logging.getLogger(__name__)
 
 _LOG_EVERY = 20  # steps
+_SECONDS_BETWEEN_LINES = 30  # of progress, in a pipe or a file, where a bar cannot be redrawn
 _SAMPLE_COLUMNS = 200  # on the terminal; the log file has samples whole
 
 
@@ -35,21 +42,53 @@ class Reporter:
         pass
 
 
+def _append(path: Path, content: bytes) -> int:
+    """Gives the file's new size."""
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("ab") as file:
+            file.write(content)
+            return file.tell()
+    except OSError as error:
+        raise CreoleMTError(
+            f"Could not write {path}: {error.strerror}. What was saved before is whole."
+        ) from None
+
+
+class _EventFile:
+    """TensorBoard's log. Its own SummaryWriter writes from a thread, whose errors no caller can handle."""
+
+    def __init__(self, folder: Path, first_step: int) -> None:
+        # TensorBoard reads files in order of name, and a start hides what earlier ones have from its step on.
+        self._path = folder / "events.out.tfevents.{}.{:09d}".format(*divmod(time.time_ns(), 10**9))
+        self._write(first_step, file_version="brain.Event:2")
+        self._write(first_step, session_log={"status": "START"})
+
+    def add_scalars(self, step: int, scalars: Mapping[str, float]) -> None:
+        values = [{"tag": tag, "simple_value": value} for tag, value in scalars.items()]
+        self._write(step, summary={"value": values})
+
+    def _write(self, step: int, **fields: Any) -> None:
+        record = io.BytesIO()
+        RecordWriter(record).write(Event(wall_time=time.time(), step=step, **fields).SerializeToString())
+        _append(self._path, record.getvalue())
+
+
 class _RunReporter(Reporter):
-    def __init__(self, log_file: BinaryIO, board: SummaryWriter, bar: Any, state: TrainState) -> None:
-        self._log_file, self._board, self._bar, self._state = log_file, board, bar, state
+    def __init__(self, run: RunFolder, bar: Any, state: TrainState) -> None:
+        self._log, self._bar, self._state = run.log, bar, state
+        self._board = _EventFile(run.tensorboard, state.step + 1)
         self._window: list[tuple[float, int, float]] = []  # each step's summed loss, tokens and seconds
         self._first: TrainProgress | None = None  # the time left is measured from here
+        self._printed_at = state.seconds
 
     def event(self, kind: str, **fields: Any) -> None:
         state = self._state
         record = {"event": kind, "step": state.step, "seconds": round(state.seconds, 2), **fields}
-        self._log_file.write(json.dumps(record).encode() + b"\n")
-        self._log_file.flush()
-        state.log_bytes = self._log_file.tell()
-        for name, value in fields.items() if kind in ("train", "dev") else ():
-            if isinstance(value, int | float):
-                self._board.add_scalar(f"{kind}/{name}", value, state.step)
+        state.log_bytes = _append(self._log, json.dumps(record).encode() + b"\n")
+        if kind in ("train", "dev"):
+            numbers = {f"{kind}/{name}": one for name, one in fields.items() if isinstance(one, int | float)}
+            self._board.add_scalars(state.step, numbers)
 
     def step(self, progress: TrainProgress, summed_loss: float, tokens: int, seconds: float) -> None:
         self._window.append((summed_loss, tokens, seconds))
@@ -58,12 +97,16 @@ class _RunReporter(Reporter):
         first = self._first = self._first or progress
         gained, taken = used - first.budget_used, progress.seconds - first.seconds
         left = tqdm.format_interval((1 - used) * taken / gained) if gained > 0 else "?"
-        self._bar.set_description_str(
+        status = (
             f"step {progress.step}, epoch {progress.epoch:.1f}, loss {loss:.2f}, {speed:,.0f} tokens/s, "
-            f"{left} left",
-            refresh=False,
+            f"{left} left"
         )
-        self._bar.update(used - self._bar.n)
+        if self._bar is not None:
+            self._bar.set_description_str(status, refresh=False)
+            self._bar.update(used - self._bar.n)
+        elif progress.seconds - self._printed_at >= _SECONDS_BETWEEN_LINES:
+            print(f"{used:.0%}: {status}", file=sys.stderr, flush=True)
+            self._printed_at = progress.seconds
         if progress.step % _LOG_EVERY == 0 or progress.step == 1 or used >= 1:
             # The log's format calls the learning rate `rate`, and bad validations `misses`.
             self.event(
@@ -79,8 +122,9 @@ class _RunReporter(Reporter):
         lines = []
         for one in scores.sets if len(scores.sets) > 1 else ():
             lines.append(f"  {one.name} {one.direction}: BLEU {one.bleu:.2f}, chrF {one.chrf:.2f}")
-            for metric, value in (("bleu", one.bleu), ("chrf", one.chrf)):
-                self._board.add_scalar(f"dev_{metric}/{one.name}/{one.direction}", value, self._state.step)
+            tag = f"{one.name}/{one.direction}"
+            scalars = {f"dev_bleu/{tag}": one.bleu, f"dev_chrf/{tag}": one.chrf}
+            self._board.add_scalars(self._state.step, scalars)
         lines += [
             f"  {name + ':':11}{textwrap.shorten(text, _SAMPLE_COLUMNS, placeholder='…')}"
             for sample in samples
@@ -96,21 +140,15 @@ class _ProgressBar(tqdm):
 @contextmanager
 def reporting(run: RunFolder, state: TrainState) -> Iterator[Reporter]:
     """Whatever was logged after the checkpoint is dropped, as those steps are about to run again."""
-    logger, on_terminal = logging.getLogger("creole_mt"), sys.stderr.isatty()
+    if run.log.exists() and run.log.stat().st_size > state.log_bytes:
+        os.truncate(run.log, state.log_bytes)
+    if not sys.stderr.isatty():
+        yield _RunReporter(run, None, state)
+        return
+    logger, layout = logging.getLogger("creole_mt"), "{percentage:3.0f}%|{bar}| {desc}"
     with (
-        run.log.open("ab") as log_file,
-        closing(SummaryWriter(str(run.tensorboard), purge_step=state.step + 1)) as board,
         # A Python caller's own handlers are left alone.
         nullcontext() if logger.propagate else logging_redirect_tqdm([logger], _ProgressBar),
-        _ProgressBar(
-            total=1.0,
-            bar_format="{percentage:3.0f}%|{bar}| {desc}",
-            mininterval=0.5 if on_terminal else 30,
-            miniters=0,
-            leave=False,
-            delay=0 if on_terminal else 1,
-        ) as bar,
+        _ProgressBar(total=1.0, bar_format=layout, mininterval=0.5, miniters=0, leave=False) as bar,
     ):
-        log_file.truncate(min(state.log_bytes, log_file.tell()))
-        log_file.seek(0, 2)
-        yield _RunReporter(log_file, board, bar, state)
+        yield _RunReporter(run, bar, state)

@@ -43,6 +43,7 @@ from creole_mt.training.state import StopReason, TrainState
 from creole_mt.training.trainer import Callback, Optimization, Trainer, set_seed
 from creole_mt.training.validation import Validator
 from creole_mt.utils.arguments import argument, as_path
+from creole_mt.utils.clock import RunningClock
 
 log = logging.getLogger(__name__)
 
@@ -56,16 +57,16 @@ class Outcome(NamedTuple):
 
 
 def run_training(
-    options: Mapping[str, Any], text: ParallelText, callback: Callback | None, began: float
+    options: Mapping[str, Any], text: ParallelText, callback: Callback | None, clock: RunningClock
 ) -> Outcome:
-    """Train with the options that the user gave. `began` is the monotonic time that a budget counts from."""
+    """Train with the options that the user gave. A time budget goes by `clock`."""
     with process_group(options.get("device")) as group:
         dtype = choose_dtype(options.get("precision"), group.device)
         if dtype not in _PRECISIONS:
             raise CreoleMTError(
                 f"{argument('precision', 'int8')} is for decoding. Train with fp32, bf16 or fp16."
             )
-        setup = _Setup(options, text, RunFolder(Path(options["out"])), group, dtype, callback, began)
+        setup = _Setup(options, text, RunFolder(Path(options["out"])), group, dtype, callback, clock)
         try:
             # The caller gets its random state back, and may have turned gradients off.
             with (
@@ -91,7 +92,7 @@ class _Setup:
     group: ProcessGroup
     dtype: torch.dtype
     callback: Callback | None
-    began: float
+    clock: RunningClock
 
     def train_on_rank_0(self) -> Outcome:
         with ExitStack() as stack:
@@ -202,7 +203,7 @@ class _Setup:
         estimate.announce(model, config, dataset, self.dtype, group)
         trainer = Trainer(
             run, config, model, sampler, optimization, validator, state, group,
-            self.began - state.seconds, self.callback, scores_parent,
+            self.clock, self.callback, scores_parent,
         )  # fmt: skip
         if group.world_size > 1 and not checkpoint:
             trainer.write_checkpoint()  # for the other processes to start from

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -33,6 +32,7 @@ from creole_mt.training.signals import SIGNALS, deferred_signals, interruption
 from creole_mt.training.state import DevScores, StopReason, TrainProgress, TrainState
 from creole_mt.training.validation import Sample, Validator
 from creole_mt.utils.arguments import argument
+from creole_mt.utils.clock import RunningClock
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +53,9 @@ def set_seed(seed: int, device: torch.device) -> None:
         torch.cuda.manual_seed(seed % 2**63)
 
 
-def _closing_seconds(began: float) -> float:
-    """The time to keep for the last validation and the exit, from one that `began` then and just ended."""
-    return 1.2 * (time.monotonic() - began) + _EXIT_SECONDS
+def _closing_seconds(validation_seconds: float) -> float:
+    """The time to keep for the last validation and the exit."""
+    return 1.2 * validation_seconds + _EXIT_SECONDS
 
 
 @dataclass
@@ -70,12 +70,13 @@ class Trainer:
     validator: Validator | None
     state: TrainState
     group: ProcessGroup
-    clock_origin: float  # the monotonic time at which an unbroken run would have begun
+    clock: RunningClock  # of this call
     callback: Callback | None = None
     scores_parent: bool = False
 
     def __post_init__(self) -> None:
         self._has_checkpoint = self.run.has_checkpoint
+        self._earlier_seconds = self.state.seconds  # of the calls before a resume
         # Requests to stop: first those that this process has had, then those that all have agreed on.
         self._own_signals: list[int] = []
         self._own_callback_stop = False
@@ -120,7 +121,7 @@ class Trainer:
         """One optimizer step. Gives its summed loss, target tokens, seconds and learning rate."""
         state, config, optimization = self.state, self.config, self.optimization
         micro_batches, tokens, examples_seen = self._next_batches
-        began, learning_rate = time.monotonic(), schedule.learning_rate(state, config)
+        began, learning_rate = self.clock.now(), schedule.learning_rate(state, config)
         # Seeded by the step, a resumed run draws the same dropout masks as an unbroken one.
         set_seed(
             config.seed * 1_000_003 + state.step + self.group.rank * _RANK_SEED_STRIDE, self.group.device
@@ -134,7 +135,7 @@ class Trainer:
         self._next_batches = self.sampler.next_step()  # while a GPU works
         loss, gradient_norm = optimization.loss_and_gradient_norm()
         self._require_finite(loss + gradient_norm)
-        seconds = time.monotonic() - began
+        seconds = self.clock.now() - began
         state.step, state.examples_seen, state.seconds = (
             state.step + 1,
             examples_seen,
@@ -168,15 +169,15 @@ class Trainer:
 
     def _score_parent(self, validator: Validator) -> None:
         """Its scores are a baseline only: they do not count towards early stopping."""
-        began = time.monotonic()
+        began = self.clock.now()
         self.state.parent_scores, samples = validator(of_parent=True)
-        self.state.closing_seconds = _closing_seconds(began)
+        self.state.closing_seconds = _closing_seconds(self.clock.now() - began)
         self._synchronize()
         self._report_validation(self.state.parent_scores, samples, "before fine-tuning")
 
     def validate(self) -> None:
         """Score the dev set, and keep the model if it is the best so far. With no dev set, keep it anyway."""
-        state, began = self.state, time.monotonic()
+        state, began = self.state, self.clock.now()
         with self.optimization.optimizers.ema_weights():
             scores, samples = self.validator() if self.validator else (None, [])
         if scores:
@@ -196,7 +197,7 @@ class Trainer:
                 state.warnings = [warning for warning in (worse, copies) if warning]
                 verdict = "kept, but worse than its parent" if worse else "best so far" if chooses else "kept"
             self._save_best({"bleu": scores.bleu, "chrf": scores.chrf} if scores else {})
-        state.closing_seconds = _closing_seconds(began)
+        state.closing_seconds = _closing_seconds(self.clock.now() - began)
         self._synchronize()
         if scores:
             self._report_validation(scores, samples, verdict)
@@ -263,9 +264,8 @@ class Trainer:
     def _synchronize(self) -> None:
         """All processes take rank 0's clock and each other's requests to stop, so that they decide alike."""
         state = self.state
-        clock = (
-            (time.monotonic() - self.clock_origin, state.closing_seconds) if self.group.rank == 0 else (0, 0)
-        )
+        seconds = self._earlier_seconds + self.clock.now()
+        clock = (seconds, state.closing_seconds) if self.group.rank == 0 else (0, 0)
         state.seconds, state.closing_seconds, callback_stop, *signalled = self.group.all_reduce(
             *clock, self._own_callback_stop, *(number in self._own_signals for number in SIGNALS)
         )

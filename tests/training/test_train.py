@@ -1,11 +1,14 @@
 """Whole runs of a tiny model."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
 import time
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import safetensors.torch
@@ -15,12 +18,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from toys import PROGRAM, TINY, bare_corpus, changed, events, lines_of, snapshot, write
 
 from creole_mt import Translator
-from creole_mt.api import train as api
 from creole_mt.model.io import load_model
 from creole_mt.training import trainer as loop
 from creole_mt.training.checkpoint import RunFolder
 from creole_mt.training.state import DevScores
 from creole_mt.training.validation import Validator
+from creole_mt.utils import clock as clocks
 
 TRAIN = ["train", "--data", "corpus", "--out", "run", *TINY]
 TWENTY = [*TRAIN, "--max-steps", "20", "--validate-every", "5", "--dropout", "0.2", "--warmup-steps", "4"]
@@ -243,9 +246,7 @@ def test_patience_stops_at_the_fifth_validation_and_keeps_the_second(cli, run, m
 
 def test_a_time_budget_covers_set_up_and_validation_and_ends_annealed(cli, run, monkeypatch):
     clock = [20]  # set-up took 20 s; a step takes 1 s and a validation 4 s
-    monkeypatch.setattr(loop, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
-
-    monkeypatch.setattr(api, "time", type("Clock", (), {"monotonic": lambda: 0}))
+    monkeypatch.setattr(clocks.RunningClock, "now", lambda _: clock[0])
 
     def costing(seconds, function):
         def timed(*arguments):
@@ -257,7 +258,9 @@ def test_a_time_budget_covers_set_up_and_validation_and_ends_annealed(cli, run, 
     monkeypatch.setattr(loop.Optimization, "optimizer_step", costing(1, loop.Optimization.optimizer_step))
     monkeypatch.setattr(Validator, "__call__", costing(4, Validator.__call__))
     arguments = [*TRAIN, "--max-minutes", 1.5, "--validate-every", 20]
-    assert "time budget" in cli(*arguments).err
+    err = cli(*arguments).err
+    assert "time budget" in err
+    assert "\r" not in err and len(re.findall(r"(?m)^\d+%: step .* left$", err)) == 2  # whole lines in a pipe
     assert 85 <= clock[0] <= 90
     rates = [event["rate"] for event in events(run, "train")]
     assert rates[-1] < 0.05 * max(rates) and max(rates) > 2e-3
@@ -266,6 +269,29 @@ def test_a_time_budget_covers_set_up_and_validation_and_ends_annealed(cli, run, 
     cli(*arguments, "--max-minutes", 2.5)
     first, second = events(run, "stop")
     assert second["step"] > first["step"] + 10 and second["seconds"] <= 150
+
+
+def test_an_hour_in_which_the_process_is_stopped_does_not_spend_the_budget(cli, run, monkeypatch, at_step):
+    stops = []
+    stopped = SimpleNamespace(monotonic=lambda: time.monotonic() + sum(stops), process_time=time.process_time)
+    monkeypatch.setattr(clocks, "time", stopped)
+    at_step(2, lambda _: stops.append(3_600))
+    at_step(5, lambda _: signal.raise_signal(signal.SIGTERM))
+    assert "Saved at step 5" in cli.run(*TRAIN, "--max-minutes", 10).err
+    assert events(run, "stop")[0]["seconds"] < 300
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("name", ["log.jsonl", "events.out"])
+def test_a_full_disk_under_a_log_is_an_error_and_the_run_resumes(cli, run, at_step, name):
+    def fill_up(_):
+        (path := next(run.rglob(f"{name}*"))).unlink()
+        path.symlink_to("/dev/full")
+
+    at_step(7, fill_up)
+    assert re.search(f"{name}.*No space left", cli.refusal(*TWENTY))
+    next(run.rglob(f"{name}*")).unlink()
+    assert "at step 5." in cli(*TWENTY).err
 
 
 def test_long_and_empty_pairs_are_counted_and_skipped(cli, corpus):

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +24,7 @@ from creole_mt.tasks.taxi1500.training_utils import (
     sliced_embedding,
 )
 from creole_mt.utils.arguments import argument
+from creole_mt.utils.clock import RunningClock, running_clock
 
 log = logging.getLogger(__name__)
 
@@ -91,28 +91,24 @@ class EncoderClassifier:
         )
         model.base_model.load_state_dict(self._adapted, strict=False)  # only one of the two has a pooler
         train_set, dev_set, test_ids = self._labelled(train), self._labelled(dev), pretrained.encode(texts)
-        with sliced_embedding(
-            model, [*train_set[0], *dev_set[0], *test_ids, pretrained.tokenizer.all_special_ids]
-        ):
-            self._fit(model.to(pretrained.device), train_set, dev_set, seed)
+        used = [*train_set[0], *dev_set[0], *test_ids, pretrained.tokenizer.all_special_ids]
+        with sliced_embedding(model, used), running_clock() as clock:
+            self._fit(model.to(pretrained.device), train_set, dev_set, seed, clock)
             return [TOPICS[index] for index in self._logits(model, test_ids).argmax(1).tolist()]
 
     def _labelled(self, verses: Sequence[Verse]) -> Labelled:
         lines = self._pretrained.encode([verse.text for verse in verses])
         return lines, torch.tensor([TOPICS.index(verse.topic) for verse in verses])
 
-    def _fit(self, model: Any, train: Labelled, dev: Labelled, seed: int) -> None:
+    def _fit(self, model: Any, train: Labelled, dev: Labelled, seed: int, clock: RunningClock) -> None:
         """Leaves the model with the weights that had the lowest dev loss."""
         (lines, topics), pretrained, settings = train, self._pretrained, self._settings
-        optimizer, deadline = (
-            ClippedAdamW(model, settings.learning_rate),
-            time.monotonic() + 60 * settings.max_minutes,
-        )
+        optimizer = ClippedAdamW(model, settings.learning_rate)
         best_loss, best_step, weights = math.inf, 0, {}
         for step, batch in enumerate(length_bucketed_batches(lines, _BATCH_SIZE, seed), 1):
             logits = pretrained.forward(model.train(), *pretrained.pad([lines[index] for index in batch]))
             optimizer.step(F.cross_entropy(logits, topics[batch].to(pretrained.device)))
-            last = step == settings.max_steps or time.monotonic() > deadline
+            last = step == settings.max_steps or clock.now() > 60 * settings.max_minutes
             if step % _VALIDATE_EVERY and not last:
                 continue
             loss = F.cross_entropy(self._logits(model, dev[0]), dev[1]).item()

@@ -118,6 +118,8 @@ def attend(
     if bias is not None:
         bias = bias.to(queries.dtype)
         mask = bias if mask is None else bias + _additive(mask).to(bias.dtype)
+    if queries.dtype == torch.float64 and mask is not None:
+        mask = _additive(mask).double()  # torch's CPU kernel would misread a mask in fp32
     queries, keys, values = queries.transpose(-3, -2), keys.transpose(-3, -2), values.transpose(-3, -2)
     if queries.requires_grad and queries.device.type == "cpu" and mask is not None:
         # With its backward pass, the CPU's fused kernel takes three times as long on rows this short.

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from creole_mt.backends.cpu.ops import VarlenMask
-from creole_mt.backends.cpu.quantization import Int8Linear, PackedInt8Linear, weight_scales
+from creole_mt.backends.cpu.quantization import Int8Linear, PackedInt8Linear, quantize, weight_scales
 from creole_mt.model.attention import attend, dropout_mask
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.transformer import PackedSequences, Transformer, expand_logits
@@ -85,13 +85,28 @@ def test_int8_products_are_off_by_rounding_alone(kernels, seed, rows, depth, col
         return low + scale * ((values - low) / scale.clamp(min=1e-30)).round()
 
     low, high = x.aminmax(dim=1, keepdim=True)
-    scales = weight_scales(weight, packed and kernels.narrow_sums)[:, None]
+    scales = weight_scales(weight, packed and kernels.sums_in_int16)[:, None]
     assert (scales < weight.abs().amax(1, True) / 15).all()
     expected = F.linear(quantized(x, low, (high - low) / 255), quantized(weight, 0, scales), bias)
     # An input on the edge between two quantized values may fall either way.
     slack = (high - low) / 255 * weight.abs().max() * 2 + 1e-5 * depth * x.abs().amax(1, True) + 1e-5
     assert ((layer(x) - expected).abs() <= slack).all()
     assert torch.equal(layer(x)[-1:], layer(x[-1:]))
+
+
+@torch.no_grad()
+def test_in_int8_a_sentence_has_the_same_bits_in_any_batch(kernels):
+    torch.manual_seed(0)
+    network = Transformer(ModelConfig(30, 2, 1, 64, 2, 32, "relu", 60)).eval()
+    quantize(network)
+    network.output_projection = Int8Linear(network.embedding.weight, None)
+    sources = [torch.randint(4, 30, (length,)).tolist() for length in range(3, 50, 2)]
+
+    def logits(batch):
+        decoder, tokens = network.start_decoding(batch, [2]), torch.full((len(batch), 1), 7)
+        return torch.cat([decoder.start(), expand_logits(decoder.step(tokens))], dim=1)
+
+    assert torch.equal(logits(sources), torch.cat([logits([ids]) for ids in sources]))
 
 
 @pytest.mark.parametrize("pre_norm", [True, False])

@@ -52,7 +52,8 @@ class Kernels:
     def __init__(self, name: str, library: ctypes.CDLL) -> None:
         self.name, self._c = name, library
         # A panel_width of 0 means that this build has no int8 kernel.
-        self.panel_width, self.narrow_sums, self._max_scratch, self._query_block = (
+        # `sums_in_int16` is explained in quantization.weight_scales.
+        self.panel_width, self.sums_in_int16, self._max_scratch, self._query_block = (
             ctypes.c_int.in_dll(library, constant).value
             for constant in ("panel_width", "narrow_sums", "max_scratch", "query_block")
         )

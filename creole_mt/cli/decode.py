@@ -107,8 +107,10 @@ def decode(
     seed: Seed = 1,
     threshold: Annotated[float | None, option("Drop what scores this far below a line's best.", "X")] = None,
     length_penalty: LengthPenalty = None,
-    min_length: Annotated[int, option("Fewest pieces in a translation.", "N")] = 1,
-    max_length: Annotated[int | None, option("Most pieces.  [default: by the source's length]", "N")] = None,
+    min_length: Annotated[int, option("Fewest pieces for a line, or each part of a split one.", "N")] = 1,
+    max_length: Annotated[
+        int | None, option("Most pieces for a line, or each part.  [default: by the source's length]", "N")
+    ] = None,
     no_repeat_ngram: NoRepeatNgram = None,
     format: Annotated[str, option("text, jsonl, staple or fairseq.", "NAME")] = "text",
     selector: Annotated[
@@ -150,6 +152,8 @@ def decode(
         "no_repeat_ngram": no_repeat_ngram, "mbr": mbr,
     }  # fmt: skip
     searches = plan_searches(nbest=nbest, **options)
+    if beam and any(search.beam != beam for search in searches):
+        log.info("Diverse search takes a beam of %d, as %d makes no equal groups.", beam + 1, beam)
     if all(search.groups == 1 for search in searches):
         options["diversity"] = None  # It has no effect, and one warning of that is enough.
     options |= {"threshold": threshold, "split_sentences": split_sentences}

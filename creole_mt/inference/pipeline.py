@@ -151,7 +151,7 @@ class Engine:
         # From text to token ids.
         lines = clean_lines(lines)
         sentences = split_lines(lines, pair.src, options)
-        sources, sources_per_line = encode(self.model, sentences, first_line)
+        sources, sources_per_line = encode(self.model, sentences, options, first_line)
         # From token ids to an n-best list for each source.
         results = search(self, sources, pair, options)
         results = fill_short_lists(self, sources, pair, options, results)
@@ -226,7 +226,7 @@ def split_lines(lines: Sequence[str], language: str, options: SearchOptions) -> 
 
 
 def encode(
-    model: Model, sentences: Sequence[Sequence[str]], first_line: int | None
+    model: Model, sentences: Sequence[Sequence[str]], options: SearchOptions, first_line: int | None
 ) -> tuple[list[list[int]], list[int]]:
     """Tokenize each line's sentences. It gives all the sources, and how many each line has.
 
@@ -240,10 +240,17 @@ def encode(
         for ids in whole:
             parts += split_long(ids, limit, vocabulary) if len(ids) > limit else [ids]
         if first_line and len(parts) > len(whole):
-            log.warning("Line %d is longer than the model knows: translated in %d parts.", number, len(parts))
+            warn_of_split(number, len(parts), options)
         sources += parts
         sources_per_line.append(len(parts))
     return sources, sources_per_line
+
+
+def warn_of_split(number: int, parts: int, options: SearchOptions) -> None:
+    given = {"min_length": options.min_length > 1, "max_length": options.max_length}
+    limits = " and ".join(argument(name) for name, is_given in given.items() if is_given)
+    note = f", with {limits} for each" if limits else ""
+    log.warning("Line %d is longer than the model knows: translated in %d parts%s.", number, parts, note)
 
 
 def make_batches(order: list[int], lengths: Sequence[int], beam: int, limits: BatchLimits) -> list[list[int]]:

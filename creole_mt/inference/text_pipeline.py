@@ -11,7 +11,6 @@ The stages, in order, and their modules:
 6. The parts are joined, and `checks` gives their warnings and confidence.
 """
 
-import logging
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -25,7 +24,7 @@ from creole_mt.inference.glossary import Glossary, read_glossary
 from creole_mt.inference.markup import SLOT
 from creole_mt.inference.memory import Memory, read_memory
 from creole_mt.inference.normalize import clean_characters, expand_ligatures
-from creole_mt.inference.pipeline import Engine, NBestLists, Translation
+from creole_mt.inference.pipeline import Engine, NBestLists, Translation, warn_of_split
 from creole_mt.inference.segmentation import choose_cuts, spaces_at
 from creole_mt.inference.spans import TAG, Kind, Segment, add_spans, cut, parse
 from creole_mt.inference.verified_search import Part, VerifiedSearch, given, join
@@ -35,8 +34,6 @@ from creole_mt.search.options import SearchOptions
 from creole_mt.tokenization.seen_words import WORD
 from creole_mt.utils.arguments import PathLike, as_path
 from creole_mt.utils.languages import Pair
-
-log = logging.getLogger(__name__)
 
 _Table = TypeVar("_Table")
 
@@ -105,9 +102,9 @@ class TextPipeline:
     ) -> tuple[NBestLists, list[Line]]:
         """For each line, the distinct results of all the searches, best first; and what `inspect` needs."""
         searches = [self.engine.with_model_defaults(one) for one in searches]
-        size, by_sentence = sum(one.nbest for one in searches), searches[0].split_sentences
+        size = sum(one.nbest for one in searches)
         lines = [
-            self._prepare(text, request, size, by_sentence, first_line and first_line + index)
+            self._prepare(text, request, size, searches[0], first_line and first_line + index)
             for index, text in enumerate(texts)
         ]
         parts = [part for line in lines for part in line.parts]
@@ -123,7 +120,9 @@ class TextPipeline:
             part.nbest = max(lists, key=lambda nbest: nbest.hypotheses[0].score)
         return [pool.hypotheses for pool in pools], lines
 
-    def _prepare(self, text: str, request: Request, size: int, by_sentence: bool, number: int | None) -> Line:
+    def _prepare(
+        self, text: str, request: Request, size: int, options: SearchOptions, number: int | None
+    ) -> Line:
         (pair, glossary, memory), model = request, self.engine.model
         text = clean_characters(text)
         if not WORD.search(text):
@@ -133,10 +132,9 @@ class TextPipeline:
         if stored is not None and size == 1:
             return Line(fixed=stored)
         with_terms = whole._replace(spans=add_spans(whole.spans, glossary.find(whole))) if glossary else whole
-        cuts, is_long = choose_cuts(with_terms, model, pair.src, by_sentence)
+        cuts, is_long = choose_cuts(with_terms, model, pair.src, options.split_sentences)
         if is_long and number:
-            message = "Line %d is longer than the model knows: translated in %d parts."
-            log.warning(message, number, len(cuts) + 1)
+            warn_of_split(number, len(cuts) + 1, options)
         parts = [self._mask(*one, pair) for one in zip(cut(whole, cuts), cut(with_terms, cuts), strict=True)]
         if memory and cuts:
             for part in parts:

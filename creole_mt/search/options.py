@@ -78,22 +78,22 @@ class SearchOptions:
             raise CreoleMTError(
                 f"{argument('min_length', min_length)} is above {argument('max_length', max_length)}."
             )
+        list_size = mbr or nbest
+        if beam is not None and list_size > beam:
+            asked = argument("mbr", mbr) if mbr else argument("n", nbest, flag="nbest")
+            raise CreoleMTError(
+                f"{asked} is above {argument('beam', beam)}. Raise {argument('beam')} or leave it out."
+            )
         if groups is None:
-            groups = _default_groups(beam) if nbest >= _MIN_NBEST_FOR_DIVERSE else 1
+            beam, groups = _default_groups(beam) if nbest >= _MIN_NBEST_FOR_DIVERSE else (beam, 1)
             if groups == 1 and diversity:
                 log.warning(
                     "%s has no effect on plain beam search; give %s as well.",
                     argument("diversity"),
                     argument("groups"),
                 )
-        list_size = mbr or nbest
         if beam is None:
             beam = math.ceil(max(list_size, DEFAULT_BEAM) / groups) * groups
-        if list_size > beam:
-            asked = argument("mbr", mbr) if mbr else argument("n", nbest, flag="nbest")
-            raise CreoleMTError(
-                f"{asked} is above {argument('beam', beam)}. Raise {argument('beam')} or leave it out."
-            )
         if beam % groups:
             raise CreoleMTError(
                 f"{argument('beam', beam)} must be a multiple of {argument('groups', groups)}."
@@ -155,7 +155,7 @@ def plan_searches(
         "sample": replace(plain, temperature=temperature or DEFAULT_TEMPERATURE, seed=int(seed)),
     }
     if "diverse" in methods:
-        groups = _default_groups(beam) if groups is None else groups
+        beam, groups = _default_groups(beam) if groups is None else (beam, groups)
         searches["diverse"] = SearchOptions.choose(nbest, beam, groups, diversity, *shared)
     return [searches[name] for name in methods]
 
@@ -197,8 +197,11 @@ def check_range(name: str, value: float | None, low: float, high: float, flag: s
         raise CreoleMTError(f"{argument(name, flag=flag)} must be {bounds}, not {value}.")
 
 
-def _default_groups(beam: int | None) -> int:
-    """The fewest that divide the beam: on STAPLE, more and narrower groups find fewer right translations."""
-    if beam is None:
-        return 2
-    return next((groups for groups in range(2, beam) if beam % groups == 0), beam)
+def _default_groups(beam: int | None) -> tuple[int | None, int]:
+    """The beam, and the fewest groups that divide it: on STAPLE, narrower ones find fewer right translations.
+
+    A prime beam would leave only greedy searches, so it grows by one and makes two groups.
+    """
+    if beam is None or beam <= 2:
+        return beam, beam or 2
+    return next(((beam, groups) for groups in range(2, beam) if beam % groups == 0), (beam + 1, 2))

@@ -230,3 +230,16 @@ def test_a_terminal_gets_a_prompt_and_an_answer_to_each_line():
         os.write(keyboard, b"\x04")
         assert process.wait(60) == 0 and b"Type a line" in process.stderr.read()
     os.close(keyboard), os.close(terminal)
+
+
+def test_a_prime_beam_grows_by_one_for_diverse_search_and_says_so(cli, trained):
+    command = ["decode", "--model", trained, "--method", "diverse", "--nbest", 5]
+    result = cli(*command, "--beam", 5, stdin="chen dlo")
+    assert "a beam of 6" in result.err
+    assert result.out == cli(*command, "--beam", 6, "--groups", 2, stdin="chen dlo").out
+
+
+@pytest.mark.parametrize("raw", [[], ["--raw"]])
+def test_a_split_line_says_that_its_length_limit_is_for_each_part(cli, trained, raw):
+    result = cli("decode", "--model", trained, "--max-length", 2, *raw, stdin="gwo chen dlo kay " * 6)
+    assert "parts, with --max-length for each." in result.err

@@ -163,7 +163,9 @@ def test_joined_parts_are_the_best_combinations(seed, count):
         ({"nbest": 23}, 24, 2),
         ({"nbest": 50, "groups": 1}, 50, 1),
         ({"nbest": 10, "beam": 15}, 15, 3),
-        ({"nbest": 11, "beam": 11}, 11, 11),
+        ({"nbest": 11, "beam": 11}, 12, 2),
+        ({"nbest": 10, "beam": 53}, 54, 2),
+        ({"nbest": 11, "beam": 11, "groups": 11}, 11, 11),
     ],
 )
 def test_default_beam_and_groups(asked, beam, groups):

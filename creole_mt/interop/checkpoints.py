@@ -4,6 +4,7 @@ import json
 import re
 import warnings
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,27 @@ from torch import Tensor
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.storage import interpreting
 
+# What a pickled array or scalar names, in NumPy 1 and 2. fairseq's --eval-bleu keeps its counts in those.
+_NUMPY_GLOBALS = (
+    "numpy.ndarray", "numpy.dtype", "numpy.core.multiarray._reconstruct", "numpy.core.multiarray.scalar",
+    "numpy._core.multiarray._reconstruct", "numpy._core.multiarray.scalar",
+)  # fmt: skip
+
+
+class _Unread:
+    """Stands in for a NumPy object and drops its data, so that nothing in the file reaches NumPy."""
+
+    def __init__(self, *_arguments: object) -> None:
+        pass
+
+    def __setstate__(self, _state: object) -> None:
+        pass
+
 
 def read_pickled(path: Path) -> dict[str, Any]:
     """Tensors and plain data, and the Namespace in which fairseq keeps its settings."""
-    with path.open("rb") as file, warnings.catch_warnings(), torch.serialization.safe_globals([Namespace]):
+    allowed: list[Any] = [Namespace, *((_Unread, name) for name in _NUMPY_GLOBALS)]
+    with path.open("rb") as file, warnings.catch_warnings(), torch.serialization.safe_globals(allowed):
         warnings.simplefilter("ignore")
         try:
             content = torch.load(file, map_location="cpu", weights_only=True)
@@ -31,6 +49,11 @@ def read_pickled(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise CreoleMTError(f"{path} is damaged, or is not a checkpoint of plain weights.")
     return content
+
+
+def require_tensors(weights: Mapping[str, Any], origin: Path) -> None:
+    if name := next((name for name, value in weights.items() if not isinstance(value, Tensor)), None):
+        raise CreoleMTError(f"{origin} is not a checkpoint of plain weights: its {name} is not a tensor.")
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -56,4 +79,5 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
             raise CreoleMTError(f"{path} is damaged: {error}.") from None
     if not weights:
         raise CreoleMTError(f"{folder} has no model.safetensors or pytorch_model.bin.")
+    require_tensors(weights, folder)
     return weights

@@ -11,7 +11,7 @@ from torch import Tensor
 from creole_mt.data.catalogue import FAIRSEQ_CREDIT, Source
 from creole_mt.data.corpus import UNKNOWN_LICENCE
 from creole_mt.errors import CreoleMTError
-from creole_mt.interop.checkpoints import read_pickled
+from creole_mt.interop.checkpoints import read_pickled, require_tensors
 from creole_mt.interop.families.bart import POSITION_OFFSET, WEIGHT_NAMES
 from creole_mt.interop.families.family import STACKS
 from creole_mt.interop.to_fairseq import TAGGED_TASK
@@ -45,6 +45,7 @@ def load_fairseq(
     if not isinstance(state.get("model"), dict) or not (state.get("cfg") or state.get("args")):
         raise CreoleMTError(f"{checkpoint} is not a fairseq checkpoint.")
     settings, weights = _settings(state), dict(state["model"])
+    require_tensors(weights, checkpoint)
     if (
         "encoder.layers.0.self_attn.q_proj.weight" not in weights
         or "decoder.embed_tokens.weight" not in weights

@@ -2,8 +2,10 @@
 its FSMT is a port of fairseq's post-norm, untied Transformer, and its M2M-100 of the pre-norm, tied one."""
 
 import math
+import re
 from argparse import Namespace
 
+import numpy as np
 import pytest
 import torch
 import transformers as hf
@@ -69,6 +71,20 @@ def test_an_import_scores_and_searches_as_the_original(cli, tmp_path, pre_norm, 
             logprob += float(logprobs[output[-1]])
         assert found.text.split() == CUT.decode([target[index] for index in output[1:-1]]).split()
         assert found.logprob == pytest.approx(logprob, abs=1e-3)
+
+
+@pytest.mark.parametrize("module", [b"numpy.core", b"numpy._core"])
+def test_the_numpy_counts_of_eval_bleu_are_passed_over(cli, tmp_path, module):
+    command, path = checkpoint(tmp_path, pre_norm=True)[2], tmp_path / "model.pt"
+    state = torch.load(path, weights_only=False)
+    meter = {"val": np.array([9, 5, 3, 1]), "sum": np.zeros(4), "count": np.int64(2), "round": None}
+    state["extra_state"] = {"best": np.float64(20.5), "metrics": {"valid": [(10, "_bleu_counts", meter)]}}
+    torch.save(state, path, _use_new_zipfile_serialization=False)
+    path.write_bytes(re.sub(rb"numpy\._?core", module, path.read_bytes()))
+    cli(*command)
+    state["model"]["encoder.layers.0.fc1.bias"] = np.zeros(24)
+    torch.save(state, path)
+    assert "fc1.bias is not a tensor" in cli.refusal(*changed(command, "--out", "other"))
 
 
 def test_an_untied_import_fine_tunes_and_goes_out_to_transformers(cli, tmp_path):

@@ -16,6 +16,12 @@ _active_environment_will_do() {
 _use_venv() {
     local venv=$CREOLE_MT_ROOT/.venv python=${PYTHON:-python3}
     if [ ! -x "$venv/bin/pip" ]; then
+        # An Intel Python under Rosetta reports x86_64 too, and has the same lack.
+        if [ "$("$python" -c 'import platform as p; print(p.system(), p.machine())')" = "Darwin x86_64" ]; then
+            echo "Error: torch has had no build for Intel Macs since 2.2, and creole-mt needs 2.11." \
+                "On Apple silicon, set PYTHON to an arm64 Python." >&2
+            return 1
+        fi
         if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))'; then
             echo "Error: creole-mt needs Python 3.10 or later. Set PYTHON to one." >&2
             return 1

@@ -2,6 +2,7 @@
 
 import json
 import math
+import multiprocessing
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -140,6 +141,23 @@ def test_a_thread_that_starts_during_decoding_gets_all_of_torchs_threads(trained
     finally:
         torch.set_num_threads(before)
     assert seen == {(False, 2)}
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_translates_after_its_parent_used_threads(trained):
+    context, before = multiprocessing.get_context("fork"), torch.get_num_threads()
+    try:
+        torch.set_num_threads(2)
+        translator, results = Translator.load(trained, device="cpu"), context.SimpleQueue()
+        torch.ones(1 << 20).exp()  # starts OpenMP's threads
+        child = context.Process(target=lambda: results.put(translator.translate(SRC, beam=50)))
+        child.start()
+        child.join(30)
+        child.kill()
+    finally:
+        torch.set_num_threads(before)
+    assert child.exitcode == 0 and results.get() == TGT
 
 
 def test_search_options_are_stored_under_their_released_names():

@@ -49,13 +49,21 @@ class CudaGraphs:
     def _record(self, key: Hashable, function: Callable[..., None], inputs: list[Tensor]) -> None:
         graph = torch.cuda.CUDAGraph()
         try:
-            with torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
+            # When a capture fails, torch leaves its stream current. The outer context puts the caller's back.
+            with torch.cuda.stream(self._stream), torch.cuda.graph(graph, self._pool, self._stream):
                 function(*inputs)
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise
-            self._graphs_left = 0
+            self._give_up()
             option = argument("cuda_graphs", False, flag="no-cuda-graphs")
             log.warning("Could not record a CUDA graph; %s does without. (%s)", option, error)
         else:
             self._recorded[key], self._graphs_left = (graph, inputs), self._graphs_left - 1
+
+    def _give_up(self) -> None:
+        """A failed capture can leave the random generator in capture mode, where dropout would fail."""
+        generator = torch.cuda.default_generators[self._stream.device_index]
+        generator.graphsafe_set_state(generator.clone_state())
+        self._recorded.clear()  # they draw from the old state
+        self._graphs_left = 0

@@ -2,7 +2,9 @@
 
 import ctypes
 import logging
+import os
 import platform
+from functools import cache
 
 import torch
 
@@ -16,7 +18,14 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16,
 
 
 def choose_device(name: str | None) -> torch.device:
-    name = (name or ("cuda" if torch.cuda.is_available() else "cpu")).lower()
+    """By default a GPU that works, else the CPU."""
+    _use_one_thread_after_fork()
+    if not name:
+        fault = _cuda_fault(torch.device("cuda")) if torch.cuda.device_count() else None
+        if fault:
+            log.warning("Using the CPU, as the GPU does not work: %s", fault)
+        return torch.device("cuda" if torch.cuda.device_count() and not fault else "cpu")
+    name = name.lower()
     kind, colon, index = name.partition(":")
     if name != "cpu" and (kind != "cuda" or (colon and not index.isdecimal())):
         raise CreoleMTError(f"Unknown {argument('device')} {name!r}. Use cpu, cuda or cuda:N.")
@@ -26,7 +35,36 @@ def choose_device(name: str | None) -> torch.device:
             f"{torch.cuda.device_count()} GPUs. Use {argument('device', 'cpu')}, "
             "or install torch's CUDA build."
         )
+    if kind == "cuda" and (fault := _cuda_fault(torch.device(name))):
+        raise CreoleMTError(f"{argument('device', name)} does not work: {fault}")
     return torch.device(name)
+
+
+def _cuda_fault(device: torch.device) -> str | None:
+    """Why one operation fails there. torch also counts GPUs that it has no kernels or no driver for."""
+    try:
+        torch.ones(1, device=device).add_(1).item()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+    else:
+        return None
+    # CUDA 13 needs compute capability 7.5 and a driver of its own. Only the 12.6 build does without both.
+    build = f"torch {torch.__version__.partition('+')[0]} built for CUDA 12.6 (cu126)"
+    if "too old" in cause or "insufficient" in cause:
+        advice = f"Update NVIDIA's driver, or install {build}"
+    elif "no kernel image" in cause:
+        is_old = torch.cuda.get_device_capability(device) < (7, 5)
+        advice = f"Install {build if is_old else 'torch built for the newest CUDA'}"
+    else:
+        return f"{cause}."
+    return f"{cause}.\nThis torch is built for CUDA {torch.version.cuda}. {advice}, as pytorch.org describes."
+
+
+@cache
+def _use_one_thread_after_fork() -> None:
+    """A forked process lacks its parent's OpenMP threads, and would wait for them for ever."""
+    if hasattr(os, "register_at_fork"):  # Windows does not fork
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def has_native_bf16(device: torch.device) -> bool:

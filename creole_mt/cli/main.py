@@ -15,6 +15,7 @@ from creole_mt.cli import (
     backtranslate,
     data,
     decode,
+    doctor,
     evaluate,
     exchange,
     overlap,
@@ -49,6 +50,7 @@ for command in (
     overlap.overlap,
     exchange.export,
     data.download,
+    doctor.doctor,
 ):
     app.command(cls=train.TrainCommand if command is train.train else Command)(command)
 app.command("import", cls=Command)(exchange.import_fairseq)

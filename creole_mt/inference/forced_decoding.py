@@ -1,6 +1,7 @@
 """Forced decoding: the model's log-probability of given translations, as fairseq's SequenceScorer."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 
+from creole_mt.model.attention import without_cudnn_attention
 from creole_mt.model.ensemble import log_mean, most_positions, networks_of
 from creole_mt.model.io import Model
 from creole_mt.model.transformer import PackedSequences, Transformer
@@ -60,7 +62,8 @@ def token_logprobs(
         start += len(batch)
         source = PackedSequences.padded([src[index] for index in batch]).to(device)
         target = PackedSequences.padded([tgt[index] for index in batch]).to(device)
-        logprobs = log_mean(_logprobs(network, source, target, len(prefix)) for network in networks)
+        with without_cudnn_attention() if device.type == "cuda" else nullcontext():
+            logprobs = log_mean(_logprobs(network, source, target, len(prefix)) for network in networks)
         for index, row in zip(batch, logprobs.tolist(), strict=True):
             scores[index] = row[: len(tgt[index]) - len(prefix)]
     return scores

@@ -50,14 +50,18 @@ class ProcessGroup(NamedTuple):
 @contextmanager
 def process_group(device_name: str | None) -> Iterator[ProcessGroup]:
     """Choose this process's device and, under torchrun, join the other processes."""
-    device = choose_device(device_name)
     under_torchrun = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ
-    if device.type == "cuda":
-        if under_torchrun and device.index is not None:
+    if under_torchrun:  # Each tries its own GPU alone, and none may fall back to the CPU without the others.
+        device_name = (device_name or ("cuda" if torch.cuda.device_count() else "cpu")).lower()
+        if device_name.startswith("cuda:"):
             raise CreoleMTError(
                 f"Under torchrun each process takes its own GPU: leave {argument('device')} out."
             )
-        device = choose_device(f"cuda:{os.environ['LOCAL_RANK'] if under_torchrun else device.index or 0}")
+        if device_name == "cuda":
+            device_name = f"cuda:{os.environ['LOCAL_RANK']}"
+    device = choose_device(device_name)
+    if device.type == "cuda":
+        device = torch.device("cuda", device.index or 0)
     with (
         torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
         _joined(device) if under_torchrun else nullcontext(ProcessGroup(device)) as group,

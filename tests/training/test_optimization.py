@@ -214,7 +214,7 @@ class Tape(TorchDispatchMode):
 
 
 @contextmanager
-def recording(tape, **_):
+def recording(tape, *_):
     with torch.random.fork_rng([]), tape:
         yield
     for tensor, before in reversed(tape.overwritten):

@@ -39,7 +39,7 @@ class Trickle(io.BytesIO):
 
 
 @given(
-    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n"))),
+    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n\0"))),
     st.integers(1, 9),
     st.sampled_from(["utf-8", "utf-16"]),
 )
@@ -71,6 +71,15 @@ def test_files_without_line_feeds_are_refused(tmp_path, content, cause):
     (tmp_path / "text").write_bytes(content.encode())
     with pytest.raises(CreoleMTError, match=cause):
         read_lines(tmp_path / "text")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("line", ["Mi a go a maakit.", "Мы продаём рис на рынке"])
+def test_text_full_of_nuls_is_refused_until_its_encoding_is_named(tmp_path, line, encoding):
+    (tmp_path / "text").write_bytes(f"{line}\n{line}\n".encode(encoding))
+    with pytest.raises(CreoleMTError, match=r"full of NUL.*`encoding`.*utf-16-le"):
+        read_lines(tmp_path / "text")
+    assert read_lines(tmp_path / "text", encoding) == [line, line]
 
 
 def test_only_blank_lines_may_follow_the_shorter_file(tmp_path):

@@ -9,7 +9,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.tokenization.build import balance, train_vocabulary, training_words
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.utils.arguments import PathLike, argument, as_path, as_paths, type_checked
-from creole_mt.utils.storage import replacing
+from creole_mt.utils.storage import write_bytes
 
 _MAX_SIZE = 1_000_000
 
@@ -50,6 +50,6 @@ def build_vocabulary(
         raise CreoleMTError(
             f"{path} exists and is not this vocabulary. Choose another {argument('out')}, or delete it."
         )
-    with replacing(path) as partial:
-        partial.write_bytes(serialized)
+    if not path.exists():
+        write_bytes(path, serialized)
     return VocabularyResult(path, len(Vocabulary.from_sentencepiece(serialized)), lines, tuple(sorted(words)))

@@ -4,9 +4,11 @@ import io
 import json
 import logging
 import math
+import os
+import stat
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TextIO, cast
@@ -17,7 +19,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.inference.warnings import WarningSummary
 from creole_mt.utils.compressed import open_bytes
 from creole_mt.utils.storage import refuse_overwriting, text_output
-from creole_mt.utils.text import clean, count_lines, has_ids, stream_lines
+from creole_mt.utils.text import clean, has_ids, refuse_unspaced, stream_lines
 
 if TYPE_CHECKING:
     from creole_mt.translator import CheckedTranslation, Translation
@@ -123,6 +125,26 @@ def _fairseq_rows(index: int, line: str, nbest: Sequence["Translation"]) -> list
     return rows
 
 
+def _check_lines(path: Path, encoding: str) -> int:
+    """Find any fault in a whole file, and count its lines."""
+    count = 0
+    with open_bytes(path) as stream:
+        for block in stream_lines(stream, str(path), encoding):
+            refuse_unspaced(block, count + 1)
+            count += len(block)
+    return count
+
+
+def _refuse_redirection(stream: io.BufferedIOBase, output: Path | None) -> None:
+    """The shell can make one file both ends, as in `--output f <f` and `--input f >>f`."""
+    with suppress(OSError):  # the output is new, or a stream is not a file
+        source, sink = os.fstat(stream.fileno()), output.stat() if output else os.fstat(sys.stdout.fileno())
+        if stat.S_ISREG(source.st_mode) and os.path.samestat(source, sink):
+            raise CreoleMTError(
+                f"{f'--output {output}' if output else 'The output'} would overwrite its own input."
+            )
+
+
 @contextmanager
 def open_streams(
     input: Path | None, output: Path | None, format: str, encoding: str, shard: Shard = WHOLE
@@ -137,13 +159,14 @@ def open_streams(
         stream = (
             stack.enter_context(open_bytes(input)) if input else cast(io.BufferedReader, sys.stdin.buffer)
         )
+        _refuse_redirection(stream, output)
         if stream.isatty():
             log.info(
                 "Type a line and press Enter; end with %s.", "Ctrl-Z" if sys.platform == "win32" else "Ctrl-D"
             )
         name = str(input or "standard input")
         blocks, skipped = stream_lines(stream, name, encoding), 0
-        total = count_lines(input, encoding) if input and input.is_file() else None
+        total = _check_lines(input, encoding) if input and input.is_file() else None
         if shard != WHOLE and format != "staple":
             if total is None:
                 raise CreoleMTError("--shard counts the lines first, so it needs a file as --input.")

@@ -13,7 +13,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.spool import Spool
 from creole_mt.utils.storage import hash_files, interpreting, read_record
-from creole_mt.utils.text import columns, each_aligned, each_raw_line
+from creole_mt.utils.text import columns, each_aligned, each_raw_line, readable_name
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -118,7 +118,7 @@ class Corpus:
         else:
             for path in sorted(folder.iterdir()):
                 if match := _TRAINING_FILE.fullmatch(path.name):
-                    source = Source(folder.resolve().name, UNKNOWN_LICENCE, "the user")
+                    source = Source(readable_name(folder.resolve().name), UNKNOWN_LICENCE, "the user")
                     self._sources[Pair(match[1], match[2])] = [source]
         if not self._sources:
             raise CreoleMTError(

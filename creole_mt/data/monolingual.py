@@ -10,7 +10,7 @@ from creole_mt.data.catalogue import Source
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.text import clean, read_aligned, read_lines
+from creole_mt.utils.text import clean, read_aligned, read_lines, readable_name
 
 # Each set's language, and those that it has dev or test sets with.
 _SETS = {"kreolmorisien": ("mfe", ("eng", "fra")), "mit-haiti": ("hat", ("eng", "fra", "spa"))}
@@ -42,4 +42,6 @@ def read_open(name: str) -> Monolingual:
 
 
 def read_own(path: Path, licence: str, encoding: str) -> Monolingual:
-    return Monolingual(Source(clean(path.name), licence, "the user"), read_aligned([path], encoding)[0], [])
+    return Monolingual(
+        Source(readable_name(path.name), licence, "the user"), read_aligned([path], encoding)[0], []
+    )

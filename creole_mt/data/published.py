@@ -13,7 +13,7 @@ from creole_mt.data.splits import remove_held_out_from_training
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.text import clean, read_lines, read_raw_lines, split_ids
+from creole_mt.utils.text import clean, read_lines, read_raw_lines, readable_name, split_ids
 
 # A data set's Creole, and the name that its files give to each other language.
 _PARTNERS = {
@@ -78,7 +78,7 @@ def read_bible(
         raise CreoleMTError(
             f"Unknown {argument('versification', versification)}. Choose from {', '.join(VERSIFICATIONS)}."
         )
-    prepared.sources.append(Source(clean(edition.resolve().name), licence, "the user"))
+    prepared.sources.append(Source(readable_name(edition.resolve().name), licence, "the user"))
     return read_own_bible(edition, references, prepared, side, encoding, versification)
 
 

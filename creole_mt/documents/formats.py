@@ -8,6 +8,7 @@ from creole_mt.documents.base import Document
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.file_kinds import DOCUMENTS, document_format, refuse_unhandled, suffix_of
+from creole_mt.utils.storage import refuse_read_only
 
 # Each format's module imports its own library, so only the one in use is loaded.
 _CLASSES = {
@@ -44,6 +45,8 @@ def check_output(path: Path, output: Path | None) -> None:
         raise CreoleMTError(f"{output} is a folder, and {flag} names a file.")
     elif output.exists() and path.exists() and output.samefile(path):
         raise CreoleMTError(f"{flag} would overwrite {path}. Choose another name.")
+    else:
+        refuse_read_only(output)
 
 
 def _format_of(path: Path) -> str:

@@ -12,7 +12,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation import runs, tables
 from creole_mt.evaluation.results import SystemResult
 from creole_mt.utils.arguments import argument
-from creole_mt.utils.storage import replacing
+from creole_mt.utils.storage import write_text
 
 _LIBRARIES = ("jinja2", "matplotlib", "rapidfuzz")
 _WORD = re.compile(r"\w+|\S")
@@ -26,7 +26,7 @@ def check_report(path: Path) -> None:
         raise CreoleMTError(f"{argument('report')} needs more libraries: pip install {' '.join(missing)}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", suffix=".partial").close()
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:
         cause = f"{error.filename} is a file" if isinstance(error, FileExistsError) else error.strerror
         raise CreoleMTError(f"Cannot write {argument('report', path)}: {cause}.") from None
@@ -56,8 +56,7 @@ def write_report(path: Path, results: Sequence[SystemResult]) -> None:
             {**_view(group), "chart": charts.length_chart([one.record for one in group])} for group in sets
         ],
     )
-    with replacing(path) as partial:
-        partial.write_text(page, encoding="utf-8", errors="replace")
+    write_text(path, page)
 
 
 def _view(results: Sequence[SystemResult]) -> dict[str, Any]:

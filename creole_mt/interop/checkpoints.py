@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.utils.storage import interpreting
+from creole_mt.utils.storage import interpreting, utf8_alias
 
 # What a pickled array or scalar names, in NumPy 1 and 2. fairseq's --eval-bleu keeps its counts in those.
 _NUMPY_GLOBALS = (
@@ -72,9 +72,12 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
     weights: dict[str, Tensor] = {}
     for path in weight_files(folder):
         try:
-            weights |= (
-                safetensors.torch.load_file(path) if path.suffix == ".safetensors" else read_pickled(path)
-            )
+            with utf8_alias(path) as alias:
+                weights |= (
+                    safetensors.torch.load_file(alias)
+                    if path.suffix == ".safetensors"
+                    else read_pickled(path)
+                )
         except SafetensorError as error:
             raise CreoleMTError(f"{path} is damaged: {error}.") from None
     if not weights:

@@ -8,7 +8,7 @@ from creole_mt.interop.card import WITHOUT_LEXICON, model_card
 from creole_mt.model.io import Model
 from creole_mt.model.locate import BEST, WEIGHTS
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.storage import replacing
+from creole_mt.utils.storage import replacing, write_text
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ def export(model: Model, pair: Pair, toolkit: str, out: Path, test_scores: str |
     with replacing(out.resolve()) as partial:
         partial.mkdir()
         _WRITERS[toolkit].write(model, pair, partial)
-        (partial / "README.md").write_text(model_card(model, pair, toolkit, test_scores), encoding="utf-8")
+        write_text(partial / "README.md", model_card(model, pair, toolkit, test_scores))
     if model.lexicons:
         log.warning("%s", WITHOUT_LEXICON)
 

@@ -15,6 +15,7 @@ from creole_mt.tokenization.slicing import read_vocabulary
 from creole_mt.tokenization.tokenizers import HuggingFaceTokenizer, SentencePieceTokenizer, Tokenizer
 from creole_mt.tokenization.vocabulary import SPECIALS, Vocabulary
 from creole_mt.utils.languages import as_language
+from creole_mt.utils.storage import utf8_alias
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +35,12 @@ def open_tokenizer(folder: Path, name: str) -> Any:
     # Given no files, transformers builds a stub of a few tokens.
     if not any((folder / file).is_file() for file in (*_SENTENCEPIECE_FILES, "tokenizer.json", "merges.txt")):
         raise CreoleMTError(f"{name} has no tokenizer: no SentencePiece file, and no tokenizer.json.")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), utf8_alias(folder) as alias:
         warnings.filterwarnings(
             "ignore", "Recommended: pip install sacremoses"
         )  # for a step that it never takes
         try:
-            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            tokenizer = AutoTokenizer.from_pretrained(alias, trust_remote_code=False)
         except Exception as error:  # the tokenizers library raises nothing narrower
             raise CreoleMTError(
                 f"Cannot read the tokenizer of {name}: {' '.join(str(error).split())}"

@@ -41,11 +41,20 @@ def architecture(config: Path, name: str) -> str | None:
     return kind
 
 
+def fail_if_unreachable(name: str) -> None:
+    """Ask once for a model that is not in the cache. With no network, the hub would retry for 25 seconds."""
+    import huggingface_hub as hub
+
+    if not hub.try_to_load_from_cache(name, CONFIG):
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, CONFIG))
+
+
 @cache
 def _download(name: str) -> Path:
     import huggingface_hub as hub
 
     try:
+        fail_if_unreachable(name)
         architecture(Path(hub.hf_hub_download(name, CONFIG)), name)
         folder = Path(hub.snapshot_download(name, allow_patterns=_DATA_FILES))
         if not any(folder.glob("model*.safetensors")):

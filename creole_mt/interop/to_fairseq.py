@@ -76,7 +76,8 @@ def write(model: Model, pair: Pair, folder: Path) -> None:
         "optimizer_history": [{"optimizer_name": "", "lr_scheduler_state": {}, "num_updates": 0}],
         "extra_state": {"train_iterator": {"epoch": 1}},
     }
-    torch.save(checkpoint, folder / "model.pt")
+    with (folder / "model.pt").open("wb") as file:  # Given a path, torch would not say that the disk is full.
+        torch.save(checkpoint, file)
     for code in tagged or pair:
         write_lines(
             folder / f"dict.{code}.txt", (f"{piece} 1" for piece in vocabulary.pieces[len(SPECIALS) :])

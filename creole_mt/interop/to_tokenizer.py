@@ -13,7 +13,7 @@ from creole_mt.model.io import Model
 from creole_mt.tokenization.tokenizers import HuggingFaceTokenizer, reindex
 from creole_mt.tokenization.vocabulary import SPECIALS
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.storage import write_json
+from creole_mt.utils.storage import write_json, write_text
 
 
 def _replace(pattern: str, content: str) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def write_tokenizer(model: Model, pair: Pair, folder: Path) -> None:
         single=["$A" if index < 0 else vocabulary.tokens[index] for index in template],
         special_tokens=[(vocabulary.tokens[index], index) for index in template if index >= 0],
     )
-    tokenizer.save(str(folder / "tokenizer.json"))
+    write_text(folder / "tokenizer.json", tokenizer.to_str(pretty=True))
     settings = {
         "tokenizer_class": "PreTrainedTokenizerFast",
         **dict(zip(("bos_token", "pad_token", "eos_token", "unk_token"), SPECIALS, strict=True)),

@@ -24,7 +24,7 @@ from creole_mt.tokenization.seen_words import SeenWords
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.utils.arguments import argument, check_type
 from creole_mt.utils.languages import Pair, language
-from creole_mt.utils.storage import interpreting, read_record, replacing, write_record
+from creole_mt.utils.storage import interpreting, read_record, replacing, utf8_alias, write_record
 
 FORMAT_VERSION = 1
 _CHECKSUM = "crc32"  # its key in the metadata of a safetensors file
@@ -114,7 +114,8 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str,
         partial.touch()
         usual_mode = partial.stat().st_mode  # safetensors would let only the owner read
         try:
-            safetensors.torch.save_file(dict(tensors), partial, metadata)
+            with utf8_alias(partial.parent) as folder:
+                safetensors.torch.save_file(dict(tensors), folder / partial.name, metadata)
         except SafetensorError as error:
             raise CreoleMTError(f"Could not write {path}: {error}. What was saved before is whole.") from None
         _sort_metadata(partial)
@@ -141,7 +142,7 @@ def _sort_metadata(path: Path) -> None:
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     try:
-        with safe_open(path, framework="pt") as file:
+        with utf8_alias(path) as alias, safe_open(alias, framework="pt") as file:
             # Copies, so that nothing keeps the file mapped when training replaces it.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
             metadata = file.metadata() or {}

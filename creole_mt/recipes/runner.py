@@ -28,7 +28,7 @@ from creole_mt.recipes.cache import cache_key, suite_files
 from creole_mt.recipes.recipe import SCRATCH, Recipe, UsageError
 from creole_mt.utils.arguments import argument, as_entries, as_list
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.storage import text_output
+from creole_mt.utils.storage import text_output, write_bytes
 
 log = logging.getLogger(__name__)
 
@@ -300,7 +300,7 @@ class Runner:
             shutil.rmtree(result)
         result.unlink(missing_ok=True)
         make()
-        key_file.write_bytes(key)
+        write_bytes(key_file, key)
 
     # Output. A dry run is silent.
 

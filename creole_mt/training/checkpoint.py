@@ -18,7 +18,7 @@ from creole_mt.model.locate import BEST, RUN_FORMAT_VERSION, RUN_RECORD, WARNING
 from creole_mt.training.finetune import ParentRecord
 from creole_mt.training.state import DevScores, TrainState
 from creole_mt.utils.arguments import argument, as_path
-from creole_mt.utils.storage import interpreting, read_record, remove_partials, replacing, write_record
+from creole_mt.utils.storage import interpreting, read_record, remove_partials, write_record, write_text
 
 _CONFIG, _CHECKPOINT, _LOCK = "config.toml", "state.safetensors", ".lock"
 _NETWORK = "network/"
@@ -147,8 +147,7 @@ class RunFolder:
     def write_config(self, toml: str) -> None:
         """This file is for users: resuming reads run.json."""
         heading = "# The resolved config of this run. Train with it and a new `out` to run it again.\n"
-        with replacing(self.path / _CONFIG) as partial:
-            partial.write_text(heading + toml, "utf-8", newline="\n")
+        write_text(self.path / _CONFIG, heading + toml)
 
     def read_checkpoint(self) -> Checkpoint:
         tensors, metadata = read_tensors(self.path / _CHECKPOINT)
@@ -174,8 +173,7 @@ class RunFolder:
 
     def write_best(self, model: Model, warnings: Sequence[str] = ()) -> None:
         if warnings:
-            with replacing(self.path / WARNINGS) as partial:
-                partial.write_text("".join(f"{line}\n" for line in warnings), "utf-8", newline="\n")
+            write_text(self.path / WARNINGS, "".join(f"{line}\n" for line in warnings))
         (save_weights if self.best.exists() else save_model)(model, self.best)
         if not warnings:
             (self.path / WARNINGS).unlink(missing_ok=True)

@@ -15,11 +15,14 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.compressed import open_bytes
 from creole_mt.utils.file_kinds import is_table, refuse_document, suffix_of
+from creole_mt.utils.storage import text_output
 
 log = logging.getLogger(__name__)
 
 MAX_LINE_CHARACTERS = 1_000_000
+MAX_UNSPACED_CHARACTERS = 10_000  # in text to translate
 _BLOCK_BYTES = 1 << 18
+_MAX_NUL_SHARE = 0.02  # UTF-16 has one for each space at least. A stray one is let through.
 _ID_COLUMN = re.compile(r"\ufeff?(\d+)\t(.*)", re.DOTALL)
 _Item = TypeVar("_Item")
 
@@ -27,6 +30,18 @@ _Item = TypeVar("_Item")
 def clean(line: str) -> str:
     """Normalise a line to NFC, with single spaces and no byte-order mark. Spelling is left alone."""
     return " ".join(unicodedata.normalize("NFC", line.replace("\ufeff", "")).split())
+
+
+def readable_name(name: str) -> str:
+    """A file's name as text. Python holds the bytes of a name that is not UTF-8 as surrogates."""
+    return clean(re.sub("[\ud800-\udfff]", "\ufffd", name))
+
+
+def encoding_advice() -> str:
+    return (
+        f"Save it as UTF-8, or name its encoding with {argument('encoding')} "
+        "(such as cp1252, utf-16, or utf-16-le if it has no byte-order mark)."
+    )
 
 
 def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str = "utf-8") -> Iterator[list[str]]:
@@ -46,9 +61,11 @@ def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str = "utf-8") 
         except UnicodeError as error:
             readable = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
             raise CreoleMTError(
-                f"{name}, line {lines_read + readable.count(10) + 1}: not valid {encoding}. Save it as "
-                f"UTF-8, or name its encoding with {argument('encoding')} (such as cp1252 or utf-16)."
+                f"{name}, line {lines_read + readable.count(10) + 1}: not valid {encoding}. "
+                + encoding_advice()
             ) from None
+        if text.count("\0") > max(1, _MAX_NUL_SHARE * len(text)):
+            raise CreoleMTError(f"{name} is full of NUL characters, as UTF-16 is. {encoding_advice()}")
         *lines, unfinished = (unfinished + text).split("\n")
         if len(lines[0] if lines else unfinished) > MAX_LINE_CHARACTERS:
             raise CreoleMTError(
@@ -64,6 +81,18 @@ def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str = "utf-8") 
         raise CreoleMTError(f"{name} ends its lines with CR alone. Save it with LF or CRLF line ends.")
     if unfinished.strip("\ufeff"):
         yield [unfinished]
+
+
+def refuse_unspaced(lines: Iterable[str], first_line: int | None) -> None:
+    """Such a run is encoded data, on which a model would spend minutes. Lines need not have numbers."""
+    for number, line in enumerate(lines, first_line or 0):
+        run = max(line.split(), key=len, default="") if len(line) > MAX_UNSPACED_CHARACTERS else ""
+        if len(run) > MAX_UNSPACED_CHARACTERS:
+            place = f"Line {number}" if first_line else "The text"
+            raise CreoleMTError(
+                f"{place} has {len(run):,} characters with no space, from {run[:20]!r}. "
+                f"The limit is {MAX_UNSPACED_CHARACTERS:,}: remove them, or break them up."
+            )
 
 
 def each_raw_line(path: Path, encoding: str = "utf-8") -> Iterator[str]:
@@ -117,7 +146,8 @@ def refuse_table(path: Path, encoding: str) -> None:
     if is_table(path) and not (suffix_of(path) == ".tsv" and has_ids(each_raw_line(path, encoding))):
         raise CreoleMTError(
             f"{path} is named like a table, and this option takes plain text. Save the column as a .txt "
-            f"file, a sentence a line. `prepare` and `decode` take a whole table as {argument('table')}."
+            f"file, a sentence a line. `prepare`, `decode` and `score` take a whole table as "
+            f"{argument('table')}."
         )
 
 
@@ -171,5 +201,5 @@ def in_blocks(items: Iterable[_Item], size: int = 10_000) -> Iterator[list[_Item
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
+    with text_output(path) as file:
         file.writelines(f"{line}\n" for line in lines)

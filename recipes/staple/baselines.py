@@ -7,7 +7,6 @@ from creole_mt.data.staple_files import parse_any, prediction_lines
 from creole_mt.inference.pipeline import Engine
 from creole_mt.tasks.staple.anchors import read_anchors
 from creole_mt.tasks.staple.folder import load_selector
-from creole_mt.utils.storage import replacing
 from creole_mt.utils.text import read_raw_lines, write_lines
 
 
@@ -25,8 +24,7 @@ def main() -> None:
     pools = list(selector.generator.pools(prompts, read_anchors(arguments.anchors, prompts, "utf-8"), engine))
     for rule in ("top-k", "threshold", "all"):
         blocks = map(prediction_lines, prompts, (selector.keep(pool, rule) for pool in pools))
-        with replacing(Path(f"{arguments.prefix}.{rule}.txt")) as partial:
-            write_lines(partial, (line for block in blocks for line in block))
+        write_lines(Path(f"{arguments.prefix}.{rule}.txt"), (line for block in blocks for line in block))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import pytest
 from toys import word_for_word, write
 
+from creole_mt import CreoleMTError
 from creole_mt.data.corpus import Corpus
+from creole_mt.interop.hub import find_model
 from creole_mt.utils.languages import Pair
 
 PAIR, REVISION = Pair("jam", "eng"), "1" * 40
@@ -106,6 +108,16 @@ def hub(server, monkeypatch, tmp_path):
         return f"hf:Owner/{tmp_path.name}"  # the libraries remember a name's files
 
     return publish
+
+
+def test_with_no_network_a_model_is_asked_for_once(hub, server, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        Handler, "do_HEAD", lambda request: asked.append(request.path)
+    )  # It hangs up without an answer.
+    with pytest.raises(CreoleMTError, match="Check the name and the network"):
+        find_model("Owner/model")
+    assert len(asked) == 1
 
 
 def json_lines(records):

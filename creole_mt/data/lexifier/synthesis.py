@@ -21,7 +21,7 @@ from creole_mt.data.splits import filter_split
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair, lexifier_of
-from creole_mt.utils.text import clean, each_raw_line
+from creole_mt.utils.text import clean, each_raw_line, readable_name
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,9 @@ def synthesize(
             part.sources += [DATASETS[name].source for name in _FRENCH_SOURCES]
         elif english:
             respelt = RespeltEnglish(_read_english(english, options.encoding), corpus, typology)
-            part.sources += [Source(clean(path.name), options.licence, "the user") for path in english]
+            part.sources += [
+                Source(readable_name(path.name), options.licence, "the user") for path in english
+            ]
         else:
             respelt = RespeltEnglish(
                 [text for _, text in french_resources.read_sentences()], corpus, typology

@@ -15,7 +15,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.recipes.recipe import UsageError
 from creole_mt.recipes.runner import Runner, command_line
 from creole_mt.utils.arguments import argument
-from creole_mt.utils.storage import replacing
+from creole_mt.utils.storage import replacing, write_bytes
 
 _TRACKS = ("hu", "ja", "ko", "pt", "vi")
 _SYSTEMS = ("neural", "anchor")
@@ -164,7 +164,7 @@ def one_fold(runner: Runner, folder: str, system: str, fold: str) -> None:
 
 def _join_folds(system: str, rule: str) -> Path:
     joined = _RUNS / f"{system}.{'pred' if rule == 'expected-f1' else rule}.txt"
-    joined.write_bytes(b"".join((_RUNS / f"fold{n}/{system}.{rule}.txt").read_bytes() for n in _FOLDS))
+    write_bytes(joined, b"".join((_RUNS / f"fold{n}/{system}.{rule}.txt").read_bytes() for n in _FOLDS))
     return joined
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from creole_mt.backends.device import (
     keep_freed_memory,
 )
 from creole_mt.errors import CreoleMTError
+from creole_mt.interop.hub import fail_if_unreachable
 from creole_mt.model.attention import without_cudnn_attention
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.text import in_blocks
@@ -47,6 +49,8 @@ class PretrainedEncoder:
 
     def _open(self, auto_class: Any, **options: Any) -> Any:
         try:
+            if not Path(self._name).exists():
+                fail_if_unreachable(self._name)
             return auto_class.from_pretrained(self._name, trust_remote_code=False, **options)
         except Exception as error:  # the hub, its HTTP client and each file format have their own
             cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")

@@ -26,6 +26,7 @@ REFUSALS = {
     "a line of 300 MB, `prepare`": (*PREPARE, "x", "--src-file", "line.txt", "--tgt-file", "line.txt"),
     "the same, `score`": ("score", "--hyp", "line.txt", "--ref", "line.txt"),
     "the same, `decode`": ("decode", "--input", "line.txt"),
+    "a line of 900,000 characters with no space, `decode`": ("decode", "--input", "unspaced.txt"),
     "`--nbest 1000000`": ("decode", "--nbest", 1_000_000, "--input", "gold.txt"),
     "1 GB in a gzip file": (*PREPARE, "x", "--table", "bomb.csv.gz"),
     "1 GB in an xlsx": (*PREPARE, "x", "--table", "bomb.xlsx"),
@@ -37,6 +38,7 @@ REFUSALS = {
 
 def _write_past_limits() -> None:
     Path("line.txt").write_bytes(b"a" * 300_000_000)
+    Path("unspaced.txt").write_bytes(b"a" * 900_000)
     Path("unit.tmx").write_bytes(b"<tmx><body><tu><tuv><seg>" + b"a" * 300_000_000)
     Path("bomb.csv.gz").write_bytes(gzip.compress(b"\n" * 100_000_000) * 10)
     with zipfile.ZipFile("bomb.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

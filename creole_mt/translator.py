@@ -35,6 +35,7 @@ from creole_mt.utils.arguments import (
     type_checked,
 )
 from creole_mt.utils.languages import Pair, language
+from creole_mt.utils.text import refuse_unspaced
 
 __all__ = ["CheckedTranslation", "Translation", "TranslationWarning", "Translator"]
 
@@ -196,6 +197,7 @@ class Translator:
             for one in plan_searches(nbest=n, **search)
         ]
         pair, texts, pipeline = self._engine.direction(src, tgt), clean_lines(lines), self._pipeline
+        refuse_unspaced(texts, first_line)
         if raw or token_scores:
             refuse_with_raw(glossary=glossary, memory=memory)
             lists = self._engine.pooled(texts, pair, searches, first_line)

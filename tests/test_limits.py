@@ -57,6 +57,13 @@ def test_decode_checks_a_whole_file_first(cli, tmp_path):
     assert "line 2: over the limit" in cli.refusal("decode", "--input", write(tmp_path / "in", ["wi", LONG]))
 
 
+@pytest.mark.parametrize("command", ["decode", "paraphrase"])
+def test_a_long_run_with_no_space_is_refused_before_it_is_translated(cli, trained, tmp_path, command):
+    path, cause = write(tmp_path / "in", ["wi", "a" * 900_000]), "Line 2 has 900,000 characters with no space"
+    assert cause in cli.refusal(command, "--input", path)
+    assert cause in cli.refusal(command, "--model", trained, stdin=path.read_bytes())
+
+
 def test_a_line_of_100000_characters_is_within_the_limit(cli, tmp_path):
     path = write(tmp_path / "t.csv", ["hat,eng", f"{'wi ' * 34_000},{'yes ' * 25_000}"])
     assert "kept 1 train" in cli(*PREPARE, path).out

@@ -10,7 +10,7 @@ from creole_mt.documents.tags import has_letters
 
 _TOKEN = re.compile(r'"(?P<string>[^"\\]*(?:\\.[^"\\]*)*)"?(?P<key>\s*:)?|[\[\]{}]', re.DOTALL)
 # A path, an address, a colour, a file's name or a dotted or snake_case key.
-_IDENTIFIER = re.compile(r"(?:\w+://|\.{0,2}/|#)\S+|[a-z\d][a-z\d/-]*(?:[._][a-z\d][a-z\d/-]*)+")
+_IDENTIFIER = re.compile(r"(?:\w+://|data:\w+/|\.{0,2}/|#)\S+|[a-z\d][a-z\d/-]*(?:[._][a-z\d][a-z\d/-]*)+")
 
 
 def _unescape(text: str) -> str:

@@ -14,6 +14,7 @@ from creole_mt.inference.text_pipeline import TextPipeline
 from creole_mt.search.options import SearchOptions
 from creole_mt.utils.arguments import PathLike, argument
 from creole_mt.utils.languages import Pair, language
+from creole_mt.utils.text import refuse_unspaced
 
 _EXTRA_CANDIDATES = 3  # The input, and near duplicates, take some places in each list.
 
@@ -62,6 +63,7 @@ class Paraphraser:
     ) -> list[list[Translation]]:
         """For each line, up to `count` paraphrases, best first; none for a blank line."""
         lines = clean_lines(lines)
+        refuse_unspaced(lines, first_line)
         pivots = self._pivots(lines, first_line)
         pools = self._translate_back(lines, pivots, count + _EXTRA_CANDIDATES)
         short = [line for line, pool in enumerate(pools) if len(pool) < count and lines[line]]

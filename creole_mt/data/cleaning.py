@@ -6,6 +6,7 @@ Text is never changed.
 import hashlib
 import math
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from statistics import correlation, median, pstdev
 
@@ -25,6 +26,7 @@ _COMMON_WORDS = {
 }
 _WINDOW, _SHIFTS = 50, (-3, -2, -1, 1, 2, 3)  # pairs
 _MIN_CORRELATION = 0.3  # correlation of lengths: translated sentences have about 0.9, and unrelated ones 0
+_OUTLIERS = 2  # at each end of a window's lengths, which do not count in their spread
 _MIN_WORDS = 30
 
 
@@ -70,15 +72,23 @@ def _misalignment(window: Sequence[Example]) -> str | None:
         or len(set(src)) == 1
         or len(set(tgt)) == 1
         or correlation(src, tgt) > _MIN_CORRELATION
+        or correlation(_ranks(src), _ranks(tgt)) > _MIN_CORRELATION  # which one bad pair cannot spoil
     ):
         return None
-    if min(map(median, (src, tgt))) < math.log(20) or min(map(pstdev, (src, tgt))) < 0.25:
+    spreads = [pstdev(sorted(side)[_OUTLIERS:-_OUTLIERS]) for side in (src, tgt)]
+    if min(map(median, (src, tgt))) < math.log(20) or min(spreads) < 0.22:
         return None
     for shift in _SHIFTS:
         sides = src[3:-3], tgt[3 + shift : _WINDOW - 3 + shift]
         if min(map(pstdev, sides)) and correlation(*sides) > 2 * _MIN_CORRELATION:
             return f", where each translation seems to be {abs(shift)} {'late' if shift > 0 else 'early'}"
     return ""
+
+
+def _ranks(values: Sequence[float]) -> list[float]:
+    """Equal values share the mean of their ranks."""
+    ordered = sorted(values)
+    return [(bisect_left(ordered, value) + bisect_right(ordered, value)) / 2 for value in values]
 
 
 def _swap_warnings(sample: Sequence[Example], pair: Pair, name: str) -> list[str]:

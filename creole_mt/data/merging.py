@@ -8,7 +8,7 @@ from creole_mt.data.splits import filter_split
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.text import in_blocks
+from creole_mt.utils.text import in_blocks, readable_name
 
 _GOSPELS = ("MAT ", "MRK ", "LUK ", "JHN ")
 _ENTRIES, _MAX_ENTRY_WORDS = "entries", 3  # words on each side of what counts as a dictionary entry
@@ -105,7 +105,7 @@ def parse_weights(entries: Iterable[str]) -> dict[str, float]:
                 f"{argument('weight')} takes a source and a number from 0 to {_MAX_WEIGHT}, "
                 f"like gatitos=0.5, not {entry}."
             )
-        weights[name.strip().casefold()] = weight
+        weights[readable_name(name).casefold()] = weight
     return weights
 
 
@@ -113,7 +113,10 @@ def apply_weights(parts: Sequence[PreparedPair], weights: Mapping[str, float]) -
     """Multiply each training pair's weight by those of its sources."""
     if not weights:
         return
-    known = [*dict.fromkeys(source.name.casefold() for part in parts for source in part.sources), _ENTRIES]
+    # A pair that two sources make, as two Bibles do, is reported under their joined names.
+    names = [source.name for part in parts for source in part.sources]
+    names += dict.fromkeys(one.origin or part.origin for part in parts for one in part.splits["train"])
+    known = [*dict.fromkeys(name.casefold() for name in names), _ENTRIES]
     if unknown := [name for name in weights if name not in known]:
         raise CreoleMTError(
             f"{argument('weight')}: no source is called {unknown[0]}. They are: {'; '.join(known)}."

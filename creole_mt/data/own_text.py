@@ -15,7 +15,7 @@ from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.file_kinds import suffix_of
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.text import clean, each_aligned
+from creole_mt.utils.text import clean, each_aligned, readable_name
 
 Files = tuple[Path] | tuple[Path, Path]  # a table, or the two sides
 
@@ -48,7 +48,7 @@ def read_own_text(
     prepared, cleaner = PreparedPair(pair, []), Cleaner(options.length_ratio)
 
     def add(split: str, paths: Files) -> None:
-        name = ", ".join(clean(path.name) for path in paths)
+        name = ", ".join(readable_name(path.name) for path in paths)
         prepared.sources += {Source(name, options.licence, "the user")} - {*prepared.sources}
         add_examples(prepared, split, _read_files(prepared, paths, name, options), cleaner)
 
@@ -131,7 +131,7 @@ def _table_rows(prepared: PreparedPair, path: Path, name: str, options: ReadOpti
     if suffix_of(path) == ".tmx":
         from creole_mt.data.tables.tmx import read_tmx
 
-        for row in read_tmx(path, wanted):
+        for row in read_tmx(path, wanted, options.encoding):
             yield Example(str(row.number), row.text(0), row.text(1), origin=name)
         return
     for sheet in open_table(path, wanted, options.encoding).sheets:

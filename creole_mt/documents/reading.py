@@ -1,5 +1,7 @@
 """Reading a document's bytes as text or XML, within limits."""
 
+import codecs
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +9,7 @@ from typing import TYPE_CHECKING
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.compressed import open_bytes
+from creole_mt.utils.text import encoding_advice
 
 if TYPE_CHECKING:
     from lxml.etree import _Element
@@ -15,6 +18,9 @@ MAX_TEXT_BYTES = 20_000_000
 MAX_XML_ELEMENTS = 2_000_000
 MAX_DEPTH = 200
 _BLOCK_BYTES = 1 << 16
+_DECLARED_ENCODING = re.compile(
+    rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?16|unicode|ucs)([\w.-]+)""", re.IGNORECASE
+)
 
 
 def damaged(name: Path | str, format_name: str, fault: object) -> CreoleMTError:
@@ -38,9 +44,13 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path, encoding: str) -> str:
     """The whole file, with its own line ends and byte order mark."""
-    advice = f"Save it as UTF-8, or name its encoding with {argument('encoding')} (such as cp1252 or utf-16)."
+    return decoded(read_bytes(path), path, encoding)
+
+
+def decoded(data: bytes, path: Path, encoding: str) -> str:
+    advice = encoding_advice()
     try:
-        text = read_bytes(path).decode(encoding)
+        text = data.decode(encoding)
     except LookupError:
         raise CreoleMTError(
             f"Unknown {argument('encoding', encoding)}. Try utf-8, utf-16 or cp1252."
@@ -53,6 +63,22 @@ def read_text(path: Path, encoding: str) -> str:
     if "\0" in text:
         raise CreoleMTError(f"{path} has NUL characters, so it is not {encoding} text. {advice}")
     return text
+
+
+def xml_encoding(start: bytes, given: str) -> str:
+    """The encoding of an XML file that starts so: its byte-order mark's, the one given, or the one declared.
+
+    UTF-8 is the default, so it does not count as given. An editor that saves UTF-16 as UTF-8 leaves the
+    declaration as it was, but one that can be read a byte at a time cannot be UTF-16.
+    """
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if start.startswith(codecs.BOM_UTF8):
+        return "utf-8"
+    if start.startswith((b"<\0", b"\0<")):  # as the XML standard tells them
+        return "utf-16-le" if start[0] else "utf-16-be"
+    declared = _DECLARED_ENCODING.match(start)
+    return declared[1].decode() if declared and given == "utf-8" else given
 
 
 def parse_xml(

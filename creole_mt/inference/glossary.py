@@ -150,7 +150,7 @@ def _rows(path: Path, pair: Pair, encoding: str) -> Iterator[tuple[str, str]]:
     if suffix_of(path) == ".tmx":
         from creole_mt.data.tables.tmx import read_tmx
 
-        yield from ((row.text(0), row.text(1)) for row in read_tmx(path, wanted))
+        yield from ((row.text(0), row.text(1)) for row in read_tmx(path, wanted, encoding))
         return
     if is_bilingual(path):
         prepared = PreparedPair(pair, [])

@@ -85,6 +85,12 @@ def test_a_slip_is_found_with_its_place_and_direction():
     assert notes(sorted(zip(src, tgt, strict=True))) == ""
 
 
+@pytest.mark.parametrize("spread", [0, 20])
+def test_one_bad_pair_is_no_slip(spread):
+    rows = [("a" * (30 + n % 4 * spread + n % 3), "b" * (30 + n % 4 * spread + n % 2)) for n in range(49)]
+    assert notes([*rows[:13], ("a" * 400, "7"), *rows[13:]]) == ""
+
+
 @pytest.mark.parametrize("name", ["gul-eng", "tcs-eng", "hat-eng", "mfe-eng", "mfe-fra"])
 def test_real_text_raises_no_alarm_until_it_is_swapped(mirror, name):
     pair = Pair.parse(name)

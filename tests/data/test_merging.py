@@ -7,7 +7,9 @@ import pytest
 from toys import accepted_sets, blocks, snapshot, word_for_word, write
 
 from creole_mt.data import verses
-from creole_mt.data.corpus import SPLITS, Corpus
+from creole_mt.data.catalogue import Source
+from creole_mt.data.corpus import SPLITS, Corpus, Example, PreparedPair
+from creole_mt.data.merging import apply_weights, parse_weights
 from creole_mt.data.splits import text_key
 from creole_mt.utils.languages import Pair
 
@@ -137,3 +139,10 @@ def test_morisien_with_bibles_has_no_gospel_verse_and_no_held_out_text(cli, mirr
         for split in SPLITS
     }
     assert keys["train"].isdisjoint(keys["dev"] | keys["test"])
+
+
+def test_a_weight_takes_the_name_that_two_sources_are_reported_under():
+    prepared = PreparedPair(Pair("hat", "eng"), [Source(name, "", "") for name in ("a/hat", "a/Eng")])
+    prepared.splits["train"].append(Example("1", "wi", "yes"))
+    apply_weights([prepared], parse_weights([f"{prepared.origin}=2"]))
+    assert [one.weight for one in prepared.splits["train"]] == [2]

@@ -29,7 +29,7 @@ class Delimited(TableFile):
         self._separator = self._choose_separator(wanted)
         self._quoted = self._separator != "\t" or self._quotes_are_syntax()
         (sheet,) = find_sheets({str(path): self._rows}, wanted)
-        self.sheets = [sheet._replace(rows=self._checked_rows)]
+        self.sheets = [sheet._replace(rows=lambda: self._checked(sheet.rows()))]
 
     def _lines(self) -> Iterator[str]:
         for line in each_raw_line(self._path, self._encoding):
@@ -109,11 +109,11 @@ class Delimited(TableFile):
                 'A cell that starts with " must end with one, and any inside it must be doubled.'
             ) from None
 
-    def _checked_rows(self) -> Iterator[Row]:
+    def _checked(self, rows: Iterator[Row]) -> Iterator[Row]:
         header, indices, width = self.sheets[0].columns
         usual = mode(islice((len(row.cells) for row in self._rows() if row.filled), SAMPLE_ROWS))
         has_others = self._separator != "\t" and max(indices) < width - 1
-        for row in self._rows():
+        for row in rows:
             # A stray separator may push text into an empty last column, and only that cell past the end.
             pushed = has_others and len(row.cells) > max(width, usual) and row.text(width - 1)
             if row.number > header.number and (pushed or any(map(str.strip, row.cells[width:]))):

@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from creole_mt.data.tables.columns import Columns, ColumnSpec, Row, by_header
+from creole_mt.data.tables.columns import (
+    Columns,
+    ColumnSpec,
+    Row,
+    by_header,
+    in_one_direction,
+    labels_by_header,
+)
 from creole_mt.data.tables.sheet import Additions, Sheet, TableFile
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.storage import text_output
@@ -25,8 +32,16 @@ class JsonLines(TableFile):
             keys.update(dict.fromkeys(flat(record)))
             if len(keys) > MAX_KEYS:
                 raise CreoleMTError(f"{path} has over {MAX_KEYS:,} different keys, which is the limit.")
-        columns = key_columns(Row(0, list(keys)), wanted, str(path))
-        self.sheets = [Sheet(str(path), columns, self._rows)]
+        name, first = str(path), flat(next(filter(None, self._records()), {}))
+        columns = key_columns(
+            Row(0, list(keys)), wanted, name, Row(1, [str(first.get(key, "")) for key in keys])
+        )
+        self._label_of = labels_by_header(columns.header)
+        self.sheets = [
+            Sheet(
+                name, columns, lambda: in_one_direction(self._rows(), columns, self._label_of, wanted, name)
+            )
+        ]
 
     def _records(self) -> Iterator[dict[str, Any]]:
         for number, line in enumerate(each_raw_line(self._path, self._encoding), 1):
@@ -47,7 +62,7 @@ class JsonLines(TableFile):
         yield header
         for number, record in enumerate(map(flat, self._records()), 1):
             cells = [""] * width
-            for index in indices:
+            for index in (*indices, *self._label_of.values()):
                 value = record.get(header.cells[index])
                 if isinstance(value, (list, dict)):
                     raise CreoleMTError(f"{self._path}, line {number}: {header.text(index)} is not text.")
@@ -67,11 +82,13 @@ class JsonLines(TableFile):
                 sink.write((json.dumps(record, ensure_ascii=False) if record else "") + "\n")
 
 
-def key_columns(header: Row, wanted: Sequence[ColumnSpec], name: str) -> Columns:
-    """Which of a record's keys hold the text."""
+def key_columns(header: Row, wanted: Sequence[ColumnSpec], name: str, *below: Row) -> Columns:
+    """Which of a record's keys hold the text. The first record may say which language each has."""
     keys = header.cells
     indices = [one.given_index for one in wanted if one.given_index is not None]
     columns = by_header([header], wanted, name)
+    if columns is None and labels_by_header(header):
+        columns = by_header([header, *below], wanted, name)
     if columns is None and len(set(indices)) == len(wanted) and max(indices) < len(keys):
         columns = Columns(header, indices, len(keys))
     if columns is None:

@@ -37,6 +37,8 @@ _FILLER_WORDS = frozenset(
 _ROLES = {
     "src": frozenset(["src", "source", "input", "original"]),
     "tgt": frozenset(["tgt", "trg", "target", "output", "translation", "translations"]),
+    "hyp": frozenset(["hyp", "hypothesis", "mt", "output", "prediction", "translation"]),
+    "ref": frozenset(["ref", "reference", "gold", "target"]),
 }
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z]{4})?(?:[-_](?:[a-z]{2}|\d{3}))?")
 _MAX_HEADING_CHARACTERS = 80
@@ -82,6 +84,12 @@ def names_a_creole(heading: str) -> bool:
         frozenset(words_of(heading[:_MAX_HEADING_CHARACTERS])) - _FILLER_WORDS - _ROLES["src"] - _ROLES["tgt"]
     )
     return bool(words) and words <= _CREOLE
+
+
+def heads_languages(heading: str, role: str | None = None) -> bool:
+    """Whether its column holds each row's language: as `lang` does, or `source_language` for `src`."""
+    words = frozenset(words_of(heading[:_MAX_HEADING_CHARACTERS]))
+    return bool(words & {"lang", "language"}) and (role is None or bool(words & _ROLES[role]))
 
 
 def names_role(heading: str, role: str) -> bool:

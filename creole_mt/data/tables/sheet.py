@@ -3,11 +3,20 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from creole_mt.data.tables.columns import Columns, ColumnSpec, Row, by_header, by_position
+from creole_mt.data.tables.columns import (
+    Columns,
+    ColumnSpec,
+    Row,
+    by_header,
+    by_position,
+    in_one_direction,
+    labels_by_header,
+)
 from creole_mt.errors import CreoleMTError
 
 log = logging.getLogger(__name__)
@@ -46,14 +55,20 @@ def find_sheets(readers: dict[str, Callable[[], Iterator[Row]]], wanted: Sequenc
     for name in samples:
         if found and name not in found:
             log.warning("%s is left out: no header there names the columns.", name)
+    label_of = {name: labels_by_header(columns.header) for name, columns in found.items()}
     if not found:
         name, *others = samples
-        found[name] = by_position(samples[name], wanted, name)
+        found[name], label_of[name] = by_position(samples[name], wanted, name)
         if others:
             raise CreoleMTError(f"{name} has no header, and other sheets have text too. Add a header.")
-        first = max(samples[name], key=lambda row: all(map(row.text, found[name].indices)))
-        texts = " | ".join(first.text(index)[:40] for index in found[name].indices)
-        log.warning("%s has no header that names a language, so its text starts at: %s", name, texts)
+        header, indices, _ = found[name]
+        first = max(samples[name], key=lambda row: row is not header and all(map(row.text, indices)))
+        texts = " | ".join(first.text(index)[:40] for index in indices)
+        log.warning("%s has no header that names these columns, so its text starts at: %s", name, texts)
     for name, columns in found.items():
         log.info("%s: %s.", name, columns.describe(wanted))
-    return [Sheet(name, columns, readers[name]) for name, columns in found.items()]
+
+    def rows_of(name: str) -> Iterator[Row]:
+        return in_one_direction(readers[name](), found[name], label_of[name], wanted, name)
+
+    return [Sheet(name, columns, partial(rows_of, name)) for name, columns in found.items()]

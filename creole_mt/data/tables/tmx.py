@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -14,23 +15,28 @@ from defusedxml.ElementTree import iterparse
 
 from creole_mt.data.tables.columns import ColumnSpec, Row
 from creole_mt.data.tables.names import names_language
+from creole_mt.documents.reading import xml_encoding
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.compressed import open_bytes
-from creole_mt.utils.text import clean
+from creole_mt.utils.text import clean, encoding_advice
 
 log = logging.getLogger(__name__)
 
-MAX_UNIT_BYTES = 1_000_000
+MAX_UNIT_CHARACTERS = 1_000_000
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 # These hold the original document's own markup. <hi> holds text.
 _PAIRED, _STANDALONE = ("bpt", "ept", "it"), ("ph", "ut")
 _BETWEEN_WORDS = re.compile(r"(?<=[\w.,;:!?])\0+(?=\w)")  # XML cannot hold a NUL, so it marks their places
+# XML forbids control characters, but Word's reach memories: its no-break hyphen, optional hyphen and breaks.
+_CONTROLS = {code: {0x1E: "-", 0x1F: ""}.get(code, " ") for code in range(1, 32) if chr(code) not in "\t\n\r"}
+_CONTROL = re.compile(r"&#x0*(1?[\da-fA-F]);|&#0*(\d\d?);|[\x01-\x08\v\f\x0e-\x1f]")
+_UNFINISHED_REFERENCE = re.compile(r"&#?\w*\Z")
 
 
-def read_tmx(path: Path, wanted: Sequence[ColumnSpec]) -> Iterator[Row]:
+def read_tmx(path: Path, wanted: Sequence[ColumnSpec], encoding: str) -> Iterator[Row]:
     """A row for each unit, with the first variant that it has of each language."""
     tags, found, extra_variants = Counter[str](), False, 0
-    for number, unit in enumerate(_units(path), 1):
+    for number, unit in enumerate(_units(path, encoding), 1):
         variants = [(one.get(_LANGUAGE) or one.get("lang") or "", one) for one in unit.iterfind("{*}tuv")]
         tags.update(tag for tag, _ in variants)
         cells = []
@@ -65,34 +71,48 @@ def _fits(tag: str, side: ColumnSpec) -> bool:
     return names_language(re.split("[-_]", tag)[0], side.language)
 
 
-class _LimitedReader:
-    """The parser holds a whole unit, so it may read only so much for each."""
+class _Source:
+    """The text that the parser reads. It holds a whole unit, so it may read only so much for each."""
 
-    def __init__(self, stream: io.BufferedIOBase, path: Path) -> None:
-        self._stream, self._path, self.bytes_read = stream, path, 0
+    def __init__(self, stream: io.TextIOWrapper, path: Path) -> None:
+        self._stream, self._path, self._begun, self.characters_read = stream, path, False, 0
 
-    def read(self, size: int) -> bytes:
-        self.bytes_read += size
-        if self.bytes_read > MAX_UNIT_BYTES:
+    def read(self, size: int) -> str:
+        text = self._stream.read(size)
+        while _UNFINISHED_REFERENCE.search(text[-10:]) and (more := self._stream.read(1)):
+            text += more
+        if not self._begun:  # XML allows no blank line before its declaration
+            text, self._begun = text.lstrip("\ufeff \t\n"), True
+        self.characters_read += len(text)
+        if self.characters_read > MAX_UNIT_CHARACTERS:
             raise CreoleMTError(
-                f"{self._path} has a unit of over {MAX_UNIT_BYTES:,} bytes, which is the limit."
+                f"{self._path} has a unit of over {MAX_UNIT_CHARACTERS:,} characters, which is the limit."
             )
-        return self._stream.read(size)
+        return _CONTROL.sub(_without_control, text)
 
 
-def _units(path: Path) -> Iterator[Element]:
+def _without_control(found: re.Match[str]) -> str:
+    code = int(found[1], 16) if found[1] else int(found[2]) if found[2] else ord(found[0])
+    return _CONTROLS.get(code, found[0])
+
+
+def _units(path: Path, encoding: str) -> Iterator[Element]:
     with open_bytes(path) as stream:
         try:
-            body, source = None, _LimitedReader(stream, path)
+            buffered = io.BufferedReader(cast(io.RawIOBase, stream))
+            encoding = xml_encoding(buffered.peek(), encoding)
+            body, source = None, _Source(io.TextIOWrapper(buffered, encoding), path)
             for event, element in iterparse(source, ("start", "end")):
                 if event == "start" and _name(element) == "body":
                     body = element
                 elif event == "end" and _name(element) == "tu" and body is not None:
                     yield element
                     body.clear()
-                    source.bytes_read = 0
+                    source.characters_read = 0
         except DefusedXmlException:
             raise CreoleMTError(f"{path} declares XML entities, which could expand without limit.") from None
+        except UnicodeError:
+            raise CreoleMTError(f"{path} is not valid {encoding}. {encoding_advice()}") from None
         except (ParseError, LookupError, ValueError) as error:
             raise CreoleMTError(f"{path} cannot be read as XML: {error}.") from None
 

@@ -2,6 +2,8 @@
 
 import datetime
 import io
+import logging
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,14 +12,17 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from lxml.etree import SerialisationError
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils.escape import unescape
 
 from creole_mt.data.tables.columns import ColumnSpec, Row
 from creole_mt.data.tables.sheet import Additions, Sheet, TableFile, find_sheets
 from creole_mt.errors import CreoleMTError
-from creole_mt.utils.storage import replacing
+from creole_mt.utils.storage import write_bytes
 from creole_mt.utils.text import MAX_LINE_CHARACTERS
+
+log = logging.getLogger(__name__)
 
 _MAX_ROWS, _MAX_CELL_CHARACTERS = 1_048_576, 32_767  # Excel's own limits
 
@@ -26,9 +31,15 @@ class Workbook(TableFile):
     def __init__(self, path: Path, wanted: Sequence[ColumnSpec]) -> None:
         self._path = path
         self._values = self._load(read_only=True, data_only=True)
-        self._titles = {f"{path}, sheet {sheet.title}": sheet.title for sheet in self._values.worksheets}
+        self._titles: dict[str, str] = {}
+        for sheet in self._values.worksheets:
+            name = f"{path}, sheet {sheet.title}"
+            if sheet.sheet_state == "visible":
+                self._titles[name] = sheet.title
+            else:
+                log.warning("%s is left out: it is hidden.", name)
         if not self._titles:
-            raise CreoleMTError(f"{path} has no sheet of cells.")
+            raise CreoleMTError(f"{path} has no visible sheet of cells.")
         self.sheets = find_sheets({name: partial(self._rows, name) for name in self._titles}, wanted)
 
     def _load(self, **options: bool) -> Any:
@@ -78,8 +89,18 @@ class Workbook(TableFile):
                         )
                     cell = cells.cell(row.number, column, ILLEGAL_CHARACTERS_RE.sub("", text))
                     cell.data_type = "s"  # even if it starts with "="
-        with replacing(output) as partial_file:
-            book.save(partial_file)
+        write_bytes(output, _serialized(book, output))
+
+
+def _serialized(book: Any, output: Path) -> bytes:
+    """In memory, since openpyxl leaves its zip open when a write fails. Sheets still take temporary files."""
+    try:
+        book.save(content := io.BytesIO())
+    except (OSError, SerialisationError) as error:
+        raise CreoleMTError(
+            f"Could not write {output}: {error}. Its sheets need room in {tempfile.gettempdir()} too."
+        ) from None
+    return content.getvalue()
 
 
 def _first_free_column(cells: Any, sheet: Sheet) -> int:

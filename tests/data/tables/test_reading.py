@@ -15,7 +15,9 @@ from hypothesis import strategies as st
 
 from creole_mt import CreoleMTError
 from creole_mt.data.own_text import ReadOptions, read_own_text
+from creole_mt.data.tables.columns import ColumnSpec
 from creole_mt.data.tables.names import names_language
+from creole_mt.data.tables.opening import open_table
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.text import clean
 
@@ -73,6 +75,12 @@ LAYOUTS = {
     "joined": [*HEADED[:3], ("ENG", "hat"), *(row[::-1] for row in PAIRS[2:])],
     "line breaks": [("Kreyòl\n(source)", "Anglè"), *((a.replace(" ", "\n"), b) for a, b in PAIRS)],
     "tabs in cells": [("hat", "eng", "notes"), *((f"{a}\t", b, "") for a, b in PAIRS)],
+    "language columns": [
+        ("id", "source_language", "target_language", "source", "target"),
+        *((1, "en", "ht", b, a) for a, b in PAIRS),
+    ],
+    "language columns, no header": [("eng", "hat", b, a) for a, b in PAIRS],
+    "a language beside named columns": [("lang", "hat", "eng"), *(("ht", *row) for row in PAIRS)],
     "no header": PAIRS,
     "no header, numbered": [(number, *row) for number, row in enumerate(PAIRS)],
 }
@@ -117,6 +125,25 @@ def test_cells_that_excel_has_typed_and_several_sheets(caplog):
     assert "sheet Notes is left out" in caplog.text
 
 
+def test_a_hidden_sheet_is_left_out(caplog):
+    book = openpyxl.load_workbook(workbook(Old=[("hat", "eng"), ("wi", "no")], Final=HEADED))
+    book["Old"].sheet_state = "hidden"
+    book.save("table.xlsx")
+    assert pairs("table.xlsx") == PAIRS and "sheet Old is left out: it is hidden" in caplog.text
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_rows_that_give_their_languages_are_data(count):
+    rows = LAYOUTS["language columns"][: count + 1]
+    assert pairs(saved(delimited(rows))) == PAIRS[:count]
+    records = "".join(json.dumps(dict(zip(rows[0], row, strict=True))) + "\n" for row in rows[1:])
+    assert pairs(saved(records, "t.jsonl")) == PAIRS[:count]
+    for layout, column in ((rows, 3), (LAYOUTS["language columns, no header"], 2)):
+        (sheet,) = open_table(Path(saved(delimited(layout))), [ColumnSpec("eng", "src", "")], "utf-8").sheets
+        assert sheet.columns.indices == [column]
+    assert pairs("table.csv", src_column="4", tgt_column="3") == PAIRS
+
+
 def test_columns_by_option():
     path = saved(delimited([("n", "Vèsyon A", "Vèsyon B"), *((1, *row) for row in PAIRS)]))
     assert pairs(path, src_column="vèsyon a", tgt_column="3", pair="hat-hat") == PAIRS
@@ -148,6 +175,12 @@ def test_a_table_with_no_header_says_where_it_starts(caplog):
         ("t.csv", "Kreyòl,Français\nwi,oui\n", "no header names hat and eng"),
         ("t.csv", "wi,yes,note\nnon,no,note\n", "`src_column` and `tgt_column`"),
         ("t.csv", "source,target,lang\nwi,oui,fr\n", "no header names"),
+        (
+            "t.csv",
+            "src_lang,tgt_lang,src,tgt\nht,en,wi,yes\nen,ht,no,non\n",
+            "row 3: column 3 is read as hat",
+        ),
+        ("t.csv", "hat,eng,wi,yes\nhat,eng,a,b\nhat,fra,wi,oui\n", "row 3: .* says that it is fra"),
         ("t.csv", "a,b;c\nd,e;f\n", "could be separated by"),
         ("t.csv", "hat,eng\n", "No row"),
         ("t.csv", "", "no text"),

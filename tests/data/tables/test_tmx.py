@@ -24,10 +24,10 @@ MEMORY = """<?xml version="1.0" encoding="{}"?>
 </body></tmx>"""
 
 
-def read(content, src="hat", tag=None):
+def read(content, src="hat", tag=None, encoding="utf-8"):
     Path("m.tmx").write_bytes(content)
     wanted = ColumnSpec(src, "src", "--src-column"), ColumnSpec("eng", "tgt", "--tgt-column", tag)
-    return [row.cells for row in read_tmx(Path("m.tmx"), wanted)]
+    return [row.cells for row in read_tmx(Path("m.tmx"), wanted, encoding)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
@@ -36,6 +36,26 @@ def test_regional_tags_and_inline_markup(encoding, caplog):
     assert read(content) == [["Peze Sove.", "Press Save."], ["Koulè a & dlo", "Colour"], ["", "Alone"]]
     assert "left out 1 second variant" in caplog.text
     assert [cells[1] for cells in read(content, tag="en-us")] == ["Press Save.", "Color", ""]
+
+
+@pytest.mark.parametrize(
+    ("declared", "saved", "given"),
+    [
+        ("utf-16", "utf-8", "utf-8"),
+        ("windows-1252", "utf-8-sig", "utf-8"),
+        ("utf-8", "cp1252", "cp1252"),
+        ("utf-8", "utf-16", "cp1252"),
+        ("utf-16", "utf-16-be", "utf-8"),
+    ],
+)
+def test_a_memory_saved_again_in_another_encoding(declared, saved, given):
+    assert read(MEMORY.format(declared).encode(saved), encoding=given)[1][0] == "Koulè a & dlo"
+
+
+@pytest.mark.parametrize("text", ["a&#x1E;b&#xB;c&#x1f;d", "a&#30;b&#011;c&#31;d", "a\x1eb\vc\x1fd"])
+def test_words_control_characters_cost_nothing_wherever_a_block_ends(text):
+    memory = MEMORY.format("utf-8").replace("Alone", text * 5_000)
+    assert read(memory.encode())[2][1] == "a-b cd" * 5_000
 
 
 def test_mistakes_are_named():

@@ -7,10 +7,13 @@ from statistics import fmean, median
 
 from creole_mt.data.corpus import Example, PreparedPair
 from creole_mt.data.splits import remove_held_out_from_training
-from creole_mt.data.verses import UNSTABLE
+from creole_mt.data.verses import NEW_TESTAMENT, UNSTABLE
 
 RANGE = "<range>"  # this verse's text is part of the line above
+UNDRAFTED = "..."  # Paratext's mark for a verse that is numbered and has no text yet
 _MIN_VERSES = 8
+_MISNUMBERED = "verse in a chapter that the Bibles number differently"
+_UNCHECKED = "verse in a chapter whose numbering cannot be checked"
 
 
 def align(
@@ -21,9 +24,15 @@ def align(
     held_out: Mapping[str, str],
 ) -> None:
     """Fill `prepared` with the verses that both Bibles have. Whatever is dropped is counted."""
-    misnumbered = _misnumbered_chapters(references, src, tgt)
-    if misnumbered:
-        prepared.notes.append(f"Chapters left out for their verse numbering: {', '.join(misnumbered)}")
+    doubts = _doubtful_chapters(references, src, tgt)  # Undrafted verses show where a chapter ends.
+    src, tgt = (["" if text == UNDRAFTED else text for text in bible] for bible in (src, tgt))
+    for reason, note in {
+        _MISNUMBERED: "Chapters left out for their verse numbering",
+        _UNCHECKED: f"Chapters left out because they end at different verses, and under {_MIN_VERSES} shared "
+        "verses are too few to check their numbering",
+    }.items():
+        if chapters := [chapter for chapter in doubts if doubts[chapter] == reason]:
+            prepared.notes.append(f"{note}: {', '.join(chapters)}")
     held_out_text = []
     for lines in verse_groups(src, tgt):
         verses = [references[line] for line in lines]
@@ -37,13 +46,17 @@ def align(
         example = Example("+".join(verses), texts[0], texts[1])
         if not all(texts) or not all(all(side) for side in sides):
             prepared.dropped["verse missing from one Bible"] += len(verses)
-        elif any(_chapter(verse) in misnumbered for verse in verses):
-            prepared.drop(example, "verse in a chapter that the Bibles number differently", len(verses))
+        elif reasons := [doubts[chapter] for chapter in map(_chapter, verses) if chapter in doubts]:
+            prepared.drop(example, reasons[0], len(verses))
         elif len(splits) > 1:
             prepared.drop(example, "verse merged with one of another split", len(verses))
         else:
             prepared.splits[splits.pop()].append(example)
     remove_held_out_from_training(prepared, also=(text for text in held_out_text if text != RANGE))
+
+
+def is_drafted(text: str) -> bool:
+    return any(map(str.isalnum, text))
 
 
 def _chapter(verse: str) -> str:
@@ -59,13 +72,19 @@ def verse_groups(*bibles: Sequence[str]) -> Iterator[range]:
             start = line
 
 
-def _misnumbered_chapters(references: Sequence[str], src: Sequence[str], tgt: Sequence[str]) -> list[str]:
-    chapters = []
+def _doubtful_chapters(references: Sequence[str], src: Sequence[str], tgt: Sequence[str]) -> dict[str, str]:
+    """The chapters to leave out, each with its reason."""
+    chapters = {}
     for chapter, group in groupby(range(len(references)), key=lambda line: _chapter(references[line])):
         lines = [line for line in group if references[line] not in UNSTABLE]
         sides = [[bible[line] for line in lines] for bible in (src, tgt)]
-        if all(any(side) for side in sides) and _is_misnumbered(*sides):
-            chapters.append(chapter)
+        if not (all(any(map(is_drafted, side)) for side in sides) and _is_misnumbered(*sides)):
+            continue
+        if _length_mismatch(sides[0], sides[1], 0) < math.inf:
+            chapters[chapter] = _MISNUMBERED
+        # Versifications agree on the New Testament, so a short passage of it needs no check.
+        elif chapter[:3] not in NEW_TESTAMENT.values():
+            chapters[chapter] = _UNCHECKED
     return chapters
 
 
@@ -99,4 +118,8 @@ def _length_mismatch(src: Sequence[str], tgt: Sequence[str], shift: int) -> floa
 
 
 def _single_verse_lengths(chapter: Sequence[str]) -> dict[int, int]:
-    return {i: len(text) for i, text in enumerate(chapter) if text and RANGE not in chapter[i : i + 2]}
+    return {
+        i: len(text)
+        for i, text in enumerate(chapter)
+        if text not in ("", UNDRAFTED) and RANGE not in chapter[i : i + 2]
+    }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from creole_mt.data.bible import RANGE
+from creole_mt.data.bible import RANGE, UNDRAFTED, is_drafted
 from creole_mt.data.corpus import PreparedPair
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.file_kinds import suffix_of
@@ -37,10 +37,10 @@ def read_own_bible(
             "USFM and PBC files need more libraries: pip install sil-machine sacremoses"
         ) from None
     if kind == "usfm":
-        verses, numbering = read_usfm(path, encoding)
+        verses, numbering = read_usfm(path, encoding, wants_versification=not versification)
     else:
         verses, numbering = read_pbc(path, getattr(prepared.pair, side), encoding), None
-    if not any(verse.text for verse in verses):
+    if not any(verse.text or verse.fault for verse in verses):
         raise CreoleMTError(f"{path} has no verses.")
     if versification or not numbering:
         numbering = Versification.get_builtin(VERSIFICATIONS.index(versification or "english") + 1)
@@ -64,4 +64,7 @@ def _read_ebible(path: Path, verse_count: int, encoding: str) -> list[str]:
             f"{path} is not USFM or PBC, and has {len(lines):,} lines. A Bible in eBible's layout has "
             f"{verse_count:,}: one for each verse of vref.txt, blank where the verse is missing."
         )
-    return [RANGE if line.lower() == RANGE else line for line in lines]
+    return [
+        RANGE if line.lower() == RANGE else line if is_drafted(line) or not line else UNDRAFTED
+        for line in lines
+    ]

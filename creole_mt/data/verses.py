@@ -13,7 +13,7 @@ UNSTABLE = frozenset({
     "LUK 17:36", "LUK 23:17", "JHN 5:4", "ACT 8:37", "ACT 15:34", "ACT 24:7", "ACT 28:29", "ROM 16:24",
     "ROM 16:25", "ROM 16:26", "ROM 16:27", "3JN 1:14", "3JN 1:15", "REV 12:18", "REV 13:1",
 })  # fmt: skip
-_NEW_TESTAMENT = dict(enumerate((
+NEW_TESTAMENT = dict(enumerate((
     "MAT", "MRK", "LUK", "JHN", "ACT", "ROM", "1CO", "2CO", "GAL", "EPH", "PHP", "COL", "1TH", "2TH",
     "1TI", "2TI", "TIT", "PHM", "HEB", "JAS", "1PE", "2PE", "1JN", "2JN", "3JN", "JUD", "REV",
 ), 40))  # fmt: skip
@@ -43,7 +43,7 @@ def taxi_labels(split: str) -> dict[str, str]:
 def taxi_reference(id: str) -> str:
     """BBCCCVVV ids number verses the English way, which for Taxi1500's verses is eBible's way too."""
     number = int(id[-8:])
-    return f"{_NEW_TESTAMENT.get(number // 10**6)} {number // 1000 % 1000}:{number % 1000}"
+    return f"{NEW_TESTAMENT.get(number // 10**6)} {number // 1000 % 1000}:{number % 1000}"
 
 
 def held_out_verses(references: Sequence[str]) -> dict[str, str]:

@@ -80,6 +80,14 @@ def test_a_psalm_numbered_from_its_title_in_one_bible_is_left_out(count, title):
     assert len(texts(aligned([title, *psalm], ["", *psalm], chapter="PSA 3"))) == count
 
 
+def test_a_short_passage_is_kept_or_said_to_be_too_short_to_check():
+    chapter = [f"verse {n}" for n in range(20)]
+    passage = [*chapter[:4], *[""] * 16]
+    assert len(texts(aligned(passage, chapter, chapter="LUK 11"))) == 4
+    prepared = aligned(passage, chapter, chapter="PSA 51")
+    assert not texts(prepared) and "too few to check their numbering: PSA 51" in prepared.notes[0]
+
+
 def test_lengths_tell_a_missing_last_verse_from_a_shift():
     rng = random.Random(0)
     psalm = [f"verse{n} " + "x" * rng.randint(20, 150) for n in range(20)]

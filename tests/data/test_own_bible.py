@@ -12,7 +12,7 @@ from toys import TINY, lines_of
 
 from creole_mt import CreoleMTError
 from creole_mt.data import verses
-from creole_mt.data.bible import RANGE
+from creole_mt.data.bible import RANGE, UNDRAFTED, align
 from creole_mt.data.corpus import Corpus, PreparedPair
 from creole_mt.data.own_bible import read_own_bible
 from creole_mt.data.pbc import read_pbc
@@ -52,7 +52,8 @@ def read(content, name="book.txt", versification=None, references=REFERENCES):
         Path(name).write_bytes(content.encode())
     prepared = PreparedPair(Pair("hat", "eng"), [])
     lines = read_own_bible(Path(name), references, prepared, "src", "utf-8", versification)
-    return {verse: line for verse, line in zip(references, lines, strict=True) if line}, prepared
+    found = zip(references, lines, strict=True)
+    return {verse: line for verse, line in found if line not in ("", UNDRAFTED)}, prepared
 
 
 @pytest.mark.parametrize(
@@ -85,6 +86,60 @@ def test_numbering_is_mapped_by_the_option_else_the_project_else_as_english(tmp_
     shutil.copy("project/all.SFM", "project/copy.usfm")
     with pytest.raises(CreoleMTError, match="PSA is in both"):
         read(None, "project")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '\\v 1\n\\zaln-s |x-strong="H1" x-lemma="a"\n\\w Youn|x-n="1"\\w*\n\\zaln-e\\*, de\n\\v 2 Twa',
+        '\\v 1 \\k-s | x-tw="rc://*/tw"\nYoun\n\\k-e\\*, \\qt-s |Pilat\\*de\\qt-e\\*\n\\v 2 Twa',
+        "\\v 1 Youn\\fm \\f + \\ft A note.\\f*, de\n\\v 2 Twa",
+        "\\v1 Youn, de\n\\v2 Twa\n\\v 3\n\\q1 ...\n\\q2 …",
+        "\\v 1 Youn, \\wj de\n\\v 2 Twa\n\\s1 A heading\\f + \\ft Its note\n\\p",
+    ],
+)
+def test_untidy_markup_gives_the_clean_verses(body):
+    found, prepared = read("\\id MAT\n\\id Bouyon 2\n\\c 1\n\\p\n" + body)
+    assert found == {"MAT 1:1": "Youn, de", "MAT 1:2": "Twa"} and not prepared.notes
+
+
+@pytest.mark.parametrize(
+    ("body", "count", "cause"),
+    [
+        ("\\v 1 Youn\\f + \\ft A note. de", 1, "MAT 1:1: \\f is not closed"),
+        ("\\v 1a Youn\\x - \\xt Gen 1:1\\f* de \\v 1b twa", 2, "\\x is not closed"),
+        ("\\v 1 Youn \\rq Isa 1:1 de \\v 2 twa", 2, "MAT 1:1, MAT 1:2: \\rq is not closed"),
+        ('\\v 1 \\w Youn|lemma="a" de', 1, "attributes would be read as words"),
+        ("\\v 1,3 Youn", 1, "number is not like 4"),
+        ("\\v 1 ... \\id MAR \\c 1 \\p \\v 1 Youn \\id MAT \\c 1", 1, "MAR is not a known book code"),
+    ],
+)
+def test_a_verse_with_faulty_markup_is_counted_and_its_fault_named(body, count, cause):
+    found, prepared = read(f"\\id MAT\n\\c 1\n\\p\n{body}\n\\p\n\\v 4,5 Kat")
+    assert found == {"MAT 1:4": "Kat", "MAT 1:5": RANGE} and prepared.dropped.total() == count
+    assert cause in prepared.notes[0] and "--versification" not in prepared.notes[0]
+
+
+@pytest.mark.parametrize(("last", "kept"), [(8, [("Youn", "One")]), (7, []), (9, [])])
+def test_undrafted_verses_never_train_but_show_where_a_psalm_ends(last, kept):
+    undrafted = "".join(f"\\v {number}\n\\q1 ...\n\\q2 ...\n" for number in range(2, last + 1))
+    Path("psalm.sfm").write_text(f"\\id PSA\n\\c 3\n\\q1\n\\v 1 Youn\n{undrafted}")
+    prepared = PreparedPair(Pair("hat", "eng"), [])
+    lines = read_own_bible(Path("psalm.sfm"), REFERENCES[:9], prepared, "src", "utf-8", None)
+    align(prepared, REFERENCES[:9], lines, ["", "One", *["Another"] * 7], {})
+    assert [one[1:3] for one in prepared.splits["train"]] == kept
+
+
+def test_a_back_translation_has_its_parents_versification(caplog):
+    def project(name, settings):
+        Path(name).mkdir()
+        Path(name, "Settings.xml").write_text(f"<ScriptureText>{settings}</ScriptureText>")
+
+    project("back", "<Guid>b</Guid><TranslationInfo>BackTranslation:KRE:a</TranslationInfo>")
+    assert read("\\id PSA\n\\c 3\n\\q1\n\\v 1 a", "back/PSA.SFM")[0] == {"PSA 3:2": "a"}
+    assert "from the project KRE, which is not beside it" in caplog.text
+    project("parent", "<Guid>a</Guid><Versification>1</Versification>")
+    assert read(None, "back")[0] == read(None, "back/PSA.SFM")[0] == {"PSA 3:1": "a"}
 
 
 def test_a_psalm_that_counts_its_title_is_never_read_as_english():

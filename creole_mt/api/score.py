@@ -7,15 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 from creole_mt.data.staple_files import read_gold
+from creole_mt.data.tables.columns import ColumnSpec
+from creole_mt.data.tables.opening import open_table
 from creole_mt.errors import CreoleMTError
 from creole_mt.metrics import bleu_chrf, weighted_f1
 from creole_mt.tasks.staple.submission import read_predictions
 from creole_mt.utils.arguments import PathLike, argument, as_list, as_path, refuse_unused, type_checked
 from creole_mt.utils.storage import refuse_overwriting, text_output
-from creole_mt.utils.text import clean, read_aligned
+from creole_mt.utils.text import clean, columns, read_aligned
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +87,20 @@ class StapleScoreResult:
 
 
 @overload
-def score(*, hyp: Text, ref: Text | Sequence[Text], encoding: str = "utf-8") -> ScoreResult: ...
+def score(
+    *, hyp: Text, ref: Text | Sequence[Text], tokenize: str | None = None, encoding: str = "utf-8"
+) -> ScoreResult: ...
+
+
+@overload
+def score(
+    *,
+    table: PathLike,
+    hyp_column: str | int,
+    ref_column: str | int | Sequence[str | int],
+    tokenize: str | None = None,
+    encoding: str = "utf-8",
+) -> ScoreResult: ...
 
 
 @overload
@@ -105,6 +120,10 @@ def score(
     *,
     hyp: Text | None = None,
     ref: Text | Sequence[Text] | None = None,
+    table: PathLike | None = None,
+    hyp_column: str | int | None = None,
+    ref_column: str | int | Sequence[str | int] | None = None,
+    tokenize: str | None = None,
     gold: PathLike | None = None,
     pred: PathLike | None = None,
     track: str | None = None,
@@ -117,21 +136,72 @@ def score(
     `hyp` and `ref` are each a list of sentences or a file; a lone string is always a file's name. Several
     references are a list of those: one item for each reference, as in sacreBLEU. A flat list of strings as
     `ref` is of the same kind as `hyp`: sentences beside sentences, and file names beside a file.
+
+    Or both are columns of a `table`, each given by its heading or its number from 1. `tokenize` names one of
+    sacreBLEU's tokenizers for BLEU; the default is 13a.
     """
-    if hyp is not None and ref is not None and gold is None and pred is None:
+    if table is None:
+        refuse_unused(f"is for a {argument('table')}", hyp_column=hyp_column, ref_column=ref_column)
+    if gold is None and pred is None:
         reason = f"is for {argument('gold')} and {argument('pred')}"
-        refuse_unused(reason, track=track, per_prompt=per_prompt, oracle=bool(oracle))
-        return _score_lines(hyp, ref, encoding)
-    if gold is not None and pred is not None and hyp is None and ref is None:
+        tokenizer = bleu_chrf.DEFAULT_TOKENIZER if tokenize is None else tokenize
+        if hyp is not None and ref is not None and table is None:
+            refuse_unused(reason, track=track, per_prompt=per_prompt, oracle=bool(oracle))
+            return _score_lines(_read_texts(hyp, ref, encoding), tokenizer)
+        if table is not None and hyp is None and ref is None:
+            refuse_unused(reason, track=track, per_prompt=per_prompt, oracle=bool(oracle))
+            return _score_lines(
+                _read_columns(as_path(table), hyp_column, as_list(ref_column), encoding), tokenizer
+            )
+    if gold is not None and pred is not None and hyp is None and ref is None and table is None:
+        refuse_unused("is for BLEU, not for sets", tokenize=tokenize)
         per_prompt = None if per_prompt is None else as_path(per_prompt)
         return _score_sets(as_path(gold), as_path(pred), track, per_prompt, oracle, encoding)
     raise CreoleMTError(
-        f"Give {argument('hyp')} and {argument('ref')} to score lines, "
-        f"or {argument('gold')} and {argument('pred')} to score sets."
+        f"Give {argument('hyp')} and {argument('ref')} to score lines, {argument('table')} to score its "
+        f"columns, or {argument('gold')} and {argument('pred')} to score sets."
     )
 
 
-def _score_lines(hyp: Text, ref: Text | Sequence[Text], encoding: str) -> ScoreResult:
+class _NamedLines(NamedTuple):
+    name: str  # for messages
+    lines: list[str]
+
+
+def _score_lines(texts: Sequence[_NamedLines], tokenize: str) -> ScoreResult:
+    """The translations, and then each reference."""
+    hypotheses, *references = (text.lines for text in texts)
+    for name, lines in texts:
+        bleu_chrf.check_plain_text(lines, name, tokenize)
+    scores = bleu_chrf.score(hypotheses, references, tokenize=tokenize)
+    has_reference = [any(row) for row in zip(*references, strict=True)]
+    bleu_chrf.warn_of_blanks(hypotheses, has_reference, texts[0].name)
+    bleu_chrf.warn_if_unspaced(references[0], texts[1].name, tokenize)
+    if unreferenced := has_reference.count(False):
+        log.warning("%d line(s) have only a blank reference.", unreferenced)
+    return ScoreResult(scores["bleu"], scores["chrf"], scores["chrf++"], scores["signatures"])
+
+
+def _read_columns(
+    table: Path, hyp_column: str | int | None, ref_columns: Sequence[Any], encoding: str
+) -> list[_NamedLines]:
+    if hyp_column is None or not ref_columns:
+        raise CreoleMTError(
+            f"A {argument('table')} needs {argument('hyp_column')} and {argument('ref_column')}."
+        )
+    given = [("hyp", hyp_column), *(("ref", column) for column in ref_columns)]
+    wanted = [ColumnSpec(role, role, argument(f"{role}_column"), str(column)) for role, column in given]
+    rows = []
+    for sheet in open_table(table, wanted, encoding).sheets:
+        header, indices, _ = sheet.columns
+        headings = list(map(header.text, indices))
+        below = (list(map(row.text, indices)) for row in sheet.rows() if row.number > header.number)
+        rows += [cells for cells in below if any(cells) and cells != headings]
+    names = (f"column {column} of {table}" for _, column in given)
+    return list(map(_NamedLines, names, columns(rows, len(given))))
+
+
+def _read_texts(hyp: Text, ref: Text | Sequence[Text], encoding: str) -> list[_NamedLines]:
     hyp_text = _file_or_lines("hyp", hyp)
     items: list[Any] = as_list(ref)
     is_flat = not isinstance(ref, str) and all(isinstance(item, str) for item in items)
@@ -148,14 +218,11 @@ def _score_lines(hyp: Text, ref: Text | Sequence[Text], encoding: str) -> ScoreR
                 f"but {argument('ref')} has {len(reference)}. "
                 "Each reference has a line for every line of the translation."
             )
-
-    name = hyp_text if isinstance(hyp_text, Path) else argument("hyp")
-    has_reference = [any(row) for row in zip(*references, strict=True)]
-    scores = bleu_chrf.score(hypotheses, references)
-    bleu_chrf.warn_of_faults(hypotheses, has_reference, str(name))
-    if unreferenced := has_reference.count(False):
-        log.warning("%d line(s) have only a blank reference.", unreferenced)
-    return ScoreResult(scores["bleu"], scores["chrf"], scores["chrf++"], scores["signatures"])
+    names = (
+        str(text) if isinstance(text, Path) else argument("ref" if index else "hyp")
+        for index, text in enumerate(texts)
+    )
+    return list(map(_NamedLines, names, [hypotheses, *references]))
 
 
 def _file_or_lines(name: str, text: Any) -> Path | list[str]:

@@ -13,6 +13,13 @@ def score(
     context: typer.Context,
     hyp: Annotated[Path | None, option("Translations, one a line.", "FILE")] = None,
     ref: Annotated[list[Path] | None, option("References, line for line. Repeatable.", "FILE")] = None,
+    table: Annotated[Path | None, option("Or a CSV, TSV, xlsx or JSON Lines file with both.", "FILE")] = None,
+    hyp_column: Annotated[str | None, option("Its translations' heading or number.", "NAME")] = None,
+    ref_column: Annotated[list[str] | None, option("Its references'. Repeatable.", "NAME")] = None,
+    tokenize: Annotated[
+        str | None,
+        option("sacreBLEU's tokenizer, such as intl, char, zh or ja-mecab.  [default: 13a]", "NAME"),
+    ] = None,
     gold: Annotated[Path | None, option("Accepted sets, in STAPLE's format.", "FILE")] = None,
     pred: Annotated[Path | None, option("Predicted sets: a file, a results folder or a zip.", "PATH")] = None,
     track: Annotated[str | None, option("Such as en_pt.  [default: from the gold's name]", "NAME")] = None,
@@ -29,6 +36,7 @@ def score(
 
     \b
     creole-mt score --hyp out.txt --ref ref.txt
+    creole-mt score --table out.xlsx --hyp-column "eng (model)" --ref-column English
     creole-mt score --gold dev.en_pt.gold.txt --pred submission.zip
     """
     from creole_mt.api.score import score

@@ -11,7 +11,7 @@ from creole_mt.evaluation.overlap_check import OverlapCheck
 from creole_mt.evaluation.significance import Bootstrap
 from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.evaluation.systems import System
-from creole_mt.metrics.bleu_chrf import SentenceStats
+from creole_mt.metrics.bleu_chrf import SentenceStats, warn_if_unspaced
 
 Record = dict[str, Any]
 
@@ -41,6 +41,7 @@ def score_set(
     # One clean subset for all, or their scores on it could not be compared.
     seen = {index for overlap in overlaps.values() if overlap for index in overlap.nearest}
     clean = [index for index in range(len(test.sources)) if index not in seen]
+    warn_if_unspaced(test.references, str(test))
     copy_baseline = SentenceStats(test.sources, [test.references]).scores()
     results: list[SystemResult] = []
     first: Bootstrap | None = None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.metrics import bleu_chrf
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
-from creole_mt.utils.text import read_raw_lines, refuse_table, split_ids, write_lines
+from creole_mt.utils.storage import text_output
+from creole_mt.utils.text import read_raw_lines, refuse_table, split_ids
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +35,12 @@ def output_files(folder: Path, test: EvaluationSet) -> list[Path]:
 
 def save_outputs(folder: Path, test: EvaluationSet, translations: Sequence[str]) -> None:
     texts = test.sources, translations, test.references
-    for path, lines in zip(output_files(folder, test), texts, strict=True):
-        write_lines(path, lines)
+    # The files belong together, so none is replaced until all are written.
+    with ExitStack() as stack:
+        for path, lines in zip(output_files(folder, test), texts, strict=True):
+            file = stack.enter_context(text_output(path))
+            file.writelines(f"{line}\n" for line in lines)
+            file.flush()
 
 
 def pairs_in_outputs(paths: Iterable[Path]) -> list[Pair]:
@@ -73,5 +79,6 @@ def _read_translations(path: Path, test: EvaluationSet, encoding: str) -> list[s
             if found and wanted and found != wanted:
                 raise CreoleMTError(f"Line {line} has id {found} in {path} but id {wanted} in {test}.")
     lines = lines[:count]
-    bleu_chrf.warn_of_faults(lines, [bool(line) for line in test.references], str(path))
+    bleu_chrf.check_plain_text(lines, str(path))
+    bleu_chrf.warn_of_blanks(lines, [bool(line) for line in test.references], str(path))
     return lines

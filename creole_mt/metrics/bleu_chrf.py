@@ -1,6 +1,7 @@
 """BLEU, chrF and chrF++: sacreBLEU, behind the checks that its API leaves out."""
 
 import logging
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,20 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.arguments import argument
+from creole_mt.utils.text import clean
 
 log = logging.getLogger(__name__)
 
 LABELS = {"bleu": "BLEU", "chrf": "chrF", "chrf++": "chrF++"}
 _VARIOUS = -1  # to sacreBLEU, lines differ in their number of references
+DEFAULT_TOKENIZER = "13a"
+_MOSES_TOKENS = re.compile(r"\w [.,](?: |$)(?!\.)|&(?:apos|quot|amp|#\d+);| @-@ ")
+# fairseq's `D-0 -0.31 text` and its kin, and a score that is left when the id has been cut off.
+_DECODER_FIELDS = re.compile(r"[STHDP]-\d+(?: |$)|(?:\d+ )?-\d+\.\d+(?:e-\d+)? ")
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters.
+_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_SAMPLE_LINES = 1_000
 
 
 class SentenceStats:
@@ -23,9 +33,10 @@ class SentenceStats:
         hypotheses: Sequence[str],
         references: Sequence[Sequence[str]],
         names: Sequence[str] = tuple(LABELS),
+        tokenize: str = DEFAULT_TOKENIZER,
     ) -> None:
         streams = _reference_streams(hypotheses, references)
-        metrics: dict[str, Any] = {"bleu": BLEU(force=True), "chrf": CHRF(), "chrf++": CHRF(word_order=2)}
+        metrics: dict[str, Any] = {"bleu": _bleu(tokenize), "chrf": CHRF(), "chrf++": CHRF(word_order=2)}
         # With one reference, chrF++'s counts begin with chrF's.
         shared = len(streams) == 1 and {"chrf", "chrf++"} <= set(names)
         counted = [name for name in names if not (shared and name == "chrf")]
@@ -49,11 +60,27 @@ class SentenceStats:
         return scores
 
 
+def _bleu(tokenize: str) -> BLEU:
+    if tokenize not in BLEU.TOKENIZERS:
+        raise CreoleMTError(
+            f"Unknown {argument('tokenize', tokenize)}. Choose from {', '.join(BLEU.TOKENIZERS)}."
+        )
+    try:
+        return BLEU(force=True, tokenize=tokenize)
+    except (ImportError, RuntimeError, OSError) as error:  # some need another library, or a download
+        raise CreoleMTError(
+            f"sacreBLEU cannot load {argument('tokenize', tokenize)}: {clean(str(error))}"
+        ) from None
+
+
 def score(
-    hypotheses: Sequence[str], references: Sequence[Sequence[str]], names: Sequence[str] = tuple(LABELS)
+    hypotheses: Sequence[str],
+    references: Sequence[Sequence[str]],
+    names: Sequence[str] = tuple(LABELS),
+    tokenize: str = DEFAULT_TOKENIZER,
 ) -> dict[str, Any]:
     """Each metric (0-100) and its signature. `references` has one list of lines per reference."""
-    counts = SentenceStats(hypotheses, references, names)
+    counts = SentenceStats(hypotheses, references, names, tokenize)
     return {**counts.scores(), "signatures": counts.signatures}
 
 
@@ -67,10 +94,37 @@ def _count(metric: Any, hypotheses: Sequence[str], streams: list[Any]) -> list[l
     return counts
 
 
-def warn_of_faults(hypotheses: Sequence[str], has_reference: Sequence[bool], name: str) -> None:
-    """Warn of lines that are blank, or that still carry SentencePiece or subword-nmt marks."""
-    if tokenised := sum("▁" in line or "@@ " in line for line in hypotheses):
+def check_plain_text(lines: Sequence[str], name: str, tokenize: str = DEFAULT_TOKENIZER) -> None:
+    """Refuse a decoder's log, and warn of the marks of SentencePiece, subword-nmt and Moses."""
+    filled = list(filter(None, lines))
+    if 2 * sum(bool(_DECODER_FIELDS.match(line)) for line in filled) > len(filled):
+        raise CreoleMTError(
+            f"The lines of {name} start with a decoder's id or score, which would count as words.\n"
+            "Keep the text alone. For fairseq's output: grep ^D- FILE | sort -V | cut -f3"
+        )
+    if tokenised := sum("▁" in line or "@@ " in line for line in filled):
         log.warning("%d line(s) of %s contain ▁ or @@ and look tokenised. Score plain text.", tokenised, name)
+    elif tokenize != "none" and 4 * (
+        spaced := sum(bool(_MOSES_TOKENS.search(line)) for line in filled)
+    ) > len(filled):
+        log.warning(
+            "%d line(s) of %s have a space before a full stop or comma, or an escape such as &apos;, and "
+            "look tokenised. Score plain text.", spaced, name,
+        )  # fmt: skip
+
+
+def warn_if_unspaced(references: Sequence[str], name: str, tokenize: str = DEFAULT_TOKENIZER) -> None:
+    """These tokenizers cut at spaces and punctuation, so to them a whole clause of Japanese is one word."""
+    sample = "".join(references[:_SAMPLE_LINES])
+    if tokenize in (DEFAULT_TOKENIZER, "intl") and 2 * len(_UNSPACED.findall(sample)) > len(sample):
+        log.warning(
+            "%s has no spaces between words, so its BLEU means nothing. "
+            "Read chrF, or give `score` %s, zh or ja-mecab.",
+            name, argument("tokenize", "char"),
+        )  # fmt: skip
+
+
+def warn_of_blanks(hypotheses: Sequence[str], has_reference: Sequence[bool], name: str) -> None:
     if blank := sum(wanted and not line for line, wanted in zip(hypotheses, has_reference, strict=True)):
         log.warning("%d line(s) of %s are blank; they are scored as missed.", blank, name)
 

@@ -62,6 +62,31 @@ def test_file_names_in_a_list_of_sentences_get_a_warning(caplog):
     assert "`hyp` is scored as sentences, though 'hyp.txt' is a file's name" in caplog.text
 
 
+def test_columns_of_a_table_score_as_files_do(cli):
+    rows = [";".join(row) for row in zip(FIRST, HYP, SECOND, strict=True)]
+    table = write(Path("t.csv"), ["A title", "English;eng (model);Other", *rows, ";;"])
+    expected = score(hyp=HYP, ref=[FIRST, SECOND])
+    columns = ["--hyp-column", "eng (model)", "--ref-column", "english", "--ref-column", 3]
+    assert cli("score", "--table", table, *columns).out == f"{expected}\n"
+    for header in ([], ["English;eng (model);Other"], ["reference;hypothesis;x"]):
+        assert score(table=write(table, header + rows), hyp_column=2, ref_column=[1, 3]) == expected
+
+
+def test_text_without_spaces_gets_a_warning_or_another_tokenizer(caplog):
+    hyp, ref = ["私は毎朝市場で米を売ります。"], ["私は毎晩市場で米を売ります。"]
+    expected = sacrebleu.corpus_bleu(hyp, [ref], tokenize="char").score
+    assert score(hyp=hyp, ref=ref, tokenize="char").bleu == pytest.approx(expected) and not caplog.text
+    assert score(hyp=ref, ref=ref).bleu == 0 and "BLEU means nothing" in caplog.text
+
+
+@pytest.mark.parametrize("line", ["It is red .", "It isn &apos;t red", "a blood @-@ red moon"])
+def test_text_that_moses_tokenised_gets_a_warning(line, caplog):
+    score(hyp=["Well . . . is it red ?", "It is 1.5, or .5"], ref=["a", "b"])
+    assert not caplog.text
+    score(hyp=[line], ref=[line])
+    assert caplog.text.count("look tokenised") == 2
+
+
 def test_sets_of_translations(cli):
     write(Path("gold.txt"), ["p1|chen", "dog|0.75", "hound|0.25", "", "p2|chat", "cat|1"])
     write(Path("pred.txt"), ["p1|chen", "dog", "wolf", "", "p2|chat", "cat"])
@@ -91,6 +116,12 @@ def test_sets_of_translations(cli):
         ({"hyp": iter([None]), "ref": ["a"]}, "`hyp` must be a string"),
         ({"hyp": ["a"], "ref": iter([None])}, "`ref` must be"),
         ({"hyp": [], "ref": []}, "no lines to score"),
+        ({"hyp": ["D-0\t-0.31\ta dog"], "ref": ["a dog"]}, "`hyp` start with a decoder's id or score"),
+        ({"hyp": ["-0.31\ta dog"], "ref": ["a dog"]}, "`hyp` start with a decoder's id or score"),
+        ({"hyp": ["a dog"], "ref": ["T-0\ta dog"]}, "`ref` start with a decoder's id or score"),
+        ({"hyp": HYP, "ref": FIRST, "tokenize": "moses"}, "Choose from .*char"),
+        ({"table": "t.csv", "hyp_column": 1}, "needs `hyp_column` and `ref_column`"),
+        ({"hyp": HYP, "ref": FIRST, "ref_column": 1}, "`ref_column` is for a `table`"),
         ({"hyp": HYP}, "Give `hyp` and `ref`"),
         ({"hyp": HYP, "ref": FIRST, "oracle": True}, "`oracle` is for `gold` and `pred`"),
         (

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from creole_mt.data.tables.names import heads_languages, names_a_creole, names_language, names_role
+from creole_mt.data.tables.labels import Labels, are_labels, find_labels, language_in
+from creole_mt.data.tables.names import heads_languages, names_a_creole, names_any, names_language, names_role
 from creole_mt.errors import CreoleMTError
-from creole_mt.utils.languages import as_language, relatives
+from creole_mt.utils.languages import relatives
 from creole_mt.utils.text import clean
 
+LABEL_ROWS = 40  # that show whether a column holds languages
 _HEADER_ROWS = 20  # that are not empty: the header is among the first of them
 CELL_ERRORS = frozenset(["#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"])
-_USUAL_PARTNERS = ("eng", "fra", "spa", "por", "nld", "hat")
 
 
 class Row(NamedTuple):
@@ -58,10 +59,12 @@ class Columns(NamedTuple):
         )
 
 
-def by_header(rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str) -> Columns | None:
+def by_header(
+    rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str, header_rows: int = _HEADER_ROWS
+) -> Columns | None:
     """None if no row names the columns."""
     candidates = []
-    for row in [row for row in rows if row.filled][:_HEADER_ROWS]:
+    for row in [row for row in rows if row.filled][:header_rows]:
         matches = [
             [
                 index
@@ -100,23 +103,27 @@ def _is_numbering(header: Row, index: int, rows: Sequence[Row]) -> bool:
 
 def _is_label(row: Row, index: int, wanted: Sequence[ColumnSpec], rows: Sequence[Row]) -> bool:
     """Whether a cell gives its own row's language, as the others in its column do, and so is no heading."""
-    own, sample = row.text(index), rows[: 2 * _HEADER_ROWS]
-    if not _names_any(own, wanted):
+    if not _names_any(row.text(index), wanted):
         return False
-    above = [one.text(index) for one in sample[: sample.index(row)]] if row in sample else []
-    others = Counter(text for one in sample if one is not row and (text := one.text(index)))
-
-    def is_label(text: str) -> bool:
-        is_code = len(text) == 2 and as_language(text)
-        return bool(is_code or _names_any(text, wanted) or (text in above and heads_languages(text)))
-
-    return 2 * sum(count for text, count in others.items() if is_label(text)) > others.total()
+    place = rows.index(row)
+    cells = [one.text(index) for one in rows[place + 1 : place + 1 + LABEL_ROWS]]
+    if any(cells):
+        return are_labels(cells, _codes(wanted))
+    return any(heads_languages(text := one.text(index)) or _names_any(text, wanted) for one in rows[:place])
 
 
-def _label_columns(header: Row) -> dict[str, int]:
-    """The column that has each role's language, as `source_language` has for `src`."""
-    cells = list(enumerate(header.cells))
-    return {role: index for role in ("src", "tgt") for index, cell in cells if heads_languages(cell, role)}
+def labels_of(header: Row, rows: Sequence[Row], wanted: Sequence[ColumnSpec]) -> Labels:
+    start = rows.index(header) + 1 if header in rows else 0
+    headings, *below = (list(map(clean, row.cells)) for row in (header, *rows[start : start + LABEL_ROWS]))
+    return find_labels(headings, below, _codes(wanted))
+
+
+def _labelled_as(one: ColumnSpec, labels: Labels, row: Row) -> list[int]:
+    """The columns of text that this row gives as in the language."""
+    found = [
+        index for index, label in labels.of_text.items() if names_language(row.text(label), one.language)
+    ]
+    return [found[one.role == "tgt"]] if len(found) == 2 else found
 
 
 def _matches(row: Row, one: ColumnSpec, wanted: Sequence[ColumnSpec], rows: Sequence[Row]) -> list[int]:
@@ -130,61 +137,49 @@ def _matches(row: Row, one: ColumnSpec, wanted: Sequence[ColumnSpec], rows: Sequ
     if [other for other in wanted if relatives(other.language)] == [one] and (found := where(names_a_creole)):
         return found
     # "Source" and "target" will do only where nothing says that the rows are in other languages.
-    if where(heads_languages):
-        below = next((other for other in rows[rows.index(row) + 1 :] if other.filled), row)
-        stated = [
-            role
-            for role, index in _label_columns(row).items()
-            if names_language(below.text(index), one.language)
-        ]
-        role = one.role if one.role in stated else "".join(stated[:1])
-        return where(lambda cell: names_role(cell, role)) if role else []
+    if where(lambda cell: heads_languages(cell) or names_role(cell, "src") or names_role(cell, "tgt")):
+        labels = labels_of(row, rows, wanted)
+        # A lone text beside a lone label is in whichever language the user has said.
+        if labels.columns and (len(wanted) > 1 or labels.of_text or where(heads_languages)):
+            below = next((other for other in rows[rows.index(row) + 1 :] if other.filled), row)
+            return _labelled_as(one, labels, below)
     roles = where(lambda cell: names_role(cell, one.role) and not _names_any(cell, wanted))
     return roles if len(wanted) == 1 or not where(lambda cell: _names_any(cell, wanted)) else []
 
 
+def _codes(wanted: Sequence[ColumnSpec]) -> tuple[str, ...]:
+    return tuple(one.language for one in wanted)
+
+
 def _names_any(cell: str, wanted: Sequence[ColumnSpec]) -> bool:
-    codes = {*_USUAL_PARTNERS, *(one.language for one in wanted)}
-    return names_a_creole(cell) or any(names_language(cell, code) for code in codes)
+    return names_any(cell, _codes(wanted))
 
 
-def by_position(
-    rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str
-) -> tuple[Columns, dict[int, int]]:
-    """For a table with no header: the columns given by number, or else the only ones with words.
-
-    The second result is like that of `labels_by_header`.
-    """
+def by_position(rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str) -> Columns:
+    """For a table with no header: the columns that numbers or labels give, or the only ones with words."""
     rows = [row for row in rows if row.filled]
     if not rows:
         raise CreoleMTError(f"{name} has no text.")
     # The commonest, since a stray separator makes a row wider and a missing cell makes it narrower.
     width = max(Counter(len(row.cells) for row in rows).items(), key=lambda entry: entry[::-1])[0]
     first = max(rows[:_HEADER_ROWS], key=lambda row: min(row.filled, width))
-    naming = [index for index in range(len(first.cells)) if _names_any(first.text(index), wanted)]
-    labels = [index for index in naming if _is_label(first, index, wanted, rows)]
-    is_header = naming != labels
-    text_columns = [
-        index
-        for index in range(width)
-        if index not in labels and any(any(map(str.isalpha, row.text(index))) for row in rows)
-    ]
-    # As in Tatoeba's test sets: two languages, and a text in each.
-    label_of = dict(zip(text_columns, labels, strict=True)) if len(labels) == len(text_columns) == 2 else {}
+    labels = labels_of(Row(0, []), rows[rows.index(first) :], wanted)
+    naming = {index for index, cell in enumerate(first.cells) if _names_any(clean(cell), wanted)} - {
+        *labels.columns
+    }
     given = [one.given_index for one in wanted if one.given_index is not None]
     if len(given) == len(wanted):
         if max(given) >= (most := max(len(row.cells) for row in rows)):
             raise CreoleMTError(f"{name} has {most} column(s), so there is no column {max(given) + 1}.")
-        header = first if first is rows[0] and set(given) & set(naming) - set(labels) else Row(0, [])
-        return _checked(Columns(header, given, max(width, max(given) + 1)), wanted, name), label_of
-    if labels:
+        header = first if first is rows[0] and naming & {*given} else Row(0, [])
+        return _checked(Columns(header, given, max(width, max(given) + 1)), wanted, name)
+    if labels.columns:
+        text_columns = [index for one in wanted for index in _labelled_as(one, labels, first)]
+    else:
         text_columns = [
-            index
-            for one in wanted
-            for index, label in label_of.items()
-            if names_language(first.text(label), one.language)
+            index for index in range(width) if any(any(map(str.isalpha, row.text(index))) for row in rows)
         ]
-    if len(text_columns) != len(wanted) or is_header or any(one.given for one in wanted):
+    if len(text_columns) != len(wanted) or naming or any(one.given for one in wanted):
         sought = " and ".join(
             one.given if one.given and one.given_index is None else one.language for one in wanted
         )
@@ -192,38 +187,27 @@ def by_position(
         options = " and ".join(one.option for one in wanted if one.option)
         advice = f"Add one, or give {options} a heading or a column number." if options else "Add one."
         raise CreoleMTError(f"{name}: no header names {sought}. Row {first.number} is: {shown}\n{advice}")
-    return Columns(Row(0, []), text_columns, width), label_of
-
-
-def labels_by_header(header: Row) -> dict[int, int]:
-    """For a column such as `source`, the one that has each row's language, such as `source_language`."""
-    cells = list(enumerate(header.cells))
-    return {
-        index: label
-        for role, label in _label_columns(header).items()
-        for index, cell in cells
-        if names_role(cell, role)
-    }
+    return Columns(Row(0, []), text_columns, width)
 
 
 def in_one_direction(
-    rows: Iterable[Row], columns: Columns, label_of: dict[int, int], wanted: Sequence[ColumnSpec], name: str
+    rows: Iterable[Row], columns: Columns, labels: Labels, wanted: Sequence[ColumnSpec], name: str
 ) -> Iterator[Row]:
     """The rows, unless one says that its text is in another language than its column is taken for."""
     sides = [
-        (one.language, index, label_of[index])
+        (one.language, index, labels.of_text[index])
         for one, index in zip(wanted, columns.indices, strict=True)
-        if index in label_of and one.role in ("src", "tgt")
+        if index in labels.of_text and one.role in ("src", "tgt")
     ]
     accepted: dict[int, set[str]] = {index: set() for _, index, _ in sides}
     for row in rows:
         for language, index, label_index in sides if row.number > columns.header.number else ():
             label = row.text(label_index)
-            if label in accepted[index] or label in ("", columns.header.text(label_index)):
+            if label in {"", columns.header.text(label_index), *accepted[index]} or not row.text(index):
                 continue
             # The user may have chosen columns whose label is unknown here. Then it has only to stay the same.
-            is_wanted = names_language(label, language) or names_a_creole(label)
-            if not is_wanted and (accepted[index] or _names_any(label, wanted)):
+            is_wanted = names_language(language_in(label), language) or names_a_creole(label)
+            if not is_wanted and (accepted[index] or _names_any(language_in(label), wanted)):
                 raise CreoleMTError(
                     f"{name}, row {row.number}: column {index + 1} is read as {language}, but the row says "
                     f"that it is {label[:30]}. Save each direction's rows as a table of their own."

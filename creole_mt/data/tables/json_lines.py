@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from creole_mt.data.tables.columns import (
+    LABEL_ROWS,
     Columns,
     ColumnSpec,
     Row,
     by_header,
     in_one_direction,
-    labels_by_header,
+    labels_of,
 )
 from creole_mt.data.tables.sheet import Additions, Sheet, TableFile
 from creole_mt.errors import CreoleMTError
@@ -32,15 +34,16 @@ class JsonLines(TableFile):
             keys.update(dict.fromkeys(flat(record)))
             if len(keys) > MAX_KEYS:
                 raise CreoleMTError(f"{path} has over {MAX_KEYS:,} different keys, which is the limit.")
-        name, first = str(path), flat(next(filter(None, self._records()), {}))
-        columns = key_columns(
-            Row(0, list(keys)), wanted, name, Row(1, [str(first.get(key, "")) for key in keys])
-        )
-        self._label_of = labels_by_header(columns.header)
+        name, header = str(path), Row(0, list(keys))
+        records = map(flat, islice(filter(None, self._records()), LABEL_ROWS))
+        sample = [
+            Row(1, [value if isinstance(value := one.get(key), str) else "" for key in keys])
+            for one in records
+        ]
+        columns = key_columns(header, wanted, name, sample)
+        self._labels = labels = labels_of(header, sample, wanted)
         self.sheets = [
-            Sheet(
-                name, columns, lambda: in_one_direction(self._rows(), columns, self._label_of, wanted, name)
-            )
+            Sheet(name, columns, lambda: in_one_direction(self._rows(), columns, labels, wanted, name))
         ]
 
     def _records(self) -> Iterator[dict[str, Any]]:
@@ -62,7 +65,7 @@ class JsonLines(TableFile):
         yield header
         for number, record in enumerate(map(flat, self._records()), 1):
             cells = [""] * width
-            for index in (*indices, *self._label_of.values()):
+            for index in (*indices, *self._labels.of_text.values()):
                 value = record.get(header.cells[index])
                 if isinstance(value, (list, dict)):
                     raise CreoleMTError(f"{self._path}, line {number}: {header.text(index)} is not text.")
@@ -82,13 +85,11 @@ class JsonLines(TableFile):
                 sink.write((json.dumps(record, ensure_ascii=False) if record else "") + "\n")
 
 
-def key_columns(header: Row, wanted: Sequence[ColumnSpec], name: str, *below: Row) -> Columns:
-    """Which of a record's keys hold the text. The first record may say which language each has."""
+def key_columns(header: Row, wanted: Sequence[ColumnSpec], name: str, below: Sequence[Row] = ()) -> Columns:
+    """Which of a record's keys hold the text. The records may say which language each has."""
     keys = header.cells
     indices = [one.given_index for one in wanted if one.given_index is not None]
-    columns = by_header([header], wanted, name)
-    if columns is None and labels_by_header(header):
-        columns = by_header([header, *below], wanted, name)
+    columns = by_header([header, *below], wanted, name, header_rows=1)
     if columns is None and len(set(indices)) == len(wanted) and max(indices) < len(keys):
         columns = Columns(header, indices, len(keys))
     if columns is None:

@@ -3,7 +3,7 @@
 import gettext
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 from creole_mt.utils.languages import as_language, relatives
 
@@ -36,10 +36,12 @@ _FILLER_WORDS = frozenset(
 )
 _ROLES = {
     "src": frozenset(["src", "source", "input", "original"]),
-    "tgt": frozenset(["tgt", "trg", "target", "output", "translation", "translations"]),
+    "tgt": frozenset(["tgt", "trg", "target", "output", "translation", "translations", "translated"]),
     "hyp": frozenset(["hyp", "hypothesis", "mt", "output", "prediction", "translation"]),
     "ref": frozenset(["ref", "reference", "gold", "target"]),
 }
+_LABEL_ROLES = {"src": {"src", "source", "from", "direction", "pair"}, "tgt": {"tgt", "trg", "target", "to"}}
+_USUAL_PARTNERS = ("eng", "fra", "spa", "por", "nld", "hat")
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z]{4})?(?:[-_](?:[a-z]{2}|\d{3}))?")
 _MAX_HEADING_CHARACTERS = 80
 
@@ -86,10 +88,23 @@ def names_a_creole(heading: str) -> bool:
     return bool(words) and words <= _CREOLE
 
 
-def heads_languages(heading: str, role: str | None = None) -> bool:
-    """Whether its column holds each row's language: as `lang` does, or `source_language` for `src`."""
-    words = frozenset(words_of(heading[:_MAX_HEADING_CHARACTERS]))
-    return bool(words & {"lang", "language"}) and (role is None or bool(words & _ROLES[role]))
+@lru_cache(maxsize=10_000)
+def names_any(cell: str, codes: tuple[str, ...]) -> bool:
+    """One of these languages, a Creole, or a language that Creoles are often paired with."""
+    return names_a_creole(cell) or any(names_language(cell, code) for code in {*_USUAL_PARTNERS, *codes})
+
+
+def heads_languages(heading: str) -> bool:
+    """Whether it says that its column has each row's language, as `source_language` and `lang1` do."""
+    return any(
+        word.rstrip("12") in ("lang", "language") for word in words_of(heading[:_MAX_HEADING_CHARACTERS])
+    )
+
+
+def role_of_labels(heading: str) -> str | None:
+    """Whose language a column of languages has, if its heading says."""
+    words = set(words_of(heading[:_MAX_HEADING_CHARACTERS]))
+    return next((role for role, known in _LABEL_ROLES.items() if words & known), None)
 
 
 def names_role(heading: str, role: str) -> bool:

@@ -15,7 +15,7 @@ from creole_mt.data.tables.columns import (
     by_header,
     by_position,
     in_one_direction,
-    labels_by_header,
+    labels_of,
 )
 from creole_mt.errors import CreoleMTError
 
@@ -55,10 +55,9 @@ def find_sheets(readers: dict[str, Callable[[], Iterator[Row]]], wanted: Sequenc
     for name in samples:
         if found and name not in found:
             log.warning("%s is left out: no header there names the columns.", name)
-    label_of = {name: labels_by_header(columns.header) for name, columns in found.items()}
     if not found:
         name, *others = samples
-        found[name], label_of[name] = by_position(samples[name], wanted, name)
+        found[name] = by_position(samples[name], wanted, name)
         if others:
             raise CreoleMTError(f"{name} has no header, and other sheets have text too. Add a header.")
         header, indices, _ = found[name]
@@ -67,8 +66,9 @@ def find_sheets(readers: dict[str, Callable[[], Iterator[Row]]], wanted: Sequenc
         log.warning("%s has no header that names these columns, so its text starts at: %s", name, texts)
     for name, columns in found.items():
         log.info("%s: %s.", name, columns.describe(wanted))
+    labels = {name: labels_of(columns.header, samples[name], wanted) for name, columns in found.items()}
 
     def rows_of(name: str) -> Iterator[Row]:
-        return in_one_direction(readers[name](), found[name], label_of[name], wanted, name)
+        return in_one_direction(readers[name](), found[name], labels[name], wanted, name)
 
     return [Sheet(name, columns, partial(rows_of, name)) for name, columns in found.items()]

@@ -18,6 +18,7 @@ UNTIDY = {
     "no-break": CLEAN.replace(" ", "\u00a0"),
     "doubled": CLEAN.replace(" ", "  "),
     "tabs": CLEAN.replace("\n", "\t\t\n"),
+    "a stray NUL": CLEAN.replace("a.", "a.\0", 1),
     "unterminated": CLEAN.rstrip(),
     **{repr(mark): CLEAN.replace(" ", mark) for mark in "\r\u2028\x85\f"},
 }

@@ -29,6 +29,9 @@ from creole_mt.documents.tags import Markup, has_letters
 
 MAX_NESTING = 50
 
+# Hugo and Zola fence it so. The parser knows only YAML's fence.
+_TOML_FRONT_MATTER = re.compile(r"\A\+\+\+( *\n(?:.*\n)*?)\+\+\+(?= *\n)")
+
 _Rule = Callable[[StateInline, bool], bool]
 # Common extensions that the parser would take for text.
 _EXTENSION = re.compile(
@@ -188,7 +191,8 @@ class MarkdownDocument(SplicedDocument):
         self._language_tags: list[Edit] = []
         self._lines = list(each_line(self._source))
         self._cursors: dict[int, int] = {}  # how far each line of a table has been read
-        tokens = self._parse_blocks("".join(f"{line.text}\n" for line in self._lines))
+        source = "".join(f"{line.text}\n" for line in self._lines)
+        tokens = self._parse_blocks(_TOML_FRONT_MATTER.sub(r"---\1---", source))
         if any(token.level > MAX_NESTING for token in tokens):
             raise too_deep(path, MAX_NESTING)
         for index, token in enumerate(tokens):

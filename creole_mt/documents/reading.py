@@ -18,6 +18,9 @@ MAX_TEXT_BYTES = 20_000_000
 MAX_XML_ELEMENTS = 2_000_000
 MAX_DEPTH = 200
 _BLOCK_BYTES = 1 << 16
+# XML forbids control characters, but tools copy Word's: its no-break hyphen, optional hyphen and breaks.
+_CONTROLS = {code: {0x1E: "-", 0x1F: ""}.get(code, " ") for code in range(1, 32) if chr(code) not in "\t\n\r"}
+_CONTROL = re.compile(r"&#x0*(1?[\da-fA-F]);|&#0*(\d\d?);|[\x01-\x08\v\f\x0e-\x1f]")
 _DECLARED_ENCODING = re.compile(
     rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?16|unicode|ucs)([\w.-]+)""", re.IGNORECASE
 )
@@ -79,6 +82,16 @@ def xml_encoding(start: bytes, given: str) -> str:
         return "utf-16-le" if start[0] else "utf-16-be"
     declared = _DECLARED_ENCODING.match(start)
     return declared[1].decode() if declared and given == "utf-8" else given
+
+
+def without_controls(xml: str) -> str:
+    """With a hyphen, a space or nothing for each control character, raw or escaped, that XML forbids."""
+
+    def allowed(found: re.Match[str]) -> str:
+        code = int(found[1], 16) if found[1] else int(found[2]) if found[2] else ord(found[0])
+        return _CONTROLS.get(code, found[0])
+
+    return _CONTROL.sub(allowed, xml)
 
 
 def parse_xml(

@@ -10,7 +10,15 @@ from lxml import etree
 from lxml.etree import _Element
 
 from creole_mt.documents.base import BilingualDocument, Entry, language_of, retag
-from creole_mt.documents.reading import damaged, decoded, local_name, parse_xml, read_bytes, xml_encoding
+from creole_mt.documents.reading import (
+    damaged,
+    decoded,
+    local_name,
+    parse_xml,
+    read_bytes,
+    without_controls,
+    xml_encoding,
+)
 from creole_mt.documents.tags import Markup, TaggedText
 from creole_mt.utils.storage import text_output
 
@@ -88,7 +96,7 @@ class XliffDocument(BilingualDocument[list[_Slot]]):
         super().__init__(path)
         data = read_bytes(path)
         text = decoded(data, path, xml_encoding(data, encoding)).lstrip("\ufeff \t\r\n")
-        self._root, _ = parse_xml(text.encode(), str(path), "utf-8")
+        self._root, _ = parse_xml(without_controls(text).encode(), str(path), "utf-8")
         if local_name(self._root) != "xliff":
             raise damaged(path, "XLIFF", f"its root element is <{local_name(self._root)}>, not <xliff>")
         self._version_2 = self._root.get("version", "").startswith("2") or "srcLang" in self._root.attrib

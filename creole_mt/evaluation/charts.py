@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from creole_mt.evaluation.results import Record
 from creole_mt.metrics.bleu_chrf import LABELS
+from creole_mt.utils.text import readable_name
 
 # Text stays text for the browser's fonts to draw, and a $ in a name is no formula.
 _STYLE: dict[Any, Any] = {
@@ -74,7 +75,13 @@ def _panels(titles: Sequence[str], x_label: str, names: Sequence[str]) -> tuple[
         for index, title in enumerate(titles, 1)
     ]
     lines = [Line2D([], [], color=_colour(index)) for index in range(len(names))]
-    figure.legend(lines, names, loc="outside lower center", ncols=_LEGEND_COLUMNS, frameon=False)
+    figure.legend(
+        lines,
+        list(map(readable_name, names)),
+        loc="outside lower center",
+        ncols=_LEGEND_COLUMNS,
+        frameon=False,
+    )
     return figure, panels
 
 

@@ -28,8 +28,8 @@ _Item = TypeVar("_Item")
 
 
 def clean(line: str) -> str:
-    """Normalise a line to NFC, with single spaces and no byte-order mark. Spelling is left alone."""
-    return " ".join(unicodedata.normalize("NFC", line.replace("\ufeff", "")).split())
+    """Normalise a line to NFC, with single spaces and no byte-order mark or NUL. Spelling is left alone."""
+    return " ".join(unicodedata.normalize("NFC", line.replace("\ufeff", "").replace("\0", "")).split())
 
 
 def readable_name(name: str) -> str:

@@ -205,3 +205,9 @@ def test_a_hostile_model_changes_no_structure(seed):
     for text in (XLIFF_1, XLIFF_2):
         unit = units(translate_text("a.xlf", text, hostile(seed)))["new"]
         assert inline(unit.find(".//{*}target")) == inline(unit.find(".//{*}source"))
+
+
+def test_xliff_saved_again_as_utf_8_with_words_control_characters():
+    unit = "<trans-unit id='1'><source>A follow&#x1E;up café</source></trans-unit>"
+    text = f"\n<?xml version='1.0' encoding='utf-16'?><xliff><file><body>{unit}</body></file></xliff>"
+    assert read("a.xlf", text).segments == ["A follow-up café"]

@@ -195,3 +195,8 @@ def test_any_markdown_keeps_its_structure(pieces):
     assert visible(output).replace("pawòl", "word").replace(" ", "") == visible(render(source)).replace(
         " ", ""
     )
+
+
+def test_front_matter_in_toml_is_left_as_it_is():
+    front_matter = '+++\ntitle = "Water"\n\n[extra]\ntoc = true\n+++\n'
+    assert translate_text("a.md", f"{front_matter}Boil it.\n", shout) == f"{front_matter}BOIL IT.\n"

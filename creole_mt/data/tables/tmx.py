@@ -15,7 +15,7 @@ from defusedxml.ElementTree import iterparse
 
 from creole_mt.data.tables.columns import ColumnSpec, Row
 from creole_mt.data.tables.names import names_language
-from creole_mt.documents.reading import xml_encoding
+from creole_mt.documents.reading import without_controls, xml_encoding
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.compressed import open_bytes
 from creole_mt.utils.text import clean, encoding_advice
@@ -27,9 +27,6 @@ _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 # These hold the original document's own markup. <hi> holds text.
 _PAIRED, _STANDALONE = ("bpt", "ept", "it"), ("ph", "ut")
 _BETWEEN_WORDS = re.compile(r"(?<=[\w.,;:!?])\0+(?=\w)")  # XML cannot hold a NUL, so it marks their places
-# XML forbids control characters, but Word's reach memories: its no-break hyphen, optional hyphen and breaks.
-_CONTROLS = {code: {0x1E: "-", 0x1F: ""}.get(code, " ") for code in range(1, 32) if chr(code) not in "\t\n\r"}
-_CONTROL = re.compile(r"&#x0*(1?[\da-fA-F]);|&#0*(\d\d?);|[\x01-\x08\v\f\x0e-\x1f]")
 _UNFINISHED_REFERENCE = re.compile(r"&#?\w*\Z")
 
 
@@ -88,12 +85,7 @@ class _Source:
             raise CreoleMTError(
                 f"{self._path} has a unit of over {MAX_UNIT_CHARACTERS:,} characters, which is the limit."
             )
-        return _CONTROL.sub(_without_control, text)
-
-
-def _without_control(found: re.Match[str]) -> str:
-    code = int(found[1], 16) if found[1] else int(found[2]) if found[2] else ord(found[0])
-    return _CONTROLS.get(code, found[0])
+        return without_controls(text)
 
 
 def _units(path: Path, encoding: str) -> Iterator[Element]:

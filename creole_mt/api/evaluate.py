@@ -10,7 +10,7 @@ from typing import Any
 
 from creole_mt.data.corpus import Corpus
 from creole_mt.errors import CreoleMTError
-from creole_mt.evaluation import leakage, overlap_check, results, suites, systems
+from creole_mt.evaluation import leakage, overlap_check, results, seeds, suites, systems
 from creole_mt.evaluation.report import check_report, write_report
 from creole_mt.evaluation.summary import summarise
 from creole_mt.evaluation.tables import signatures, tables
@@ -53,6 +53,7 @@ class SystemScore:
     compared_with: str | None  # the set's first system, for each of the others
     p_values: Mapping[str, float] | None  # of a paired bootstrap test against it
     overlapping_lines: int | None  # test lines that are in its training text, or nearly; None if unchecked
+    bible_in_pretraining: bool  # the text is from the Bible, which its pretrained parent has probably read
     sources: tuple[str, ...] = field(repr=False)
     translations: tuple[str, ...] = field(repr=False)
     references: tuple[str, ...] = field(repr=False)
@@ -68,7 +69,8 @@ class EvaluateResult:
     def to_dict(self) -> dict[str, Any]:
         """What the command prints as JSON, with the published figures, the subsets' scores and the means."""
         means = [mean for summary in summarise(self._records) for mean in summary.means()]
-        return {"results": deepcopy(list(self._records)), "means": means}
+        groups = [group for group in seeds.over_seeds(self._records) if group["n"] > 1]
+        return {"results": deepcopy(list(self._records)), "means": means, "seed_means": groups}
 
     def __str__(self) -> str:
         return "\n\n".join([*map(str, tables(self._records)), "\n".join(signatures(self._records))])
@@ -88,7 +90,7 @@ def evaluate(
     train_data: PathLike | Sequence[PathLike] | None = None,
     no_overlap: bool = False,
     outputs: PathLike | None = None,
-    report: PathLike | None = None,
+    report: PathLike | Sequence[PathLike] | None = None,
     beam: int | None = None,
     length_penalty: float | None = None,
     no_repeat_ngram: int | None = None,
@@ -109,8 +111,8 @@ def evaluate(
     The test sets are each `suite`, the corpus `data`, and `src_file` with `ref`. Here `hyp` and `ref` are
     always files; `score` takes lists of sentences.
     """
-    corpus_path, src_path, ref_path, outputs_path, report_path = (
-        None if path is None else as_path(path) for path in (data, src_file, ref, outputs, report)
+    corpus_path, src_path, ref_path, outputs_path = (
+        None if path is None else as_path(path) for path in (data, src_file, ref, outputs)
     )
     suite_names, members, tags = as_list(suite), _model_names(ensemble), parse_tags(as_entries(tag))
     if bool(src_path) != bool(ref_path):
@@ -131,7 +133,8 @@ def evaluate(
         refuse_with_raw(glossary=glossary, memory=memory)
     asked_pairs, files = parse_pairs(pair), list(dict.fromkeys(as_paths(hyp)))
     inputs = [src_path, ref_path, *files, *(file for path in files for file in path.glob("*.hyp"))]
-    if report_path:
+    reports = as_paths(report)
+    for report_path in reports:
         check_report(report_path)
         refuse_overwriting(report_path, argument("report"), inputs)
     names = list(dict.fromkeys(_model_names(model) or ([] if files else [default_model()])))
@@ -167,6 +170,9 @@ def evaluate(
     folders = _output_folders(outputs_path, names, tests, inputs) if outputs_path else {}
 
     scored = [models.translate(name, tests, decoding, folders.get(name)) for name in names]
+    replicates = seeds.find_replicates(names)
+    for system in scored:
+        system.replicate = replicates.get(system.name)
     for member in members:
         scored[0].add_ensemble_member(member)
     for system in scored if mbr else []:
@@ -177,7 +183,7 @@ def evaluate(
     checks = overlap_check.check_overlap(scored, training, not no_overlap, encoding)
     found = [one for test in tests for one in results.score_set(test, scored, checks)]
     result = EvaluateResult(tuple(map(_system_score, found)), tuple(one.record for one in found))
-    if report_path:
+    for report_path in reports:
         try:
             write_report(report_path, found)
         except Exception:  # the scores may have taken hours
@@ -217,6 +223,7 @@ def _system_score(result: results.SystemResult) -> SystemScore:
         compared_with=record["compared_with"],
         p_values=deepcopy(record["p_values"]),
         overlapping_lines=len(result.overlap.nearest) if result.overlap else None,
+        bible_in_pretraining=record["bible_in_pretraining"],
         sources=tuple(result.test.sources),
         translations=tuple(result.system.outputs[result.test]),
         references=tuple(result.test.references),

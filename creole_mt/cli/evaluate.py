@@ -55,7 +55,9 @@ def evaluate(
     outputs: Annotated[
         Path | None, option("Keep the sources, translations and references here.", "FOLDER")
     ] = None,
-    report: Annotated[Path | None, option("Write an HTML report.", "FILE")] = None,
+    report: Annotated[
+        list[Path] | None, option("Write a report (.html), or the tables (.md or .tex). Repeatable.", "FILE")
+    ] = None,
     as_json: Json = False,
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
@@ -76,6 +78,7 @@ def evaluate(
 
     \b
     creole-mt evaluate --model runs/hat-eng --suite bible --suite mit-haiti --report report.html
+    creole-mt evaluate --model runs/seed-1 --model runs/seed-2 --suite bible --report table.tex
     creole-mt evaluate --pair hat-eng --src-file test.hat --ref test.eng --hyp ours.txt --hyp theirs.txt
     """
     from creole_mt.api.evaluate import evaluate

@@ -1,6 +1,6 @@
 """The open data sets: where they are published, how to check them, and whom to credit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -25,6 +25,14 @@ IMPORT_CREDITS = FAIRSEQ_CREDIT, PRETRAINED_CREDIT = (
     "a fairseq checkpoint",
     "a pretrained model; see its own card",
 )
+BIBLE_IN_PRETRAINING = (
+    "The pretrained parent has probably read the English Bible, so scores on Bible text may be too high."
+)
+
+
+def has_pretrained_parent(sources: Iterable[Source]) -> bool:
+    """Whether a model with these sources is a pretrained one, or descends from one, as a student may."""
+    return any(source.credit == PRETRAINED_CREDIT for source in sources)
 
 
 @dataclass(frozen=True)

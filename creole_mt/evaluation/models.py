@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from creole_mt.data.catalogue import has_pretrained_parent
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.evaluation.systems import System, save_outputs
@@ -68,6 +69,7 @@ class ModelPool:
         """Translate the sets whose direction the model has, and save each in `folder` once it is done."""
         provenance = self._provenance[name]
         system = System(name, models=[name], trained_on=[source.name for source in provenance.sources])
+        system.has_pretrained_parent = has_pretrained_parent(provenance.sources)
         tests = [test for test in tests if test.pair in self._pairs[name]]
         if not tests:
             log.warning("%s translates none of these sets, and is left out.", name)

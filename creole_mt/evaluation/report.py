@@ -1,4 +1,4 @@
-"""The HTML report: one file that loads nothing else."""
+"""The report: an HTML file that loads nothing else, or its tables alone as Markdown or LaTeX."""
 
 import re
 import tempfile
@@ -15,14 +15,17 @@ from creole_mt.utils.arguments import argument
 from creole_mt.utils.storage import write_text
 
 _LIBRARIES = ("jinja2", "matplotlib", "rapidfuzz")
+_HTML, _MARKDOWN, _LATEX = (".html", ".htm"), ".md", ".tex"
 _WORD = re.compile(r"\w+|\S")
 
 
 def check_report(path: Path) -> None:
     """Fail now, if it would fail once everything is translated."""
-    if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
-        raise CreoleMTError(f"{argument('report')} needs a file whose name ends in .html, not {path}.")
-    if missing := [name for name in _LIBRARIES if not find_spec(name)]:
+    if path.is_dir() or path.suffix.lower() not in (*_HTML, _MARKDOWN, _LATEX):
+        raise CreoleMTError(
+            f"{argument('report')} needs a file whose name ends in .html, .md or .tex, not {path}."
+        )
+    if path.suffix.lower() in _HTML and (missing := [name for name in _LIBRARIES if not find_spec(name)]):
         raise CreoleMTError(f"{argument('report')} needs more libraries: pip install {' '.join(missing)}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -33,6 +36,23 @@ def check_report(path: Path) -> None:
 
 
 def write_report(path: Path, results: Sequence[SystemResult]) -> None:
+    render = {_MARKDOWN: _markdown, _LATEX: _latex}.get(path.suffix.lower(), _html)
+    write_text(path, render(results))
+
+
+def _markdown(results: Sequence[SystemResult]) -> str:
+    records = [result.record for result in results]
+    signatures = "".join(f"    {line}\n" for line in tables.signatures(records))
+    return "\n\n".join([*(table.to_markdown() for table in tables.tables(records)), signatures])
+
+
+def _latex(results: Sequence[SystemResult]) -> str:
+    records = [result.record for result in results]
+    comments = "".join(f"% {line}\n" for line in (r"\usepackage{booktabs}", *tables.signatures(records)))
+    return "\n".join([comments, *(f"{table.to_latex()}\n" for table in tables.tables(records))])
+
+
+def _html(results: Sequence[SystemResult]) -> str:
     import jinja2
 
     from creole_mt.evaluation import charts
@@ -48,7 +68,7 @@ def write_report(path: Path, results: Sequence[SystemResult]) -> None:
         undefined=jinja2.StrictUndefined,
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    page = templates.get_template("report.html").render(
+    return templates.get_template("report.html").render(
         tables=tables.tables(records),
         signatures=tables.signatures(records),
         learning_chart=curves and charts.learning_chart(curves),
@@ -56,7 +76,6 @@ def write_report(path: Path, results: Sequence[SystemResult]) -> None:
             {**_view(group), "chart": charts.length_chart([one.record for one in group])} for group in sets
         ],
     )
-    write_text(path, page)
 
 
 def _view(results: Sequence[SystemResult]) -> dict[str, Any]:

@@ -69,6 +69,9 @@ def score_set(
             },
             "clean": _subset(stats, clean) if any(overlaps.values()) else None,
             "by_length": _by_length(stats, test.sources),
+            "bible_in_pretraining": system.has_pretrained_parent and test.has_bible_text,
+            "seed_group": system.replicate and system.replicate.group,
+            "seed": system.replicate and system.replicate.seed,
         }
         line_chrf = [stats.score_of("chrf", row) for row in stats.rows["chrf"]]
         results.append(SystemResult(test, system, overlap, line_chrf, record))

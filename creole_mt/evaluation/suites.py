@@ -38,6 +38,12 @@ class EvaluationSet:
         return replace(self, pair=self.pair.reverse, sources=self.references, references=self.sources)
 
     @property
+    def has_bible_text(self) -> bool:
+        """As far as is known. Much of KreolMorisienMT's held-out text is from the Gospels."""
+        is_creole_m2m = self.corpus is not None and _shares_verses(self.corpus, self.split, self.pair)
+        return is_creole_m2m or self.origin in ("bible", "kreolmorisien")
+
+    @property
     def stem(self) -> str:
         return f"{self.suite}.{self.split}.{self.pair}"
 
@@ -150,12 +156,17 @@ def _corpus_sets(corpus: Corpus, split: str, pairs: Sequence[Pair]) -> list[Eval
     return sets
 
 
+def _shares_verses(corpus: Corpus, split: str, pair: Pair) -> bool:
+    """Whether the split is laid out as CreoleM2M's are, with one file for each language."""
+    return all((corpus.folder / f"{split}.{code}").exists() for code in pair)
+
+
 def _origin(corpus: Corpus, split: str, pair: Pair) -> tuple[str, list[str] | None]:
     """Which published set a corpus's held-out text is, if any; and for a Bible, each line's verses."""
     examples = list(corpus.examples(split, pair))
     if not (corpus.folder / MANIFEST).exists():
-        shares_verses = all((corpus.folder / f"{split}.{code}").exists() for code in pair)
-        return CREOLE_M2M if shares_verses and len(examples) == _CREOLE_M2M_TEST_LINES else "", None
+        is_whole = _shares_verses(corpus, split, pair) and len(examples) == _CREOLE_M2M_TEST_LINES
+        return CREOLE_M2M if is_whole else "", None
     if all(one.verses for one in examples):
         return "bible", [one.id for one in examples]
     return "kreolmorisien" if all(one.origin == "kreolmorisien" for one in examples) else "", None

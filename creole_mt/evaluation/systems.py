@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
+from creole_mt.evaluation.seeds import Replicate
 from creole_mt.evaluation.suites import EvaluationSet
 from creole_mt.metrics import bleu_chrf
 from creole_mt.utils.arguments import argument
@@ -23,6 +24,8 @@ class System:
     outputs: dict[EvaluationSet, list[str]] = field(default_factory=dict)
     models: list[str] = field(default_factory=list)  # several in an ensemble; none for files
     trained_on: list[str] = field(default_factory=list)  # its sources' names, where they are known
+    has_pretrained_parent: bool = False
+    replicate: Replicate | None = None
 
     def add_ensemble_member(self, member: str) -> None:
         self.name += f" + {member}"

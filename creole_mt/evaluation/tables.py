@@ -1,14 +1,17 @@
-"""An evaluation's records as tables of text, for the terminal and the report."""
+"""An evaluation's records as tables of text, for the terminal, the report and papers."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TypeVar
 
+from creole_mt.data.catalogue import BIBLE_IN_PRETRAINING
 from creole_mt.evaluation.results import Record
+from creole_mt.evaluation.seeds import over_seeds
 from creole_mt.evaluation.significance import RESAMPLES
 from creole_mt.evaluation.summary import Column, Summary, summarise, systems_of
 from creole_mt.metrics.bleu_chrf import LABELS
+from creole_mt.utils.escaping import escape_latex, escape_markdown
 
 _NONE = "-"
 _SIGNIFICANT = 0.05
@@ -30,11 +33,29 @@ class TextTable:
         lines = ("  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip() for row in rows)
         return "\n".join([self.title, *lines, *self.notes])
 
+    def to_markdown(self) -> str:
+        rule = ["---"] * self.label_columns + ["---:"] * (len(self.header) - self.label_columns)
+        header, *rows = ([*map(escape_markdown, row)] for row in (self.header, *self.rows))
+        grid = ["\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))] if rows else []
+        return "\n\n".join([f"## {escape_markdown(self.title)}", *grid, *map(escape_markdown, self.notes)])
+
+    def to_latex(self) -> str:
+        """A floating table, whose rules need the booktabs package."""
+        header, *rows = (" & ".join(map(escape_latex, row)) + r" \\" for row in (self.header, *self.rows))
+        sides = "l" * self.label_columns + "r" * (len(self.header) - self.label_columns)
+        begin, end = rf"\begin{{tabular}}{{{sides}}}", r"\end{tabular}"
+        grid = [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", end] if rows else []
+        caption = escape_latex(" ".join([f"{self.title}.", *self.notes]))
+        return "\n".join(
+            [r"\begin{table*}", r"\centering", *grid, rf"\caption{{{caption}}}", r"\end{table*}"]
+        )
+
 
 def tables(records: Sequence[Record]) -> list[TextTable]:
     summaries = list(summarise(records))
     summarised = [record for one in summaries for column in one.columns for record in column.values()]
-    found = [*map(_summary, summaries), _scores(records), _overlap(records)]
+    seeds = [_seeds(over_seeds(records))] if any(record["seed_group"] for record in records) else []
+    found = [*seeds, *map(_summary, summaries), _scores(records), _overlap(records)]
     if rest := [record for record in records if record["published"] and record not in summarised]:
         found.append(_published(rest))
     return found
@@ -57,7 +78,31 @@ def _names(records: Sequence[Record]) -> tuple[list[str], list[list[str]]]:
     """The headings and cells that say which record a row is about."""
     count = 3 if len({record["system"] for record in records}) > 1 else 2
     rows = [[f"{record['suite']} {record['split']}", record["pair"], record["system"]] for record in records]
+    for row, record in zip(rows, records, strict=True):
+        row[count - 1] += _bible_mark([record])
     return ["set", "pair", "system"][:count], [row[:count] for row in rows]
+
+
+def _bible_mark(records: Iterable[Record]) -> str:
+    return " †" if any(record["bible_in_pretraining"] for record in records) else ""
+
+
+def _bible_note(records: Iterable[Record]) -> list[str]:
+    return [f"† {BIBLE_IN_PRETRAINING}"] if _bible_mark(records) else []
+
+
+def _seeds(groups: Sequence[Record]) -> TextTable:
+    header, rows = _names(groups)
+    notes = ["± is the sample standard deviation over n runs that differ only by their seed."]
+    for row, group in zip(rows, groups, strict=True):
+        row.append(str(group["n"]))
+        for name in LABELS:
+            row.append(f"{group[name]:.2f}" + (f" ±{group['stdev'][name]:.2f}" if group["stdev"] else ""))
+        if group["stdev"]:
+            runs = map("{} (seed {})".format, group["systems"], group["seeds"])
+            notes.append(f"Averaged: {', '.join(runs)}.")
+    notes = [*dict.fromkeys(notes), *_bible_note(groups)]
+    return TextTable("Mean over seeds", [*header, "n", *LABELS.values()], rows, len(header), notes)
 
 
 def _scores(records: Sequence[Record]) -> TextTable:
@@ -78,6 +123,7 @@ def _scores(records: Sequence[Record]) -> TextTable:
         notes.append(
             f"p is a paired bootstrap test against the set's first system; * is below {_SIGNIFICANT}."
         )
+    notes += _bible_note(records)
     figures = [cell for label in LABELS.values() for cell in ([label, "p "] if is_compared else [label])]
     return TextTable("Scores", [*header, "lines", *figures, "copying the source"], rows, len(header), notes)
 
@@ -93,6 +139,7 @@ def _overlap(records: Sequence[Record]) -> TextTable:
             rows.append([*row, *counts, str(clean["lines"]), *scores])
     if rows:
         notes.append("The scores are on the clean lines, which no checked system met in training.")
+        notes += _bible_note(record for record in records if record["clean"])
     remarks = [
         ((record["overlap"]["checked"], record["overlap"]["note"]), record["system"])
         for record in records
@@ -131,6 +178,7 @@ def _summary(summary: Summary) -> TextTable:
         for figure in record["published"]:
             baselines.setdefault(figure["system"], {})[record["pair"]] = figure
     columns = [*summary.columns, *baselines.values()]
+    headings = [name + _bible_mark(one.values()) for name, one in zip(headings, summary.columns, strict=True)]
     rows = [[pair, *(_bleu_and_chrf(column.get(pair)) for column in columns)] for pair in summary.pairs]
     rows.append(["mean", *(_mean(column, summary.pairs) for column in columns)])
     # A mean over other pairs would not compare, so each shorter column gets a row over its own.
@@ -138,7 +186,8 @@ def _summary(summary: Summary) -> TextTable:
         if 1 < len(pairs) < len(summary.pairs):
             rows.append([f"mean of {len(pairs)}", *(_mean(column, pairs) for column in columns)])
     title = f"{summary.suite} {summary.split}, {summary.direction} (BLEU / chrF)"
-    return TextTable(title, ["pair", *headings, *baselines], rows, 1, list(_comparability_notes(records)))
+    notes = [*_bible_note(records), *_comparability_notes(records)]
+    return TextTable(title, ["pair", *headings, *baselines], rows, 1, notes)
 
 
 def _mean(column: Column, pairs: Sequence[str]) -> str:

@@ -1,10 +1,11 @@
 """The model card that goes with an export."""
 
 import json
-import re
 
+from creole_mt.data.catalogue import BIBLE_IN_PRETRAINING, has_pretrained_parent
 from creole_mt.interop import to_fairseq
 from creole_mt.model.io import Model
+from creole_mt.utils.escaping import escape_markdown
 from creole_mt.utils.languages import Pair
 
 _LOADING = {
@@ -45,14 +46,10 @@ def model_card(model: Model, pair: Pair, toolkit: str, test_scores: str | None) 
         "## Training data",
         "These licences may limit what you can do with the model.",
         "| Source | Licence | Credit |\n|---|---|---|\n"
-        + "\n".join(f"| {' | '.join(map(_as_text, row))} |" for row in sources),
+        + "\n".join(f"| {' | '.join(map(escape_markdown, row))} |" for row in sources),
         "A model is weak on text unlike its training data. Have a speaker check what it writes.",
     ]
     return "\n\n".join(parts) + "\n"
-
-
-def _as_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(text.split()))
 
 
 def _scores(model: Model, test_scores: str | None) -> list[str]:
@@ -65,6 +62,9 @@ def _scores(model: Model, test_scores: str | None) -> list[str]:
     if test_scores:
         parts.append("`creole-mt evaluate` gave these. It runs the text pipeline, unless it is told not to.")
         parts.append("\n".join(f"    {line}".rstrip() for line in test_scores.splitlines()))
+    # A model does not record what text its dev set had, so this stands beside any score.
+    if parts and has_pretrained_parent(model.provenance.sources):
+        parts.append(BIBLE_IN_PRETRAINING)
     return parts
 
 

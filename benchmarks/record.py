@@ -84,7 +84,7 @@ def describe_run(folder: Path) -> dict[str, Any]:
         "device": call["device"],
         "precision": call["precision"],
         "corpus": {
-            "target_tokens": int(dataset.target_tokens),
+            "target_tokens": int(dataset.distinct_target_tokens),
             "has_dictionary": text.has_dictionary(),
             "has_respelt_text": text.has_respelt_text(),
             "has_accepted_sets": dataset.accepted_sets is not None,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from creole_mt.errors import CreoleMTError
 
 if TYPE_CHECKING:
+    from creole_mt.api.distil import DistilResult, distil
     from creole_mt.api.evaluate import EvaluateResult, SystemScore, evaluate
     from creole_mt.api.export import ExportResult, export
     from creole_mt.api.prepare import PairSummary, PrepareResult, prepare
@@ -22,6 +23,7 @@ __all__ = [
     "CheckedTranslation",
     "CreoleMTError",
     "DevScores",
+    "DistilResult",
     "EvaluateResult",
     "ExportResult",
     "PairSummary",
@@ -34,6 +36,7 @@ __all__ = [
     "Translation",
     "TranslationWarning",
     "Translator",
+    "distil",
     "evaluate",
     "export",
     "prepare",
@@ -43,6 +46,7 @@ __all__ = [
 
 # Each module is imported on first use, so that scoring and the command's help do not wait for torch.
 _MODULES = {
+    "api.distil": ("DistilResult", "distil"),
     "api.evaluate": ("EvaluateResult", "SystemScore", "evaluate"),
     "api.export": ("ExportResult", "export"),
     "api.prepare": ("PairSummary", "PrepareResult", "prepare"),

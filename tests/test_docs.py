@@ -51,6 +51,7 @@ def is_quick(arguments):
         "train",
         "download",
         "backtranslate",
+        "distil",
         "--dataset",
         "--suite",
         "--ensemble",

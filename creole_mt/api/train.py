@@ -77,7 +77,7 @@ def train(
         raise CreoleMTError(f"Give {' and '.join(missing)}, here or in a {argument('config')} file.")
     with running_clock() as clock:
         corpus = Corpus(Path(options["data"]), options.get("encoding", TrainConfig.encoding))
-        pairs = _choose_pairs(corpus, options.get("pair", ()))
+        pairs = choose_pairs(corpus, options.get("pair", ()))
 
         # These import torch, which takes seconds.
         from creole_mt.training.data.parallel_text import ParallelText
@@ -92,7 +92,7 @@ def train(
     )  # fmt: skip
 
 
-def _choose_pairs(corpus: Corpus, names: Sequence[str]) -> list[Pair]:
+def choose_pairs(corpus: Corpus, names: Sequence[str]) -> list[Pair]:
     """The pairs named and, for `all` or no name, the corpus's others."""
     if not names and len(corpus.pairs) > 1:
         raise CreoleMTError(

@@ -15,6 +15,7 @@ from creole_mt.cli import (
     backtranslate,
     data,
     decode,
+    distil,
     doctor,
     evaluate,
     exchange,
@@ -37,11 +38,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+_CLASSES: dict[object, type[Command]] = {train.train: train.TrainCommand, distil.distil: distil.DistilCommand}
 for command in (
     prepare.prepare,
     data.vocab,
     train.train,
     backtranslate.backtranslate,
+    distil.distil,
     decode.decode,
     decode.paraphrase,
     staple.fit_selector,
@@ -52,7 +55,7 @@ for command in (
     data.download,
     doctor.doctor,
 ):
-    app.command(cls=train.TrainCommand if command is train.train else Command)(command)
+    app.command(cls=_CLASSES.get(command, Command))(command)
 app.command("import", cls=Command)(exchange.import_fairseq)
 app.command(context_settings=recipe.CONTEXT_SETTINGS)(recipe.recipe)
 app.add_typer(taxi.app, name="taxi")

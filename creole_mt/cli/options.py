@@ -24,7 +24,12 @@ class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for parameter, count in Counter(given).items():
-            names_data = parameter.metavar in _PLACES or parameter.name in ("model", "dataset", "pair")
+            names_data = parameter.metavar in _PLACES or parameter.name in (
+                "model",
+                "teacher",
+                "dataset",
+                "pair",
+            )
             if count > 1 and names_data and not (parameter.multiple or ctx.resilient_parsing):
                 raise CreoleMTError(f"{ctx.info_name} takes one {parameter.opts[0]}, and was given {count}.")
         return super().parse_args(ctx, args)

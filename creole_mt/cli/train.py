@@ -31,9 +31,12 @@ _GROUPS = {
 
 
 class TrainCommand(Command):
+    def groups(self) -> dict[str, str]:
+        return _GROUPS
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         parameters = {parameter.name: parameter for parameter in self.get_params(ctx)}
-        for title, names in _GROUPS.items():
+        for title, names in self.groups().items():
             common, _, others = names.partition("|")
             shown = (common + others if ctx.meta.get("help_all") else common).split()
             with formatter.section(title):

@@ -19,6 +19,9 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 SPLITS = ("train", "dev", "test")
 UNKNOWN_LICENCE = "not recorded"
+# A model-written side is a target only if its source's name starts so.
+DISTILLATION = "distillation/"
+RETRANSLATED = f"{DISTILLATION}training-sources"  # a teacher's translations of what the corpus has already
 _TRAINING_FILE = re.compile(r"train\.([a-z]{3})-([a-z]{3})\.(?:\1|\2|src|tgt)")
 _VERSE = re.compile(r"[0-9A-Z]{3} \d+:\d+")
 
@@ -29,7 +32,7 @@ class Example(NamedTuple):
     tgt: str
     weight: float = 1  # how often an epoch shows it; in an accepted set, its part of the set's weight
     origin: str = ""  # its sources' names, joined by "+", if they are not all of its pair's
-    model_written: str = ""  # for a back-translated pair, the language of the synthetic side
+    model_written: str = ""  # for a back-translated or distilled pair, the language of the synthetic side
     respelt: str = ""  # for a pair made from the lexifier's text, likewise
 
     @property

@@ -73,7 +73,7 @@ class ModelPool:
         tests = [test for test in tests if test.pair in self._pairs[name]]
         if not tests:
             log.warning("%s translates none of these sets, and is left out.", name)
-        for warning in dict.fromkeys(filter(None, (_leakage_warning(test, provenance) for test in tests))):
+        for warning in dict.fromkeys(filter(None, (leakage_warning(test, provenance) for test in tests))):
             log.warning("%s %s", name, warning)
         for test in tests:
             log.info("Translating %s with %s: %d lines.", test, name, len(test.sources))
@@ -96,7 +96,7 @@ def _directions(engine: Engine, asked: Sequence[Pair], is_alone: bool) -> list[P
     return pairs
 
 
-def _leakage_warning(test: EvaluationSet, provenance: Provenance) -> str | None:
+def leakage_warning(test: EvaluationSet, provenance: Provenance) -> str | None:
     """From the model's own record, since text matching cannot find a verse from another edition."""
     if test.origin == "apics" and any(source.name == "apics" for source in provenance.sources):
         return (

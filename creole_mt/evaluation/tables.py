@@ -1,7 +1,7 @@
 """An evaluation's records as tables of text, for the terminal, the report and papers."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import TypeVar
 
@@ -49,6 +49,42 @@ class TextTable:
         return "\n".join(
             [r"\begin{table*}", r"\centering", *grid, rf"\caption{{{caption}}}", r"\end{table*}"]
         )
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """A model's scores on dev, its size and its speed."""
+
+    name: str
+    scores: Mapping[str, Mapping[str, float]]  # by direction and metric; empty without a dev set
+    parameters: int
+    disk_bytes: int
+    sentences_per_second: float | None
+    device: str
+    precision: str
+    bible_in_pretraining: bool
+
+
+def side_by_side(teacher: ModelSummary, student: ModelSummary) -> TextTable:
+    models = teacher, student
+    records = list(map(asdict, models))
+    rows = [
+        [f"{pair} {LABELS[name]}", *(f"{one.scores[pair][name]:.2f}" for one in models)]
+        for pair in student.scores
+        for name in ("bleu", "chrf")
+    ]
+    speeds = [f"{one.sentences_per_second:,.1f}" if one.sentences_per_second else _NONE for one in models]
+    rows += [
+        ["parameters", *(f"{one.parameters:,}" for one in models)],
+        ["MB on disk", *(f"{one.disk_bytes / 1e6:,.1f}" for one in models)],
+        ["sentences a second", *speeds],
+        ["precision", *(one.precision for one in models)],
+    ]
+    header = ["", f"teacher{_bible_mark(records[:1])}", f"student{_bible_mark(records[1:])}"]
+    note = "There is no dev set to score or time them on."
+    if student.scores:
+        note = f"Both ran on {student.device} with decode's search. Dev chose the student, so report on test."
+    return TextTable("Teacher and student, on dev", header, rows, 1, [note, *_bible_note(records)])
 
 
 def tables(records: Sequence[Record]) -> list[TextTable]:

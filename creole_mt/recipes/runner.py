@@ -253,7 +253,7 @@ class Runner:
                 with text_output(Path(table)) as file:
                     print(result, file=file)
 
-        by_products = [options[name] for name in ("outputs", "report") if name in options]
+        by_products = [path for name in ("outputs", "report") for path in as_list(options.get(name))]
         self.cached(Path(table), inputs, options, score, by_products)
         self.say("", *self.lines_of(Path(table)))
 

@@ -1,6 +1,6 @@
-"""Making training pairs from text in one language (Sennrich et al. 2016)."""
+"""Making training pairs from text in one language (Sennrich et al. 2016). Distillation shares its steps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tqdm import tqdm
 
@@ -19,6 +19,8 @@ from creole_mt.utils.text import in_blocks
 
 _BLOCK_LINES = 1_000
 
+Translate = Callable[[list[str], Pair], list[list[str]]]  # gives each line's translations
+
 
 def back_translate(
     corpus: Corpus, text: Monolingual, engine: Engine, direction: Pair, options: SearchOptions
@@ -29,47 +31,70 @@ def back_translate(
     corpus.sources(direction)  # refuses a pair that it lacks
     real = [read_corpus(corpus, pair) for pair in corpus.pairs]
     partner = next(part for part in real if set(part.pair) == set(direction))
-    credit = f"{text.source.credit}; its {direction.tgt} side is model-written"
-    source = Source(f"back-translation/{text.source.name}", text.source.licence, credit)
-    made = PreparedPair(partner.pair, [source])
-
-    # Until it is translated, a line stands on both sides.
-    made.splits["train"] = spooled(Example(str(n), line, line) for n, line in enumerate(text.lines, 1))
-    filter_split(made, lambda one: one.src, "blank line")
     known = (one.src if partner.pair == direction else one.tgt for one in partner.splits["train"])
-    filter_split(
-        made, set(_new(made.splits["train"], known)).__contains__, "a repeat, or in training already"
-    )
-    merging.drop_overlapping(
-        [made], [*text.held_out, *(one for part in real for one in part.held_out_text())]
-    )
-    if not made.splits["train"]:
-        reasons = "; ".join(f"{count:,}: {reason}" for reason, count in (+made.dropped).items())
-        raise CreoleMTError(f"{text.source.name} has no line to add. Dropped {reasons or 'none'}.")
-
-    def translated() -> Iterator[Example]:
-        lines = tqdm(made.splits["train"], "Translating", unit=" lines", disable=None)
-        for block in in_blocks(lines, _BLOCK_LINES):
-            sources = [engine.model.with_lexicon(one.src, direction) for one in block]
-            lists = engine.nbest(sources, direction, options, first_line=None)
-            for one, (best, *_) in zip(block, lists, strict=True):
-                if best.text and not is_repetitive(one.src, best.text):
-                    sides = {direction.src: one.src, direction.tgt: best.text}
-                    yield Example(
-                        one.id, sides[made.pair.src], sides[made.pair.tgt], 1, source.name, direction.tgt
-                    )
-                else:
-                    made.drop(one, "the model's translation loops or is blank")
-
-    made.splits["train"] = spooled(translated())
+    source = model_written(f"back-translation/{text.source.name}", text.source, direction)
+    made = new_lines(text, source, partner.pair, known, held_out_text(real))
+    translate_part(made, direction, lambda lines, pair: translations(engine, lines, pair, options))
     made.sources += engine.model.provenance.sources  # their licences may reach what it writes
     return merging.merge([real, [made]])
 
 
-def _new(examples: Iterable[Example], known: Iterable[str]) -> Iterator[Example]:
-    firsts: dict[str, Example] = {}
-    for example in examples:
-        firsts.setdefault(text_key(example.src), example)
+def model_written(name: str, text: Source, direction: Pair) -> Source:
+    return Source(name, text.licence, f"{text.credit}; its {direction.tgt} side is model-written")
+
+
+def held_out_text(parts: Sequence[PreparedPair]) -> list[str]:
+    extra = (line for part in parts for rows in part.extra_dev.values() for row in rows for line in row)
+    return [*(line for part in parts for line in part.held_out_text()), *extra]
+
+
+def new_lines(
+    text: Monolingual, source: Source, pair: Pair, known: Iterable[str], held_out: Sequence[str]
+) -> PreparedPair:
+    """The lines of `text` that are worth translating. Until it is translated, a line stands on both sides."""
+    made = PreparedPair(pair, [source])
+    made.splits["train"] = spooled(Example(str(n), line, line) for n, line in enumerate(text.lines, 1))
+    filter_split(made, lambda one: one.src, "blank line")
+    drop_repeats(made, known, "a repeat, or in training already")
+    merging.drop_overlapping([made], [*text.held_out, *held_out])
+    require_lines(made, f"{text.source.name} has no line to add.")
+    return made
+
+
+def drop_repeats(part: PreparedPair, known: Iterable[str], reason: str) -> None:
+    """Keep the first example of each source, unless that source is known."""
+    unseen = {text_key(one.src): True for one in part.splits["train"]}
     for line in known:
-        firsts.pop(text_key(line), None)
-    return iter(firsts.values())
+        unseen.pop(text_key(line), None)
+    filter_split(part, lambda one: unseen.pop(text_key(one.src), False), reason)
+
+
+def require_lines(part: PreparedPair, complaint: str) -> None:
+    if not part.splits["train"]:
+        reasons = "; ".join(f"{count:,}: {reason}" for reason, count in (+part.dropped).items())
+        raise CreoleMTError(f"{complaint} Dropped {reasons or 'none'}.")
+
+
+def translations(engine: Engine, lines: Sequence[str], pair: Pair, options: SearchOptions) -> list[list[str]]:
+    sources = [engine.model.with_lexicon(line, pair) for line in lines]
+    return [[one.text for one in nbest] for nbest in engine.nbest(sources, pair, options, first_line=None)]
+
+
+def translate_part(
+    made: PreparedPair, direction: Pair, translate: Translate, block_lines: int = _BLOCK_LINES
+) -> None:
+    """Pair each line with its translations, which share its weight."""
+
+    def translated() -> Iterator[Example]:
+        lines = tqdm(made.splits["train"], "Translating", unit=" lines", disable=None)
+        for block in in_blocks(lines, block_lines):
+            for one, nbest in zip(block, translate([one.src for one in block], direction), strict=True):
+                kept = [text for text in nbest if text and not is_repetitive(one.src, text)]
+                if bad := len(nbest) - len(kept):
+                    made.drop(one, "the model's translation loops or is blank", bad)
+                for text in kept:
+                    src, tgt = (one.src, text) if made.pair == direction else (text, one.src)
+                    weight = one.weight / len(kept) if len(kept) > 1 else one.weight
+                    yield Example(one.id, src, tgt, weight, made.origin, direction.tgt, one.respelt)
+
+    made.splits["train"] = spooled(translated())

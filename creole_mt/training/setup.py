@@ -172,7 +172,7 @@ class _Setup:
         if group.rank == 0 and not run.encoded.exists():
             write_encoded(text.train, vocabulary, run.encoded)
         dataset = builders.build_dataset(text, open_encoded(run.encoded), vocabulary, config)
-        config = fit_to_corpus(config, dataset.target_tokens, dataset.accepted_sets is not None)
+        config = fit_to_corpus(config, dataset.distinct_target_tokens, dataset.accepted_sets is not None)
         network, parent = self._build_network(vocabulary, config, record, origin, checkpoint)
         directions = list(dict.fromkeys(dataset.directions))
         decoding = dataset.decoding_defaults(config.length_penalty)

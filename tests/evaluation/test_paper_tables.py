@@ -24,6 +24,7 @@ from creole_mt.model.io import Provenance
 
 PARENT = Source("t5", "apache-2.0", PRETRAINED_CREDIT)
 NOTE = "has probably read the English Bible"
+MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 def run_like(trained, name, settings=(), **fields):
@@ -78,9 +79,7 @@ def test_seeds_get_a_mean_and_a_standard_deviation(trained, worse_each_time):
 @given(st.lists(st.sampled_from([*"a \n\\`*_[]()<>|&~$!#-", "<b>", "&amp;", "~~", "](x)"])).map("".join))
 def test_a_name_stays_text_in_markdown(name):
     table = TextTable("Scores", ["system", "BLEU"], [[name, "1.0"]], 1, [f"Of {name}."])
-    page = html.fromstring(
-        MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(table.to_markdown())
-    )
+    page = html.fromstring(MARKDOWN.render(table.to_markdown()))
     shown = [(one.text or "", len(one)) for one in page.xpath("//td | //p")]
     assert shown == [(" ".join(text.split()), 0) for text in (name, "1.0", f"Of {name}.")]
 

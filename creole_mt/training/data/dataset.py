@@ -22,8 +22,10 @@ class LineMetadata(NamedTuple):
     """What a corpus says of each of a pair's N lines."""
 
     weights: NDArray[np.float64]  # [N]
-    model_written: NDArray[np.bool_]  # [N, 2], source then target
+    model_written: NDArray[np.bool_]  # [N, 2], source then target: the synthetic side of a back-translation
     respelt: NDArray[np.bool_] | None = None  # likewise; None if no line is
+    distilled: NDArray[np.bool_] | None = None  # likewise, the side that a teacher wrote
+    retranslated: NDArray[np.bool_] | None = None  # [N], distilled from a source that another line has
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Dataset:
     accepted_sets: AcceptedSets | None
     weights: NDArray[np.float64] | None = None  # [N], how often an epoch samples each; None: once
     back_translated: NDArray[np.bool_] | None = None  # [N]
+    retranslated: NDArray[np.bool_] | None = None  # [N]
 
     @cached_property
     def epoch_size(self) -> int:
@@ -50,6 +53,14 @@ class Dataset:
     def target_tokens(self) -> int:
         """In an epoch, with EOS counted."""
         return self._sum_over_epoch(self.lengths[:, 1]) + self.epoch_size
+
+    @cached_property
+    def distinct_target_tokens(self) -> int:
+        """Less a teacher's translations of the other examples: a sentence said twice is no more text."""
+        if self.retranslated is None or not self.retranslated.any():
+            return self.target_tokens
+        distinct = ~self.retranslated
+        return self._sum_over_epoch(self.lengths[:, 1] * distinct) + self._sum_over_epoch(distinct)
 
     def unweighted_epoch(self, rng: np.random.Generator | None = None) -> NDArray[np.int64]:
         """The index of every example, or of a few draws from each accepted set."""
@@ -125,14 +136,18 @@ def make_dataset(
             keep &= sets.probabilities > 0
         if metadata:
             unmarked = LineMetadata(np.ones(count), np.zeros((count, 2), bool))
-            weights, written, respelt = metadata.get(pair, unmarked)
+            weights, written, respelt, distilled, retranslated = metadata.get(pair, unmarked)
             source_written, target_written = written[:, ::step].T
             if respelt is not None:
                 target_respelt = respelt[:, ::step][:, 1]
                 weights = np.where(target_respelt, weights * respelt_targets, weights)
                 keep &= weights > 0
             too_long |= source_written & (lengths[:, 0] == max_length)  # no room for the back-translation tag
-            keep &= ~too_long & ~target_written  # a model's output is never a target
+            keep &= ~too_long & ~target_written  # a back-translation is never a target
+            if distilled is not None:
+                keep &= ~distilled[:, ::step][:, 0]  # and a teacher's translation is never a source
+            retranslated = np.zeros(count, bool) if retranslated is None else retranslated
+            columns["retranslated"].append(retranslated[keep])
             columns["weights"].append(weights[keep])
             columns["back_translated"].append(source_written[keep])
         if accepted_sets:

@@ -3,15 +3,15 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, repeat, starmap
+from itertools import chain, compress, repeat, starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from creole_mt.config import TrainConfig
-from creole_mt.data.corpus import Corpus
+from creole_mt.data.corpus import DISTILLATION, RETRANSLATED, Corpus, Example
 from creole_mt.data.merging import is_dictionary_entry
 from creole_mt.data.staple_files import Prompt
 from creole_mt.errors import CreoleMTError
@@ -110,22 +110,27 @@ class ParallelText:
             if not any(corpus.has_weighted_or_synthetic(pair) for corpus in corpora):
                 continue
             whole = (one for c in corpora for one in c.examples("train", pair) if one.src and one.tgt)
-            rows = (
-                (one.weight, *(mark == code for mark in (one.model_written, one.respelt) for code in pair))
-                for one in whole
+            rows = (_metadata_row(one, pair) for one in whole)
+            table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 8)
+            # A column with no mark is None, so that it is no part of the fingerprint.
+            rare = (table[:, 3:5] > 0, table[:, 5:7] > 0, table[:, 7] > 0)
+            metadata[pair] = LineMetadata(
+                table[:, 0], table[:, 1:3] > 0, *(column if column.any() else None for column in rare)
             )
-            table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 5)
-            written, respelt = table[:, 1:3] > 0, table[:, 3:] > 0
-            metadata[pair] = LineMetadata(table[:, 0], written, respelt if respelt.any() else None)
         return metadata
+
+    def _distinct(self, pair: Pair) -> Iterator[tuple[str, str]]:
+        """The lines of `train`, less a teacher's translations of the others, which are no more text."""
+        marks = self.metadata[pair].retranslated if pair in self.metadata else None
+        return iter(self.train[pair]) if marks is None else compress(self.train[pair], ~marks)
 
     def has_respelt_text(self) -> bool:
         return any(one.respelt is not None for one in self.metadata.values())
 
     def has_dictionary(self) -> bool:
         """Whether many of the training pairs, and a quarter of all, are dictionary entries."""
-        entries = sum(starmap(is_dictionary_entry, chain(*self.train.values())))
-        return entries >= max(_MIN_DICTIONARY_ENTRIES, sum(map(len, self.train.values())) / 4)
+        is_entry = Counter(starmap(is_dictionary_entry, chain(*map(self._distinct, self.pairs))))
+        return is_entry[True] >= max(_MIN_DICTIONARY_ENTRIES, is_entry.total() / 4)
 
     def directions(self, config: TrainConfig) -> list[Pair]:
         return with_reverses(self.pairs) if config.both_directions else self.pairs
@@ -214,6 +219,12 @@ class ParallelText:
         validated = {*self.dev, *(one.pair for one in self.extra_dev)}
         for pair, rows in self.train.items():
             count = len(self._train_sets.get(pair, rows))
+            if (marks := self.metadata.get(pair)) and marks.distilled is not None:
+                count = sum(1 for _ in self._distinct(pair))
+                if pair.reverse not in self.directions(config) and (unused := marks.distilled[:, 0].sum()):
+                    log.warning(
+                        "Skipping %d distilled pair(s): they teach %s, not %s.", unused, pair.reverse, pair
+                    )
             if from_scratch and count < _TOO_FEW_PAIRS:
                 log.warning(
                     "%d %s sentences are too few to learn to translate from scratch; expect poor output. "
@@ -227,6 +238,15 @@ class ParallelText:
                 log.warning(
                     "%d %s dev pair(s) are also in training, so dev scores will be too high.", seen, pair
                 )
+
+
+def _metadata_row(one: Example, pair: Pair) -> tuple[float, ...]:
+    """The columns of `LineMetadata`, side by side."""
+    written, distilled = one.model_written, ""
+    if one.origin.startswith(DISTILLATION):
+        written, distilled = distilled, written
+    sides = (mark == code for mark in (written, one.respelt, distilled) for code in pair)
+    return one.weight, *sides, one.origin == RETRANSLATED
 
 
 def _complete_pairs(rows: Iterable[tuple[str, str]], pair: Pair, split: str) -> Spool[tuple[str, str]]:

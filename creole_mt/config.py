@@ -46,6 +46,7 @@ def _probability(help: str) -> Option:
     return Option(help, "P", is_probability=True)
 
 
+ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "swish")
 STOPPING_METRICS = {"bleu": "BLEU", "weighted-f1": "weighted F1"}
 
 
@@ -81,12 +82,12 @@ class TrainConfig:
         True
     )
     vocab_size: Annotated[int, Option("Pieces that the model keeps; 0 keeps all.", minimum=0)] = 4_000
-    encoder_layers: Annotated[int, Option("Encoder depth.")] = 3
-    decoder_layers: Annotated[int, Option("Decoder depth.")] = 2
+    encoder_layers: Annotated[int, Option("Encoder depth. Fine-tuning can lower it.")] = 3
+    decoder_layers: Annotated[int, Option("Decoder depth. Fine-tuning can lower it.")] = 2
     width: Annotated[int, Option("Model width.")] = 256
     heads: Annotated[int, Option("Attention heads.")] = 4
     ffn_width: Annotated[int, Option("Feed-forward width.")] = 1_024
-    activation: Annotated[str, Option("relu, gelu or swish.", "NAME", ("relu", "gelu", "swish"))] = "relu"
+    activation: Annotated[str, Option("relu, gelu, gelu_tanh or swish.", "NAME", ACTIVATIONS)] = "relu"
     max_length: Annotated[int, Option("Skip pairs with more pieces on a side.", maximum=4_096)] = 256
     copying_start: Annotated[bool, Option("Initialize cross-attention to nearly copy the source.")] = True
     layout: Annotated[
@@ -143,6 +144,9 @@ class TrainConfig:
     # Optimization.
     optimizer: Annotated[str, Option("muon or adamw.", "NAME", ("muon", "adamw"))] = "muon"
     learning_rate: Annotated[float, Option("The peak learning rate.")] = 4e-3
+    parameter_scaling: Annotated[
+        bool, Option("Make the rate relative to the size of each row of weights, as Adafactor does.")
+    ] = False
     warmup_steps: Annotated[int, Option("Steps to reach the peak learning rate.", minimum=0)] = 100
     weight_decay: Annotated[float, Option("Decoupled weight decay.", minimum=0)] = 0.1
     clip_norm: Annotated[float, Option("Largest gradient norm.")] = 1.0
@@ -180,7 +184,10 @@ class TrainConfig:
     trim: Annotated[bool | None, Option("Drop the parent's unused pieces.  [default: if over 100,000]")] = (
         None
     )
-    freeze_embeddings: Annotated[bool, Option("Of the embeddings, train only new tags and letters.")] = False
+    new_pieces: Annotated[
+        int, Option("Add up to this many pieces, learnt from the text that is not English.", minimum=0)
+    ] = 0
+    freeze_embeddings: Annotated[bool, Option("Of the embeddings, train only the new rows.")] = False
     lora_rank: Annotated[int | None, Option("Train only LoRA adapters, merged on saving.", maximum=1_024)] = (
         None
     )
@@ -203,13 +210,17 @@ MAY_CHANGE_ON_RESUME = (
     "max_steps", "max_minutes", "patience", "validate_every", "learning_rate", "batch_tokens", "accumulate",
     "gradient_checkpointing", "cuda_graphs", "mergeable_batches",
 )  # fmt: skip
-NEED_A_PARENT = ("replay", "replay_share", "tag", "borrowed_tag", "trim", "freeze_embeddings", "lora_rank")
+NEED_A_PARENT = (
+    "replay", "replay_share", "tag", "borrowed_tag", "trim", "new_pieces", "freeze_embeddings", "lora_rank",
+)  # fmt: skip
 _PATHS = ("data", "out", "vocab", "init", "replay")
 _BUDGETS = ("max_steps", "max_minutes")
 
 PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.toml" for name in ("laptop", "gpu", "paper")}
 # A preset's tables. Each applies over those before it, when a new run is in that situation.
-PRESET_TABLES = ("dictionary", "lexifier", "fine_tuning", "replaying", "large_parent", "large_parent_lora")
+PRESET_TABLES = (
+    "dictionary", "lexifier", "fine_tuning", "replaying", "large_parent", "t5", "large_parent_lora",
+)  # fmt: skip
 
 
 def resolve(*layers: Mapping[str, Any]) -> TrainConfig:
@@ -233,9 +244,8 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
 def override(config: TrainConfig, options: Mapping[str, Any]) -> TrainConfig:
     """`config` with the options from `merge`, if they can go together."""
     config = _replace(config, options)
-    if config.width % config.heads:
-        width, heads = argument("width", config.width), argument("heads", config.heads)
-        raise CreoleMTError(f"{width} must be a multiple of {heads}.")
+    if not config.init and options.keys() & {"width", "heads"}:  # a parent's heads may have their own size
+        check_heads(config)
     if config.r_drop and config.dropout == 0:
         raise CreoleMTError(
             f"{argument('r_drop')} compares two draws of dropout, "
@@ -246,6 +256,12 @@ def override(config: TrainConfig, options: Mapping[str, Any]) -> TrainConfig:
             f"{argument('vocab')} cannot go with {argument('init')}, whose model has a vocabulary already."
         )
     return config
+
+
+def check_heads(config: TrainConfig) -> None:
+    if config.width % config.heads:
+        width, heads = argument("width", config.width), argument("heads", config.heads)
+        raise CreoleMTError(f"{width} must be a multiple of {heads}.")
 
 
 def _replace(config: TrainConfig, options: Mapping[str, Any]) -> TrainConfig:

@@ -35,7 +35,7 @@ def compare(engine: Engine, theirs: Any, tokenizer: Any, pair: Pair, lines: list
     prefix = vocabulary.target_prefix(pair)
     # Plain greedy search under our rule on what may be written, whatever the model's own defaults.
     theirs.generation_config = GenerationConfig(
-        max_new_tokens=length, min_new_tokens=1, eos_token_id=rows[EOS], pad_token_id=known["<pad>"],
+        max_new_tokens=length, min_new_tokens=1, eos_token_id=rows[EOS], pad_token_id=tokenizer.pad_token_id,
         decoder_start_token_id=rows[prefix[0]], suppress_tokens=banned,
     )  # fmt: skip
     found = engine.hypotheses(lines, pair, SearchOptions.choose(beam=1, max_length=length))

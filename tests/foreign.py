@@ -126,14 +126,49 @@ MAKERS = {
 }
 
 
+T5_SHAPE = {
+    "d_model": 16, "d_kv": 5, "num_heads": 3, "d_ff": 24, "num_layers": 3, "num_decoder_layers": 2,
+    "relative_attention_num_buckets": 8, "relative_attention_max_distance": 12, "decoder_start_token_id": 0,
+}  # fmt: skip
+_OWN_HEAD = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
+
+
+def _t5(folder, config_class=hf.T5Config, **settings):
+    model = sentencepiece("unigram", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    _files(folder, "T5Tokenizer", {"spiece.model": model}, extra_ids=3)
+    return config_class, {"vocab_size": len(pieces_of(model)) + 8, **settings}  # two rows are unused
+
+
+def _byt5(folder):
+    _files(folder, "ByT5Tokenizer", {})
+    return hf.T5Config, _OWN_HEAD
+
+
+def _madlad(folder):
+    model = sentencepiece("unigram", user_defined_symbols="<2en>,<2ht>,<2translate>")
+    _files(folder, "T5Tokenizer", {"spiece.model": model}, extra_ids=0, pad_token="<s>")
+    return hf.T5Config, {**_OWN_HEAD, "pad_token_id": 1, "eos_token_id": 2}
+
+
+T5_MAKERS = {
+    "t5": _t5,
+    "mt5": lambda folder: _t5(folder, hf.MT5Config, **_OWN_HEAD),
+    "byt5": _byt5,
+    "madlad": _madlad,
+}
+
+
 def make(kind, folder, **changes):
     """The model and tokenizer, as transformers has them."""
     folder.mkdir()
-    config_class, settings = MAKERS[kind](folder)
+    config_class, settings = (MAKERS | T5_MAKERS)[kind](folder)
     tokenizer = hf.AutoTokenizer.from_pretrained(folder)
     torch.manual_seed(0)
-    config = config_class(**{"vocab_size": len(tokenizer), **SHAPE, **settings, **changes})
+    shape = T5_SHAPE if kind in T5_MAKERS else SHAPE
+    config = config_class(**{"vocab_size": len(tokenizer), **shape, **settings, **changes})
     model = hf.AutoModelForSeq2SeqLM.from_config(config).eval()
+    if kind in T5_MAKERS and kind != "t5":  # transformers unties the head only on loading a checkpoint
+        model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
     for parameter in model.parameters():
         if parameter.requires_grad:
             parameter.data.normal_(std=0.4)

@@ -100,10 +100,11 @@ class Engine:
     ) -> "Engine":
         check_range("batch_size", batch_size, 1, math.inf)
         placement = Placement.choose(device, precision)
-        model = open_model(path, layout, tags)
+        model = open_model(path, layout, tags, placement.loading_dtype)
         placement.apply(model.network)
         for name in ensemble:
-            model = with_member(model, member := open_model(name, layout, tags), os.fspath(name))
+            member = open_model(name, layout, tags, placement.loading_dtype)
+            model = with_member(model, member, os.fspath(name))
             placement.apply(member.network)
         return cls(model, batch_size)
 

@@ -1,6 +1,7 @@
 """Reading other toolkits' weight files, without running anything in them."""
 
 import json
+import math
 import re
 import warnings
 from argparse import Namespace
@@ -10,7 +11,7 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from creole_mt.errors import CreoleMTError
@@ -66,6 +67,18 @@ def weight_files(folder: Path) -> list[Path]:
                 shards = json.loads(index.read_bytes())["weight_map"].values()
                 return sorted({folder / Path(shard).name for shard in shards})
     return []
+
+
+def count_parameters(folder: Path) -> int:
+    """Without loading any. A pickle has no header to read, and is taken to be in fp32."""
+    count = 0
+    for path in weight_files(folder):
+        try:
+            with safe_open(path, framework="pt") as file:
+                count += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+        except SafetensorError:  # if it is damaged instead, reading it will say so
+            count += path.stat().st_size // 4
+    return count
 
 
 def read_weights(folder: Path) -> dict[str, Tensor]:

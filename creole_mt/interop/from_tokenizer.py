@@ -27,13 +27,19 @@ _STANDARD_VARIETIES = """
     orm:gaz pus:pbt que:quy sqi:als swa:swh uzb:uzn yid:ydd
 """
 _SENTENCEPIECE_FILES = ("sentencepiece.bpe.model", "spiece.model", "source.spm", "target.spm")
+_BYT5 = "ByT5Tokenizer"
 
 
 def open_tokenizer(folder: Path, name: str) -> Any:
     from transformers import AutoTokenizer
 
-    # Given no files, transformers builds a stub of a few tokens.
-    if not any((folder / file).is_file() for file in (*_SENTENCEPIECE_FILES, "tokenizer.json", "merges.txt")):
+    # Given no files, transformers builds a stub of a few tokens. ByT5 needs none.
+    files, settings = (
+        (*_SENTENCEPIECE_FILES, "tokenizer.json", "merges.txt"),
+        folder / "tokenizer_config.json",
+    )
+    is_byt5 = settings.is_file() and _BYT5.encode() in settings.read_bytes()
+    if not (is_byt5 or any((folder / file).is_file() for file in files)):
         raise CreoleMTError(f"{name} has no tokenizer: no SentencePiece file, and no tokenizer.json.")
     with warnings.catch_warnings(), utf8_alias(folder) as alias:
         warnings.filterwarnings(
@@ -50,7 +56,14 @@ def open_tokenizer(folder: Path, name: str) -> Any:
     return tokenizer
 
 
+def reads_bytes(tokenizer: Any) -> bool:
+    return type(tokenizer).__name__ == _BYT5
+
+
 def token_ids(tokenizer: Any) -> dict[str, int]:
+    if reads_bytes(tokenizer):
+        by_byte = enumerate(HuggingFaceTokenizer.of_bytes().pieces, tokenizer.offset)
+        return {**tokenizer.added_tokens_encoder, **{piece: row for row, piece in by_byte}}
     return {**tokenizer.get_vocab(), **getattr(tokenizer, "lang_token_to_id", {})}  # M2M-100 keeps tags apart
 
 
@@ -75,7 +88,9 @@ def read_tokenizer(
 
     files = [folder / file for file in _SENTENCEPIECE_FILES if (folder / file).is_file()]
     tokenizers: list[Tokenizer] = [SentencePieceTokenizer(read_vocabulary(file)) for file in files]
-    if not files:
+    if reads_bytes(tokenizer):
+        tokenizers = [HuggingFaceTokenizer.of_bytes()]
+    elif not files:
         tokenizers = [
             HuggingFaceTokenizer(tokenizer.backend_tokenizer.to_str().encode()).resized(
                 set(pieces) - not_text

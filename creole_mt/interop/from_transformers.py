@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from creole_mt.data.catalogue import PRETRAINED_CREDIT, Source
 from creole_mt.data.corpus import UNKNOWN_LICENCE
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop import weights
-from creole_mt.interop.checkpoints import read_weights
+from creole_mt.interop.checkpoints import count_parameters, read_weights
 from creole_mt.interop.families import FAMILIES
 from creole_mt.interop.families.family import STACKS, Family
-from creole_mt.interop.from_tokenizer import open_tokenizer, read_tokenizer
+from creole_mt.interop.from_tokenizer import open_tokenizer, read_tokenizer, reads_bytes
 from creole_mt.interop.to_transformers import OUR_RECORD
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.io import DecodingDefaults, Model, Provenance
@@ -40,9 +41,10 @@ _KREYOL_MT_TAGS = """
 """
 # OPUS-MT's names for groups that hold Creoles or their lexifiers; they look like language codes.
 _LANGUAGE_GROUPS = {"cpf", "cpp", "gem", "gmw", "ine", "itc", "mul", "roa"}
+_LARGE_MODEL = 250_000_000  # parameters: a gigabyte in fp32
 
 
-def load_transformers(folder: Path, name: str, layout: str | None) -> Model:
+def load_transformers(folder: Path, name: str, layout: str | None, dtype_if_large: torch.dtype) -> Model:
     from transformers import AutoConfig
 
     try:
@@ -55,11 +57,18 @@ def load_transformers(folder: Path, name: str, layout: str | None) -> Model:
         decoding = DecodingDefaults.for_foreign(config)
     tokenizer = open_tokenizer(folder, name)
     vocabulary, rows = read_tokenizer(tokenizer, folder, name, their_config.vocab_size, layout)
-    network = _network(folder, name, family, config, rows, their_config.tie_word_embeddings)
+    dtype = dtype_if_large if count_parameters(folder) > _LARGE_MODEL else torch.float32
+    network = _network(folder, name, family, config, rows, their_config.tie_word_embeddings, dtype)
     if record := getattr(their_config, OUR_RECORD, None):
         with interpreting(folder / CONFIG):
             return _as_exported(network, vocabulary, record)
 
+    if config.is_t5 and not layout:
+        starts_from_unk = getattr(their_config, "decoder_start_token_id", None) == rows[UNK]
+        tagged = "madlad" if starts_from_unk else "t5-tagged"
+        vocabulary = replace(vocabulary, layout_name=tagged if vocabulary.languages else "t5")
+        if reads_bytes(tokenizer):
+            decoding = replace(decoding, longest_source=config.max_positions // 2)
     if name.lower() in _KREYOL_MT:
         vocabulary = replace(vocabulary, language_tags={}, layout_name=layout or "yanmtt")
         vocabulary = vocabulary.with_language_tags(parse_tags(_KREYOL_MT_TAGS.split()))
@@ -84,6 +93,7 @@ def _model_config(their_config: Any, family: Family, name: str) -> ModelConfig:
     fields["activation"] = weights.import_activation(fields["activation"], name)
     return ModelConfig(
         **fields,
+        **family.switches,
         pre_norm=family.pre_norm,
         embedding_norm=family.embedding_norm,
         learned_positions=family.sinusoids is None,
@@ -91,7 +101,13 @@ def _model_config(their_config: Any, family: Family, name: str) -> ModelConfig:
 
 
 def _network(
-    folder: Path, name: str, family: Family, config: ModelConfig, rows: list[int | None], ties_output: bool
+    folder: Path,
+    name: str,
+    family: Family,
+    config: ModelConfig,
+    rows: list[int | None],
+    ties_output: bool,
+    dtype: torch.dtype,
 ) -> Transformer:
     names = family.weight_names
     theirs = {key.removeprefix(names.prefix): tensor for key, tensor in read_weights(folder).items()}
@@ -107,14 +123,16 @@ def _network(
     if ties_output and family.may_store_stale_output:
         output = target
     bias = theirs.pop(names.output_bias, None)
-    tables = weights.import_embeddings(source, target, output, bias, rows, rows, rows[UNK] or 0)
-    config = replace(config, vocab_size=len(rows), tied=len(tables.keys() - {"output_bias"}) == 1)
-    for stack in STACKS:
+    tables = weights.import_embeddings(source, target, output, bias, rows, rows, rows[UNK] or 0, config.is_t5)
+    tied = "source_embedding.weight" not in tables
+    config = replace(
+        config, vocab_size=len(rows), tied=tied, output_bias="output_bias" in tables,
+        tied_inputs=not tied and "target_embedding.weight" not in tables,
+    )  # fmt: skip
+    for stack in () if config.is_t5 else STACKS:
         stored = theirs.pop(names.positions.format(stack=stack), None)
         tables[f"{stack}.positions.weight"] = _positions(stored, family, config, name)
-    return weights.import_network(
-        theirs, tables, replace(config, output_bias="output_bias" in tables), names, name
-    )
+    return weights.import_network(theirs, tables, config, names, name, dtype)
 
 
 def _positions(stored: Tensor | None, family: Family, config: ModelConfig, name: str) -> Tensor:
@@ -129,7 +147,7 @@ def _directions(tokenizer: Any, vocabulary: Vocabulary) -> list[Pair]:
     """Without tags a model has one direction, if its files say which."""
     if vocabulary.languages:
         return []
-    if vocabulary.layout_name == "bart":
+    if vocabulary.layout_name in ("bart", "t5"):
         return [Pair("eng", "eng")]
     src, tgt = (as_language(getattr(tokenizer, side, None) or "") for side in ("source_lang", "target_lang"))
     return [Pair(src, tgt)] if src and tgt and _LANGUAGE_GROUPS.isdisjoint((src, tgt)) else []

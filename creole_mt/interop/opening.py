@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 
+import torch
+
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop.hub import architecture, find_model
 from creole_mt.model.io import Model, load_model
@@ -13,9 +15,12 @@ from creole_mt.utils.languages import language
 
 
 def open_model(
-    path: str | os.PathLike[str] | None, layout: str | None = None, tags: Mapping[str, str] | None = None
+    path: str | os.PathLike[str] | None,
+    layout: str | None = None,
+    tags: Mapping[str, str] | None = None,
+    dtype_if_large: torch.dtype = torch.float32,
 ) -> Model:
-    """A run or model folder of ours, or a transformers folder or name."""
+    """A run or model folder of ours, or a transformers folder or name. Only the latter may take the dtype."""
     layout, tags = (
         layout and check_layout(layout),
         {language(code): tag for code, tag in (tags or {}).items()},
@@ -25,7 +30,7 @@ def open_model(
     if architecture(folder / CONFIG, name):
         from creole_mt.interop.from_transformers import load_transformers
 
-        model = load_transformers(folder, name, layout)
+        model = load_transformers(folder, name, layout, dtype_if_large)
     else:
         model = load_model(folder)
     if layout and layout != model.vocabulary.layout_name:

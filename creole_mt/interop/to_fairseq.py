@@ -50,6 +50,8 @@ def write(model: Model, pair: Pair, folder: Path) -> None:
     vocabulary, config, task = model.vocabulary, model.network.config, _task(model, pair)
     if not isinstance(vocabulary.tokenizers[0], SentencePieceTokenizer):
         raise CreoleMTError(f"{argument('to', 'fairseq')} needs a model with a SentencePiece vocabulary.")
+    if config.is_t5:
+        raise CreoleMTError("fairseq has no architecture for T5.")
     if config.output_bias:
         raise CreoleMTError("fairseq's Transformer has no output bias, and this model needs one.")
     ours = model.network.state_dict()
@@ -100,7 +102,7 @@ def _settings(model: Model, tied: bool) -> dict[str, Any]:
         **{f"{stack}_{name}": value for stack in STACKS for name, value in each_stack.items()},
         "encoder_layers": config.encoder_layers,
         "decoder_layers": config.decoder_layers,
-        "activation_fn": config.activation,
+        "activation_fn": config.activation.replace("tanh", "accurate"),
         "layernorm_embedding": config.embedding_norm,
         "no_scale_embedding": not config.scale_embedding,
         "share_all_embeddings": tied,

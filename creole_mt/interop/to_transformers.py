@@ -9,11 +9,12 @@ import torch
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop.families import FAMILIES
 from creole_mt.interop.families.family import STACKS, Family
+from creole_mt.interop.families.t5 import T5
 from creole_mt.interop.to_tokenizer import write_tokenizer
-from creole_mt.interop.weights import export_weights
+from creole_mt.interop.weights import export_activation, export_weights
 from creole_mt.model.io import Model, write_tensors
 from creole_mt.model.locate import CONFIG, WEIGHTS
-from creole_mt.tokenization.vocabulary import BOS, EOS, PAD
+from creole_mt.tokenization.vocabulary import BOS, EOS, PAD, SPECIALS
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.languages import Pair
 from creole_mt.utils.storage import write_json
@@ -23,10 +24,10 @@ OUR_RECORD = "creole_mt"  # the config's key for what transformers has no place 
 
 def write(model: Model, pair: Pair, folder: Path) -> None:
     config = model.network.config
-    norms = (config.pre_norm, config.embedding_norm)
-    family = next(one for one in FAMILIES.values() if (one.pre_norm, one.embedding_norm) == norms)
-    loses_positions = config.learned_positions and family.position_offset is None
-    if loses_positions or (config.output_bias and not family.has_output_bias):
+    traits = (config.pre_norm, config.embedding_norm, config.is_t5)
+    family = next(one for one in FAMILIES.values() if (one.pre_norm, one.embedding_norm, one is T5) == traits)
+    loses_positions = config.learned_positions and family.position_offset is None and not config.is_t5
+    if loses_positions or (_needs_output_bias(model) and not family.has_output_bias):
         raise CreoleMTError(
             "transformers has no architecture for this model: pre-norm with no embedding norm, and with "
             f"learned positions or two dictionaries. {argument('to', 'ctranslate2')} works."
@@ -35,6 +36,12 @@ def write(model: Model, pair: Pair, folder: Path) -> None:
     write_json(folder / CONFIG, _config(model, pair, family))
     write_tokenizer(model, pair, folder)
     write_generation_config(model, pair, folder)
+
+
+def _needs_output_bias(model: Model) -> bool:
+    """T5's only masks a special token that it lacks, which an export suppresses anyway."""
+    bias = model.network.output_bias
+    return bias is not None and bool(bias[len(SPECIALS) :].any() or bias[EOS])
 
 
 def _weights(model: Model, family: Family) -> dict[str, torch.Tensor]:
@@ -46,6 +53,9 @@ def _weights(model: Model, family: Family) -> dict[str, torch.Tensor]:
     head = {}
     if config.tied:
         inner[names.shared_embedding] = ours["embedding.weight"]
+    elif config.tied_inputs:
+        head[names.output_projection] = ours["embedding.weight"]
+        inner[names.shared_embedding] = ours["source_embedding.weight"]
     else:
         head[names.output_projection] = ours["embedding.weight"]
         for stack, side in zip(STACKS, ("source", "target"), strict=True):
@@ -64,14 +74,21 @@ def _token_ids(model: Model, pair: Pair) -> dict[str, int]:
 
 def _config(model: Model, pair: Pair, family: Family) -> dict[str, Any]:
     config, vocabulary = model.network.config, model.vocabulary
+    fields = asdict(config) | {"activation": export_activation(config.activation)}
+    # Older releases read whether T5 scales its output from whether it is tied.
+    t5_keys = {
+        "feed_forward_proj": "gated-" * config.gated + fields["activation"],
+        "tie_word_embeddings": config.scale_output,
+    }
     return {
         "architectures": [family.model_class],
         "model_type": family.model_type,
         "is_encoder_decoder": True,
-        **{key: getattr(config, field) for field, keys in family.config_keys.items() for key in keys},
+        **{key: fields[field] for field, keys in family.config_keys.items() for key in keys},
         "tie_word_embeddings": config.tied,
         "normalize_before": config.pre_norm,  # for CTranslate2's own converter
         **{key: getattr(config, field) for key, field in family.export_keys.items()},
+        **(t5_keys if config.is_t5 else {}),
         **_token_ids(model, pair),
         OUR_RECORD: {
             "layout": vocabulary.layout_name,

@@ -13,20 +13,23 @@ from creole_mt.model.config import ModelConfig
 from creole_mt.model.transformer import Transformer
 
 MASKED_BIAS = -1e4  # the output bias of a token that the original model cannot write
-_ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"}
+_ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "gelu_new": "gelu_tanh", "swish": "swish", "silu": "swish"}
 
 
 def _name_map(names: WeightNames, config: ModelConfig) -> Iterator[tuple[str, list[str]]]:
     """Each of our weights but the embeddings, with those of theirs that it concatenates."""
-    modules = {}
-    for stack, depth in zip(STACKS, (config.encoder_layers, config.decoder_layers), strict=True):
+    modules, depths = {}, (config.encoder_layers, config.decoder_layers)
+    layers = (config.gated and names.gated_layers) or (names.encoder_layer, names.decoder_layer)
+    for stack, depth, layer_modules in zip(STACKS, depths, layers, strict=True):
+        if config.relative_buckets:
+            modules[f"{stack}.relative_bias"] = [names.relative_bias.format(stack=stack)]
         if config.embedding_norm:
             modules[f"{stack}.embedding_norm"] = [names.embedding_norm.format(stack=stack)]
         if config.pre_norm:
             modules[f"{stack}.final_norm"] = [names.final_norm.format(stack=stack)]
         for index in range(depth):
             layer = names.layer.format(stack=stack, index=index)
-            for ours, theirs in (names.decoder_layer if stack == "decoder" else names.encoder_layer).items():
+            for ours, theirs in layer_modules.items():
                 modules[f"{stack}.layers.{index}.{ours}"] = [f"{layer}.{name}" for name in theirs]
     for ours, theirs in modules.items():
         for kind in names.parameters:
@@ -56,12 +59,20 @@ def import_network(
     config: ModelConfig,
     names: WeightNames,
     origin: str,
+    dtype: torch.dtype = torch.float32,
 ) -> Transformer:
-    """From their layers, which it uses up, and our `embeddings`. A weight that is left over is refused."""
-    weights = {name: table.float() for name, table in embeddings.items()}
+    """From their layers, which it uses up, and our `embeddings`. A weight that is left over is refused.
+
+    Matrices are converted to `dtype` one at a time, so the whole is never held in another.
+    """
+
+    def converted(tensor: Tensor) -> Tensor:
+        return tensor.to(dtype if tensor.ndim == 2 else torch.float32)
+
+    weights = {name: converted(table) for name, table in embeddings.items()}
     try:
         for ours, keys in _name_map(names, config):
-            parts = [theirs.pop(key).float() for key in keys]
+            parts = [converted(theirs.pop(key)) for key in keys]
             weights[ours] = torch.cat(parts) if len(parts) > 1 else parts[0]
         if unused := [name for name in theirs if not name.endswith(names.ignored)]:
             raise CreoleMTError(f"{origin} is not a plain translation model: it has a weight {unused[0]}.")
@@ -80,6 +91,10 @@ def import_activation(name: object, origin: str) -> str:
             f"{origin} has the activation {name}; only {', '.join(_ACTIVATIONS)} are supported."
         )
     return _ACTIVATIONS[str(name)]
+
+
+def export_activation(name: str) -> str:
+    return next(theirs for theirs, ours in _ACTIVATIONS.items() if ours == name)
 
 
 def require_symmetric(origin: str, **sides: Sequence[object]) -> None:
@@ -109,6 +124,7 @@ def import_embeddings(
     source_rows: Sequence[int | None],
     target_rows: Sequence[int | None],
     unknown_row: int,
+    may_tie_inputs: bool = False,
 ) -> dict[str, Tensor]:
     """Their token embeddings in the order of our ids. The rows give each token's id in theirs, if any.
 
@@ -120,10 +136,9 @@ def import_embeddings(
     absent = torch.tensor([row is None for row in target_rows])
     embeddings = {"embedding.weight": output[output_rows]}
     if not (input_rows == output_rows and torch.equal(source, output) and torch.equal(target, output)):
-        embeddings |= {
-            "source_embedding.weight": source[input_rows],
-            "target_embedding.weight": target[output_rows],
-        }
+        embeddings["source_embedding.weight"] = source[input_rows]
+        if not (may_tie_inputs and torch.equal(source, target)):
+            embeddings["target_embedding.weight"] = target[output_rows]
     bias = torch.zeros(len(output_rows)) if bias is None else bias.flatten()[output_rows].float()
     if absent.any() or bias.any():
         embeddings["output_bias"] = bias.masked_fill(absent, MASKED_BIAS)

@@ -17,6 +17,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from creole_mt.backends.cpu.ops import VarlenMask
 from creole_mt.model.config import ModelConfig
+from creole_mt.model.norm import make_norm
 
 # A tensor [B, 1, T, S] is added to the scores or, if boolean, marks the keys that a query may see.
 Mask = Tensor | VarlenMask | None
@@ -40,7 +41,7 @@ class Sublayer(nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.norm, self.pre_norm = nn.LayerNorm(config.width), config.pre_norm
+        self.norm, self.pre_norm = make_norm(config), config.pre_norm
 
     def norm_input(self, x: Tensor) -> Tensor:
         return self.norm(x) if self.pre_norm else x
@@ -61,10 +62,10 @@ class Attention(Sublayer):
         self.heads, self.head_size = config.heads, config.head_size or config.width // config.heads
         self.scale, self.dropout, self.cross = config.attention_scale, dropout, cross
         inner_width = self.heads * self.head_size
-        self.input = nn.Linear(config.width, (1 if cross else 3) * inner_width)
+        self.input = nn.Linear(config.width, (1 if cross else 3) * inner_width, config.linear_bias)
         if cross:
-            self.memory = nn.Linear(config.width, 2 * inner_width)
-        self.output = nn.Linear(inner_width, config.width)
+            self.memory = nn.Linear(config.width, 2 * inner_width, config.linear_bias)
+        self.output = nn.Linear(inner_width, config.width, config.linear_bias)
 
     def forward(
         self,
@@ -74,7 +75,7 @@ class Attention(Sublayer):
         bias: Tensor | None = None,
         cache: LayerCache | None = None,
     ) -> Tensor:
-        """The sublayer's output [B, T, D], before the residual. `bias` [H, T, S] is added to the scores.
+        """The sublayer's output [B, T, D], before the residual. `bias` is added to the scores.
 
         With a `cache`, `x` is the newest position of each beam, and the cache stands in for `memory`.
         """
@@ -107,14 +108,15 @@ def attend(
     bias: Tensor | None = None,
     dropout: float = 0.0,
 ) -> Tensor:
-    """Scaled dot-product attention: softmax(scale * queries @ keys + bias + mask) @ values."""
+    """Scaled dot-product attention: softmax(scale * queries @ keys + bias + mask) @ values.
+
+    `bias` is [H, T, S] or, under a `VarlenMask`, [H, 2 L - 1] by distance, as `RelativeBias` gives it.
+    """
     if isinstance(mask, VarlenMask):
-        if bias is not None:  # the kernel takes none
-            return _attend_by_sentence(queries, keys, values, mask, scale, bias, dropout)
         kept = None
         if dropout:
             kept = dropout_mask(dropout, (*queries.shape[:2], mask.max_kv_len()), torch.float32)
-        return mask.attend(queries, keys, values, scale, kept)
+        return mask.attend(queries, keys, values, scale, kept, bias)
     if bias is not None:
         bias = bias.to(queries.dtype)
         mask = bias if mask is None else bias + _additive(mask).to(bias.dtype)
@@ -128,25 +130,6 @@ def attend(
     else:
         output = F.scaled_dot_product_attention(queries, keys, values, mask, dropout, scale=scale)
     return output.transpose(-3, -2)
-
-
-def _attend_by_sentence(
-    queries: Tensor,
-    keys: Tensor,
-    values: Tensor,
-    mask: VarlenMask,
-    scale: float | None,
-    bias: Tensor,
-    dropout: float,
-) -> Tensor:
-    """Variable-length attention in torch. Each sentence takes the top left corner of `bias`."""
-    q_lens, kv_lens = mask.cu_seqlens_q.diff().tolist(), mask.cu_seqlens_kv.diff().tolist()
-    outputs = []
-    for q, k, v in zip(queries.split(q_lens), keys.split(kv_lens), values.split(kv_lens), strict=True):
-        causal = torch.ones(len(q), len(k), dtype=torch.bool).tril() if mask.causal else None
-        corner = bias[:, : len(q), : len(k)]
-        outputs.append(attend(q, k.to(q.dtype), v.to(q.dtype), causal, scale, corner, dropout))
-    return torch.cat(outputs)
 
 
 def attention_mask(q_segment_ids: Tensor, kv_segment_ids: Tensor, causal: bool = False) -> Tensor:

@@ -26,7 +26,7 @@ class LoRALinear(nn.Module):
         return F.linear(x, self.weight, self.bias) + F.linear(F.linear(x, self.down) * _LORA_SCALE, self.up)
 
     def merged_weight(self) -> Tensor:
-        return torch.addmm(self.weight, self.up, self.down, alpha=_LORA_SCALE)
+        return torch.addmm(self.weight.float(), self.up, self.down, alpha=_LORA_SCALE).to(self.weight.dtype)
 
 
 class _TrainableRows(nn.Module):

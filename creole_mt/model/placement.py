@@ -8,6 +8,7 @@ import torch
 from creole_mt.backends.cpu.quantization import has_fast_int8, quantize, quantize_linear
 from creole_mt.backends.device import choose_device, choose_dtype
 from creole_mt.errors import CreoleMTError
+from creole_mt.model.config import ModelConfig
 from creole_mt.model.transformer import Transformer
 from creole_mt.utils.arguments import argument
 
@@ -21,6 +22,7 @@ class Placement(NamedTuple):
     device: torch.device
     dtype: torch.dtype
     int8_if_small: bool
+    precision: str | None  # as the user gave it
 
     @classmethod
     def choose(cls, device_name: str | None, precision: str | None) -> "Placement":
@@ -37,14 +39,29 @@ class Placement(NamedTuple):
                 "No int8 kernel is installed for this CPU, so it may be faster without %s.",
                 argument("precision"),
             )
-        return cls(device, dtype, precision is None and fast_int8)
+        return cls(device, dtype, precision is None and fast_int8, precision)
+
+    @property
+    def loading_dtype(self) -> torch.dtype:
+        """For a model that is too large to hold in fp32 on its way. fp16 might not hold its weights."""
+        return torch.bfloat16 if self.dtype in (torch.bfloat16, torch.int8) else torch.float32
 
     def apply(self, network: Transformer) -> None:
         # Once it has freed a block this large, glibc keeps smaller ones: a step need not fault them in anew.
         torch.empty(31 << 20, dtype=torch.uint8)
         small = sum(parameter.numel() for parameter in network.parameters()) <= _MOST_PARAMETERS_FOR_INT8
         if self.dtype == torch.int8 or (self.int8_if_small and small):
-            quantize(network.float().eval())
+            quantize(network)
+            network.float().eval()
             network.output_projection = quantize_linear(network.embedding.weight, network.output_bias)
         else:
-            network.to(self.device, self.dtype).eval()
+            network.to(self.device, safe_dtype(self.dtype, self.precision, network.config)).eval()
+
+
+def safe_dtype(dtype: torch.dtype, precision: str | None, config: ModelConfig) -> torch.dtype:
+    """T5's activations overflow fp16. It is avoided, or refused if the user's `precision` asks for it."""
+    if dtype != torch.float16 or not config.is_t5:
+        return dtype
+    if precision:
+        raise CreoleMTError(f"A T5 model overflows {argument('precision', 'fp16')}. Use bf16 or fp32.")
+    return torch.float32

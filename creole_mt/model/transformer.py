@@ -1,4 +1,4 @@
-"""The Transformer and its incremental decoding. Switches make it mBART, M2M-100, BART, Marian or fairseq's.
+"""The Transformer and its incremental decoding. Switches make it mBART, M2M-100, BART, Marian, T5 and more.
 
 Shapes: B rows or sentences, S source and T target positions, N tokens in all, D width, H heads,
 K beams for each sentence, V tokens in the vocabulary.
@@ -6,6 +6,7 @@ K beams for each sentence, V tokens in the vocabulary.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple, Protocol, cast
 
@@ -19,9 +20,16 @@ from creole_mt.backends.cpu.paged_kv_cache import PagedDecoderCache
 from creole_mt.model.attention import Attention, Dropout, LayerCache, Mask, Sublayer, attention_mask
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.kv_cache import DenseDecoderCache
+from creole_mt.model.norm import make_norm
+from creole_mt.model.relative_bias import RelativeBias
 from creole_mt.tokenization.vocabulary import PAD
 
-_ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "swish": nn.SiLU}
+_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "gelu": nn.GELU,
+    "gelu_tanh": partial(nn.GELU, "tanh"),
+    "swish": nn.SiLU,
+}
 
 
 class DropoutRates(NamedTuple):
@@ -64,13 +72,17 @@ class PackedSequences(NamedTuple):
 class FeedForward(Sublayer):
     def __init__(self, config: ModelConfig, dropout: float) -> None:
         super().__init__(config)
-        self.input = nn.Linear(config.width, config.ffn_width)
+        self.gated = config.gated  # `input` then makes the gate, and after it what the gate multiplies
+        self.input = nn.Linear(config.width, (1 + config.gated) * config.ffn_width, config.linear_bias)
         self.activation = _ACTIVATIONS[config.activation]()
         self.dropout = Dropout(dropout)
-        self.output = nn.Linear(config.ffn_width, config.width)
+        self.output = nn.Linear(config.ffn_width, config.width, config.linear_bias)
 
     def forward(self, x: Tensor) -> Tensor:
         hidden = self.input(self.norm_input(x))
+        if self.gated:
+            gate, hidden = hidden.chunk(2, dim=-1)
+            return self.output(self.dropout(self.activation(gate) * hidden))
         in_place = isinstance(self.activation, nn.ReLU) and hidden.ndim == 2  # on a view, autograd would copy
         return self.output(self.dropout(hidden.relu_() if in_place else self.activation(hidden)))
 
@@ -137,24 +149,29 @@ class Embedding(nn.Embedding):
 
 def embedding_names(config: ModelConfig) -> tuple[str, ...]:
     """The embeddings that have a row for each token."""
-    return ("embedding",) if config.tied else ("embedding", "source_embedding", "target_embedding")
+    inputs = ("source_embedding",) if config.tied_inputs else ("source_embedding", "target_embedding")
+    return ("embedding",) if config.tied else ("embedding", *inputs)
 
 
 class Stack(nn.Module):
     """The encoder or the decoder."""
 
-    def __init__(self, config: ModelConfig, layers: list[nn.Module], dropout: float) -> None:
+    def __init__(
+        self, config: ModelConfig, layers: list[nn.Module], dropout: float, is_decoder: bool
+    ) -> None:
         super().__init__()
         self.embedding_scale = math.sqrt(config.width) if config.scale_embedding else 1.0
-        self.positions = Embedding(config.max_positions, config.width)
-        self.positions.requires_grad_(config.learned_positions)
-        self.embedding_norm = nn.LayerNorm(config.width) if config.embedding_norm else nn.Identity()
+        self.output_scale = config.width**-0.5 if is_decoder and config.scale_output else None
+        # A stack knows positions in one of two ways.
+        self.relative_bias = RelativeBias(config, causal=is_decoder) if config.relative_buckets else None
+        if not self.relative_bias:
+            self.positions = Embedding(config.max_positions, config.width)
+            self.positions.requires_grad_(config.learned_positions)
+        self.embedding_norm = make_norm(config) if config.embedding_norm else nn.Identity()
         self.dropout = Dropout(dropout)
         self.layers = nn.ModuleList(layers)
-        self.final_norm = nn.LayerNorm(config.width) if config.pre_norm else nn.Identity()
+        self.final_norm = make_norm(config) if config.pre_norm else nn.Identity()
         self.gradient_checkpointing = False  # keep only each layer's input for the backward pass
-        # A relative-position bias for self-attention: key positions less query positions [T, S] to [H, T, S].
-        self.relative_bias: Callable[[Tensor], Tensor] | None = None
 
     def forward(self, embedded: Tensor, positions: Tensor, mask: Mask, *memory_and_mask: Mask) -> Tensor:
         """States [B, T, D] of whole sentences. The decoder also takes the encoder's output and its mask."""
@@ -162,34 +179,36 @@ class Stack(nn.Module):
         if torch.is_autocast_enabled("cpu"):
             x = x.to(torch.get_autocast_dtype("cpu"))  # else it is converted on its way into every sublayer
         bias = None
-        if self.relative_bias is not None:
-            # Packing keeps the distances within a sentence, so one bias serves all of them.
-            # A distance past the last position is between two sentences, and is masked.
-            length = mask.max_kv_len() if isinstance(mask, VarlenMask) else x.shape[1]
-            columns, farthest = torch.arange(length, device=x.device), self.positions.num_embeddings - 1
-            bias = self.relative_bias((columns - columns[:, None]).clamp(-farthest, farthest))
-        inputs = [
-            one.to(x.dtype) if isinstance(one, Tensor) else one for one in (mask, bias, *memory_and_mask)
-        ]
+        if self.relative_bias:  # Packing keeps the distances within a sentence, so one bias serves them all.
+            if isinstance(mask, VarlenMask):
+                bias = self.relative_bias(mask.max_kv_len())
+            else:
+                bias = self.relative_bias.square(x.shape[1])
+        inputs = [one.to(x.dtype) if isinstance(one, Tensor) else one for one in (mask, *memory_and_mask)]
+        inputs.insert(1, bias)
         for layer in self.layers:
             if self.gradient_checkpointing:
                 x = checkpoint(layer, x, *inputs, use_reentrant=False)
             else:
                 x = layer(x, *inputs)
-        return self.final_norm(x)
+        return self._finish(x)
 
     def step(self, embedded: Tensor, cache: DecoderCache) -> Tensor:
         """The decoder's states at the newest position of the cache."""
         position = torch.tensor(cache.length - 1, device=embedded.device)
         x, bias = self._add_positions(embedded, position), None
-        if self.relative_bias is not None:
-            bias = self.relative_bias(torch.arange(cache.length, device=x.device)[None] - position)
+        if self.relative_bias:
+            bias = self.relative_bias(cache.length)[:, None, : cache.length]
         for layer, layer_cache in zip(self.layers, cache.layers, strict=True):
             x = layer(x, None, bias, None, cache.memory_mask, layer_cache)
-        return self.final_norm(x)
+        return self._finish(x)
 
     def _add_positions(self, embedded: Tensor, positions: Tensor) -> Tensor:
-        return self.dropout(self.embedding_norm(embedded * self.embedding_scale + self.positions(positions)))
+        x = embedded * self.embedding_scale
+        return self.dropout(self.embedding_norm(x if self.relative_bias else x + self.positions(positions)))
+
+    def _finish(self, x: Tensor) -> Tensor:
+        return self.final_norm(x) * self.output_scale if self.output_scale else self.final_norm(x)
 
 
 class Transformer(nn.Module):
@@ -206,8 +225,8 @@ class Transformer(nn.Module):
         self.register_buffer("output_bias", torch.zeros(config.vocab_size) if config.output_bias else None)
         encoders: list[nn.Module] = [EncoderLayer(config, dropout) for _ in range(config.encoder_layers)]
         decoders: list[nn.Module] = [DecoderLayer(config, dropout) for _ in range(config.decoder_layers)]
-        self.encoder = Stack(config, encoders, dropout.residual)
-        self.decoder = Stack(config, decoders, dropout.residual)
+        self.encoder = Stack(config, encoders, dropout.residual, is_decoder=False)
+        self.decoder = Stack(config, decoders, dropout.residual, is_decoder=True)
         self.output_projection: nn.Module | None = None  # if set, it replaces the product with the embedding
 
     @classmethod
@@ -255,7 +274,8 @@ class Transformer(nn.Module):
         return (self.embedding if self.config.tied else self.source_embedding)(tokens)
 
     def embed_target(self, tokens: Tensor) -> Tensor:
-        return (self.embedding if self.config.tied else self.target_embedding)(tokens)
+        shares = self.config.tied or self.config.tied_inputs
+        return self.embed_source(tokens) if shares else self.target_embedding(tokens)
 
     def logits(self, states: Tensor) -> Tensor:
         if self.output_projection:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 
-MAX_SPECIAL_TOKENS = 2  # the most tokens that a layout puts around a sentence's pieces
+# The most tokens that a layout puts around a sentence's pieces. MADLAD-400 has three, but no last position.
+MAX_SPECIAL_TOKENS = 2
 
 
 class Layout(NamedTuple):
@@ -28,6 +29,9 @@ LAYOUTS = {
     "marian-tagged": Layout(("tgt",), ("</s>",), ("<pad>",)),
     "bart": Layout(("<s>",), ("</s>",), ("</s>", "<s>")),
     "fairseq": Layout((), ("</s>",), ("</s>",)),
+    "t5": Layout((), ("</s>",), ("<pad>",)),
+    "t5-tagged": Layout(("tgt",), ("</s>",), ("<pad>",)),
+    "madlad": Layout(("▁", "tgt"), ("</s>",), ("<unk>",)),  # its tag was text, so a word boundary came first
 }
 
 

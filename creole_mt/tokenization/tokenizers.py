@@ -1,7 +1,7 @@
 """Subword tokenizers: a SentencePiece model or, for models that have none, a Hugging Face tokenizer.json."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Protocol
 
 from sentencepiece import SentencePieceProcessor
@@ -10,6 +10,9 @@ from creole_mt.errors import CreoleMTError
 
 # A unigram model would otherwise find `<unk>` or `<0x41>` in text that contains it.
 _UNMATCHABLE_SCORE = -1_000.0
+_MERGE_BONUS = 0.1  # a unigram model's new piece beats its two parts by one to two of these
+
+Merge = tuple[str, str]
 
 
 def is_byte(piece: str) -> bool:
@@ -29,6 +32,17 @@ class Tokenizer(Protocol):
 
     def resized(self, keep: Container[str], characters: Sequence[str] = ()) -> "Tokenizer":
         """A copy with only the pieces in `keep` (and any bytes), and these new characters."""
+
+    def with_merges(self, merges: Sequence[Merge]) -> "Tokenizer":
+        """A copy that tokenizes as this does, and then joins these neighbours, in order."""
+
+
+def _merged_scores(scores: Mapping[str, float], merges: Sequence[Merge]) -> dict[str, float]:
+    """Unigram scores that make merges: each new piece is a little likelier than its parts, the first most."""
+    merged = dict(scores)
+    for rank, (left, right) in enumerate(merges):
+        merged[left + right] = merged[left] + merged[right] + _MERGE_BONUS * (2 - rank / len(merges))
+    return {left + right: merged[left + right] for left, right in merges}
 
 
 class SentencePieceTokenizer:
@@ -70,6 +84,21 @@ class SentencePieceTokenizer:
         new.trainer_spec.vocab_size = len(new.pieces)
         return SentencePieceTokenizer(new.SerializeToString())
 
+    def with_merges(self, merges: Sequence[Merge]) -> "SentencePieceTokenizer":
+        from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+
+        model = ModelProto.FromString(self.serialized)
+        scores = {piece.piece: piece.score for piece in model.pieces}
+        if model.trainer_spec.model_type == TrainerSpec.BPE:  # a score is then a merge's turn
+            lowest = min(scores.values())
+            added = {left + right: lowest - rank for rank, (left, right) in enumerate(merges, 1)}
+        else:
+            added = _merged_scores(scores, merges)
+        for piece, score in added.items():
+            model.pieces.add(piece=piece, score=score)
+        model.trainer_spec.vocab_size = len(model.pieces)
+        return SentencePieceTokenizer(model.SerializeToString())
+
 
 class HuggingFaceTokenizer:
     """Only its normaliser, model and decoder count: the Vocabulary adds the tags and EOS."""
@@ -81,6 +110,20 @@ class HuggingFaceTokenizer:
         self._tokenizer = tokenizers.Tokenizer.from_buffer(serialized)
         ids = self._tokenizer.get_vocab()
         self.pieces: list[str] = sorted(ids, key=ids.__getitem__)
+
+    @classmethod
+    def of_bytes(cls) -> "HuggingFaceTokenizer":
+        """ByT5's, as byte-level BPE with no merges. A piece's id is its byte."""
+        from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+        # A printable byte is written as itself, and the others as the characters from 256 on.
+        alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+        stand_ins = (character for character in alphabet if ord(character) > 255)
+        ids = {chr(byte) if chr(byte) in alphabet else next(stand_ins): byte for byte in range(256)}
+        tokenizer = Tokenizer(models.BPE(ids, []))
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        tokenizer.decoder = decoders.ByteLevel()
+        return cls(tokenizer.to_str().encode())
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
         return [one.ids for one in self._tokenizer.encode_batch(list(lines), add_special_tokens=False)]
@@ -99,6 +142,16 @@ class HuggingFaceTokenizer:
         kept = [piece for piece in self.pieces if piece in keep or piece == "<unk>" or is_byte(piece)]
         reindex(record["model"], [*kept, *characters], set(characters))
         record |= {"added_tokens": [], "post_processor": None, "truncation": None, "padding": None}
+        return HuggingFaceTokenizer(json.dumps(record, ensure_ascii=False).encode())
+
+    def with_merges(self, merges: Sequence[Merge]) -> "HuggingFaceTokenizer":
+        record = json.loads(self.serialized)
+        model = record["model"]
+        if model["type"] == "BPE":
+            model["merges"] += merges
+            model["vocab"] |= {"".join(one): index for index, one in enumerate(merges, len(self.pieces))}
+        else:
+            model["vocab"] += _merged_scores(dict(model["vocab"]), merges).items()
         return HuggingFaceTokenizer(json.dumps(record, ensure_ascii=False).encode())
 
 

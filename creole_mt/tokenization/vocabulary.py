@@ -93,7 +93,7 @@ class Vocabulary:
         return self._fill(self.layout.target_prefix, pair)
 
     def _fill(self, slots: Sequence[str], pair: Pair) -> list[int]:
-        return [SPECIALS.index(slot) if slot in SPECIALS else self.tag(getattr(pair, slot)) for slot in slots]
+        return [self.tag(getattr(pair, slot)) if slot in Pair._fields else self.ids[slot] for slot in slots]
 
     def encode(self, lines: Sequence[str], target: bool = False) -> list[list[int]]:
         """Piece ids of lines that are already clean."""

@@ -1,18 +1,19 @@
 """Building a run's vocabulary, dataset, augmenter and network from its config."""
 
 import logging
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from creole_mt.config import TrainConfig, describe_option
+from creole_mt.config import TrainConfig, check_heads, describe_option
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.lora import apply_lora, freeze_embeddings
 from creole_mt.model.transformer import DropoutRates, Transformer
-from creole_mt.tokenization.build import train_vocabulary
+from creole_mt.tokenization.build import count_words, train_vocabulary
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.lexicon import Lexicon, merge_lexicons
 from creole_mt.tokenization.slicing import slice_vocabulary
@@ -36,7 +37,7 @@ def build_vocabulary(text: ParallelText, origin: Parent | bytes | None, config: 
     """`origin` is a model to start from, or a vocabulary to slice."""
     words, directions = text.word_counts(config), text.directions(config)
     if isinstance(origin, Parent):
-        return origin.fit_vocabulary(words, directions, config)
+        return origin.fit_vocabulary(words, _words_by_language(text, config), directions, config)
     if origin:
         serialized = slice_vocabulary(origin, words, config.vocab_size or None)
     else:
@@ -49,6 +50,15 @@ def build_vocabulary(text: ParallelText, origin: Parent | bytes | None, config: 
             f"give {describe_option('both_directions', False)}."
         )
     return vocabulary
+
+
+def _words_by_language(text: ParallelText, config: TrainConfig) -> dict[str, Counter[str]]:
+    """Only new pieces need these."""
+    words = defaultdict[str, Counter[str]](Counter)
+    for pair, rows in text.train.items() if config.new_pieces else ():
+        for side, language in enumerate(pair):
+            words[language].update(count_words(row[side] for row in rows))
+    return words
 
 
 def build_dataset(
@@ -114,6 +124,7 @@ def build_network(
     if parent:
         architecture = replace(parent.architecture, vocab_size=vocab_size)
     else:
+        check_heads(config)
         architecture = ModelConfig(
             vocab_size, config.encoder_layers, config.decoder_layers, config.width, config.heads,
             config.ffn_width, config.activation, config.max_length + MAX_SPECIAL_TOKENS,

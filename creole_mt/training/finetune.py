@@ -1,6 +1,8 @@
 """Fine-tuning: fitting a parent model's config, vocabulary and weights to a new run."""
 
 import logging
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +21,7 @@ from creole_mt.interop.weights import MASKED_BIAS
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.io import DecodingDefaults, Model, Provenance
 from creole_mt.model.transformer import embedding_names
-from creole_mt.tokenization.adapting import add_tags, fit_pieces
+from creole_mt.tokenization.adapting import add_characters, add_pieces, add_tags, fit_pieces
 from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.utils.arguments import argument, as_path
@@ -28,7 +30,10 @@ from creole_mt.utils.storage import hash_files
 
 log = logging.getLogger(__name__)
 
-_SHAPE = ("encoder_layers", "decoder_layers", "width", "heads", "ffn_width", "activation")
+_DEPTHS = ("encoder_layers", "decoder_layers")
+_SHAPE = (*_DEPTHS, "width", "heads", "ffn_width", "activation")
+_LAYER = re.compile(r"(encoder|decoder)\.layers\.(\d+)\.(.+)")
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”«»–—", '\'\'""""--')
 _LARGE_PARENT = 50_000_000  # parameters
 _TRIM_ABOVE = 100_000  # pieces; smaller vocabularies were made for a few languages already
 
@@ -80,9 +85,11 @@ def _fingerprint(name: str) -> str:
 class Parent:
     """The model that a new run starts from. `options` are those that the user gave."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any], frozen_dtype: torch.dtype = torch.float32) -> None:
+        """A large model's layers are held in `frozen_dtype`, which suits only those that will not train."""
         self._options, name = options, options["init"]
-        model = open_model(name, options.get("layout"), parse_tags(options.get("tag", ())))
+        model = open_model(name, options.get("layout"), parse_tags(options.get("tag", ())), frozen_dtype)
+        self._parts_of_new_pieces: dict[str, list[str]] = {}
         self._vocabulary, self._weights = model.vocabulary, model.network.state_dict()
         self.seen_words, self.directions = model.seen_words, model.directions
         self.lexicons = model.lexicons
@@ -99,8 +106,9 @@ class Parent:
         shape["vocab_size"] = vocabulary.piece_count
         model = f"The {argument('init')} model"
         for name in shape.keys() & options.keys():
-            if options[name] != shape[name]:
-                raise CreoleMTError(f"{model} has {argument(name, shape[name])}; leave that option out.")
+            if options[name] > shape[name] if name in _DEPTHS else options[name] != shape[name]:
+                advice = "give fewer" if name in _DEPTHS else "leave that option out"
+                raise CreoleMTError(f"{model} has {argument(name, shape[name])}; {advice}.")
         room = architecture.max_positions - MAX_SPECIAL_TOKENS
         if options.get("max_length", 0) > room:
             raise CreoleMTError(f"{model} has positions for {argument('max_length', room)} at most.")
@@ -110,8 +118,8 @@ class Parent:
                 f"leave {describe_option('both_directions', True)} out."
             )
         situations = ["fine_tuning"]
-        if self._parameter_count() > _LARGE_PARENT:
-            situations.append("large_parent")
+        if self._parameter_count() > _LARGE_PARENT or architecture.is_t5:
+            situations += ["large_parent", *["t5"] * architecture.is_t5]
             if options.get("lora_rank") or load_preset(preset, situations).lora_rank:
                 situations.append("large_parent_lora")
         elif replaying:
@@ -132,14 +140,24 @@ class Parent:
         return sum(tensor.numel() for tensor in self._weights.values())
 
     def fit_vocabulary(
-        self, words: Counter[str], directions: Sequence[Pair], config: TrainConfig
+        self,
+        words: Counter[str],
+        words_by_language: Mapping[str, Counter[str]],
+        directions: Sequence[Pair],
+        config: TrainConfig,
     ) -> Vocabulary:
-        vocabulary = fit_pieces(self._vocabulary, words, bool(config.trim))
+        vocabulary = add_characters(self._vocabulary, words)
+        if config.new_pieces:
+            vocabulary, self._parts_of_new_pieces = add_pieces(
+                vocabulary, words_by_language, directions, config.new_pieces
+            )
+        vocabulary = fit_pieces(vocabulary, words, bool(config.trim), self._parts_of_new_pieces)
         vocabulary = replace(vocabulary, layout_name=config.layout or vocabulary.layout_name)
         targets = list(dict.fromkeys(pair.tgt for pair in directions))
         if len(targets) > 1 and not vocabulary.layout.uses("tgt"):
-            log.info("Several target languages need tags, so the model takes the %s layout.", DEFAULT_LAYOUT)
-            vocabulary = replace(vocabulary, layout_name=DEFAULT_LAYOUT)
+            layout = "t5-tagged" if vocabulary.layout_name == "t5" else DEFAULT_LAYOUT
+            log.info("Several target languages need tags, so the model takes the %s layout.", layout)
+            vocabulary = replace(vocabulary, layout_name=layout)
         missing = list(dict.fromkeys(code for pair in directions for code in vocabulary.untagged(pair)))
         if config.borrowed_tag:
             vocabulary = vocabulary.with_language_tags(dict.fromkeys(missing, config.borrowed_tag))
@@ -151,19 +169,24 @@ class Parent:
             )
         return vocabulary
 
-    def take_weights(self, vocabulary: Vocabulary) -> tuple[dict[str, Tensor], list[int]]:
-        """Its weights, fitted to the run's vocabulary, and the rows that are new. It keeps nothing."""
+    def take_weights(
+        self, vocabulary: Vocabulary, config: TrainConfig
+    ) -> tuple[dict[str, Tensor], ParentRecord]:
+        """Its weights, fitted to the run's vocabulary and depth, and their record. It keeps nothing."""
         old, before = self._vocabulary, self._parameter_count()
         rows = [old.ids.get(token) for token in vocabulary.tokens]
         new_rows = [index for index, row in enumerate(rows) if row is None]
-        initial_rows = self._tag_initial_rows(vocabulary)
-        taken = torch.tensor([initial_rows.get(index, row or 0) for index, row in enumerate(rows)])
+        initial_rows = self._initial_rows(vocabulary, new_rows)
+        taken = torch.tensor([row or 0 for row in rows])
         unrelated = [index for index in new_rows if index not in initial_rows]
         weights, self._weights = self._weights, {}
         for name in (f"{table}.weight" for table in embedding_names(self.record.architecture)):
-            std, mean = torch.std_mean(weights[name], dim=0)
-            weights[name] = weights[name][taken]
+            table = weights[name]
+            std, mean = torch.std_mean(table, dim=0)
+            weights[name] = weights[name][taken].float()
             weights[name][unrelated] = mean + 0.5 * std * torch.randn(len(unrelated), len(mean))
+            for index, parts in initial_rows.items():
+                weights[name][index] = table[parts].mean(dim=0)
         if "output_bias" in weights:
             # What the parent could not write becomes merely unlikely.
             bias = weights["output_bias"][taken]
@@ -179,15 +202,56 @@ class Parent:
                 *sizes,
                 100 * gone,
             )
-        return weights, new_rows
+        weights = _with_fewer_layers(weights, self.record.architecture, config)
+        # Only the frozen layers under LoRA may stay in 16 bits.
+        weights = {
+            name: tensor if config.lora_rank and ".layers." in name else tensor.float()
+            for name, tensor in weights.items()
+        }
+        architecture = replace(self.record.architecture, **{name: getattr(config, name) for name in _DEPTHS})
+        return weights, replace(self.record, new_rows=new_rows, architecture=architecture)
 
-    def _tag_initial_rows(self, vocabulary: Vocabulary) -> dict[int, int]:
-        """For the id of each new tag that has a relative's to start from, the parent's id of that."""
+    def _initial_rows(self, vocabulary: Vocabulary, new_rows: Sequence[int]) -> dict[int, list[int]]:
+        """For each new token's id, the parent's rows whose mean it starts from, if there are any.
+
+        A piece takes those that it replaces, a character its plain form, and a tag that of a relative.
+        """
         old, initial_rows = self._vocabulary, {}
+        for index in new_rows:
+            token = vocabulary.tokens[index]
+            parts = (
+                one if one in old.ids else _plain(one)
+                for one in self._parts_of_new_pieces.get(token, [token])
+            )
+            if known := [old.ids[part] for part in parts if part in old.ids]:
+                initial_rows[index] = known
         for code, tag in vocabulary.language_tags.items():
             if tag not in old.ids:
                 relative = next((other for other in relatives(code) if other in old.language_tags), None)
                 log.info("New tag for %s%s.", code, f", started from that of {relative}" if relative else "")
                 if relative:
-                    initial_rows[vocabulary.tag(code)] = old.tag(relative)
+                    initial_rows[vocabulary.tag(code)] = [old.tag(relative)]
         return initial_rows
+
+
+def _plain(piece: str) -> str:
+    """A character without its accent, or as a keyboard has it."""
+    return unicodedata.normalize("NFD", piece)[0].translate(_PLAIN_PUNCTUATION) if len(piece) == 1 else piece
+
+
+def _with_fewer_layers(
+    weights: dict[str, Tensor], parent: ModelConfig, config: TrainConfig
+) -> dict[str, Tensor]:
+    """Keep evenly spaced layers, the first and the last among them (Shleifer and Rush 2020)."""
+    places: dict[tuple[str, str], int] = {}
+    for depth in _DEPTHS:
+        had, wanted = getattr(parent, depth), getattr(config, depth)
+        kept = (round(place * (had - 1) / max(wanted - 1, 1)) for place in range(wanted))
+        places |= {(depth.removesuffix("_layers"), str(layer)): place for place, layer in enumerate(kept)}
+    renamed = {}
+    for name, tensor in weights.items():
+        if not (match := _LAYER.fullmatch(name)):
+            renamed[name] = tensor
+        elif (match[1], match[2]) in places:
+            renamed[f"{match[1]}.layers.{places[match[1], match[2]]}.{match[3]}"] = tensor
+    return renamed

@@ -15,6 +15,7 @@ from creole_mt.model.transformer import Transformer
 _MOMENTUM = 0.95
 _ITERATIONS = 5
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan et al. 2024
+_MIN_PARAMETER_SCALE = 1e-3  # Adafactor's, so that a weight can leave zero
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -101,6 +102,24 @@ class EMA(torch.optim.Optimizer):
             slots["weights"].copy_(current)
 
 
+@contextmanager
+def _parameter_scaling(parameters: list[Tensor]) -> Iterator[None]:
+    """Meanwhile, each row of these has an RMS of 1, so that an update is relative (Shazeer and Stern 2018).
+
+    The sizes of T5's weights differ widely, even within a fused projection, so no one rate suits them.
+    """
+    with torch.no_grad():
+        scales = [one.norm(dim=-1, keepdim=True).div_(math.sqrt(one.shape[-1])) for one in parameters]
+        for parameter, scale in zip(parameters, scales, strict=True):
+            parameter.div_(scale.clamp_(min=_MIN_PARAMETER_SCALE))
+            if parameter.grad is not None:
+                parameter.grad.mul_(scale)
+    yield
+    with torch.no_grad():
+        for parameter, scale in zip(parameters, scales, strict=True):
+            parameter.mul_(scale)
+
+
 class Optimizers:
     """All of a network's optimizers, at one learning rate."""
 
@@ -129,11 +148,16 @@ class Optimizers:
             self._optimizers["muon"] = Muon(matrices, self.learning_rate, config.weight_decay, dtype)
         if config.average_steps:
             self._optimizers["average"] = EMA(list(trained.values()), config.average_steps)
+        self._scaled: list[Tensor] = list(trained.values()) if config.parameter_scaling else []
         self._names: dict[Tensor, str] = {parameter: name for name, parameter in network.named_parameters()}
 
     def step(self) -> None:
-        for optimizer in self._optimizers.values():
-            optimizer.step()
+        with _parameter_scaling(self._scaled):
+            for optimizer in self._optimizers.values():
+                if not isinstance(optimizer, EMA):
+                    optimizer.step()
+        if "average" in self._optimizers:
+            self._optimizers["average"].step()
 
     @contextmanager
     def ema_weights(self) -> Iterator[None]:

@@ -26,6 +26,7 @@ from creole_mt.config import (
 from creole_mt.data.corpus_writer import write_corpus
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.io import Model
+from creole_mt.model.placement import safe_dtype
 from creole_mt.model.transformer import Transformer
 from creole_mt.tokenization.files import load_vocabulary, save_vocabulary
 from creole_mt.tokenization.lexicon import load_lexicons, save_lexicons
@@ -126,7 +127,7 @@ class _Setup:
         options, text, stored = self.options, self.text, self.run.read_record()
         files = text.corpus.files_sha256(text.pairs)
         # A resumed run does not need its parent, which may be gone.
-        parent = Parent(options) if options.get("init") and not stored else None
+        parent = self._open_parent() if options.get("init") and not stored else None
         record = RunRecord(
             override(stored.config if stored else self._preset(parent), options),
             [str(pair) for pair in text.pairs],
@@ -145,6 +146,11 @@ class _Setup:
         record = replace(record, corpus=_absolute(text.corpus.folder), vocab=vocab)
         return record if stored else self._gather_replay(record, parent), parent
 
+    def _open_parent(self) -> Parent:
+        estimate.require_room_for_parent(self.options, self.dtype, self.group.device)
+        in_bf16 = self.options.get("lora_rank") and self.dtype == torch.bfloat16
+        return Parent(self.options, torch.bfloat16 if in_bf16 else torch.float32)
+
     def _preset(self, parent: Parent | None, replaying: bool = False) -> TrainConfig:
         name = self.options.get("preset", "gpu" if self.group.device.type == "cuda" else "laptop")
         if parent:
@@ -158,6 +164,8 @@ class _Setup:
 
         `origin` is a model to start from, or a vocabulary to slice.
         """
+        if record.parent:
+            self.dtype = safe_dtype(self.dtype, self.options.get("precision"), record.parent.architecture)
         run, text, group, config = self.run, self.text, self.group, self._describe_call(record)
         checkpoint = run.read_checkpoint() if run.has_checkpoint else None
         state = checkpoint.state if checkpoint else TrainState()
@@ -264,11 +272,11 @@ class _Setup:
         set_seed(config.seed, self.group.device)
         parent, inherited = record.parent, None
         if isinstance(origin, Parent):
-            inherited, new_rows = origin.take_weights(vocabulary)
-            parent = replace(origin.record, new_rows=new_rows)
+            inherited, parent = origin.take_weights(vocabulary, config)
         saved = checkpoint.network if checkpoint else None
         network = builders.build_network(len(vocabulary), config, parent, inherited, saved)
-        return network.to(self.group.device), parent
+        # Frozen weights in bf16 need autocast to bf16, and a run may resume in another precision.
+        return (network if self.dtype == torch.bfloat16 else network.float()).to(self.group.device), parent
 
     def _write_config(self, record: RunRecord, has_dev_set: bool) -> None:
         unused = without_effect(record.config, self.group.device.type == "cuda", has_dev_set)

@@ -25,6 +25,7 @@ from creole_mt.training import baselines, schedule
 from creole_mt.training.checkpoint import Checkpoint, RunFolder
 from creole_mt.training.data.sampler import Batch, BatchSampler
 from creole_mt.training.distributed import ProcessGroup
+from creole_mt.training.estimate import TimeEstimate
 from creole_mt.training.loss import summed_loss
 from creole_mt.training.optim import Optimizers
 from creole_mt.training.reporter import Reporter, reporting
@@ -77,6 +78,7 @@ class Trainer:
     def __post_init__(self) -> None:
         self._has_checkpoint = self.run.has_checkpoint
         self._earlier_seconds = self.state.seconds  # of the calls before a resume
+        self._time_estimate = TimeEstimate(self.config, self.sampler.dataset.target_tokens)
         # Requests to stop: first those that this process has had, then those that all have agreed on.
         self._own_signals: list[int] = []
         self._own_callback_stop = False
@@ -164,6 +166,7 @@ class Trainer:
             estimate = 2.5 * self.validator.target_tokens * seconds / tokens + _EXIT_SECONDS
             state.closing_seconds = min(state.closing_seconds or math.inf, estimate)
         progress = self._progress(loss=loss / tokens, learning_rate=learning_rate)
+        self._time_estimate.add_step(seconds, tokens, state)
         self._reporter.step(progress, loss, tokens, seconds)
         self._call_back(progress)
 

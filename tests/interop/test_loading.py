@@ -218,8 +218,8 @@ def test_what_cannot_be_used_is_named(cli, trained, tmp_path):
     assert "encoder.layers.2" in cli.refusal(*decode)
     (folder / "sentencepiece.bpe.model").unlink()
     assert "no tokenizer" in cli.refusal(*decode)
-    edit(folder / "config.json", model_type="t5")
-    assert "t5 model" in cli.refusal(*decode)
+    edit(folder / "config.json", model_type="pegasus")
+    assert "pegasus model" in cli.refusal(*decode)
 
 
 def test_no_network_stops_the_recipe_before_any_work(script, tmp_path, monkeypatch):

@@ -8,13 +8,9 @@ from dataclasses import replace
 import pytest
 import torch
 import torch.nn.functional as F
-from torch import nn
-from transformers import T5Config
 from transformers.models.t5.modeling_t5 import T5Attention
 
 from creole_mt import CreoleMTError
-from creole_mt.backends.cpu.ops import VarlenMask
-from creole_mt.model.attention import Attention
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.io import load_model, save_model
 from creole_mt.model.transformer import Transformer, expand_logits
@@ -26,21 +22,14 @@ TOKENS, WIDTH, HEADS, POSITIONS = 30, 16, 3, 20
 CONFIG = ModelConfig(TOKENS, 1, 2, WIDTH, HEADS, 24, "relu", POSITIONS, head_size=7)
 
 
-class RelativeBias(nn.Embedding):
-    def forward(self, distances):
-        return super().forward(distances + POSITIONS).permute(2, 0, 1)
-
-
 @pytest.fixture(params=[(None, False), (1.0, False), (0.6, True)], ids=["head-size", "scale", "bias"])
 def network(request):
     scale, biased = request.param
     torch.manual_seed(0)
-    network = Transformer(replace(CONFIG, attention_scale=scale))
+    relative = {"relative_buckets": 8, "relative_max_distance": 12} if biased else {}
+    network = Transformer(replace(CONFIG, attention_scale=scale, **relative))
     for parameter in network.parameters():
         parameter.data.normal_(std=0.4)
-    if biased:
-        for stack in (network.encoder, network.decoder):
-            stack.relative_bias = RelativeBias(2 * POSITIONS, HEADS)
     return network
 
 
@@ -64,8 +53,10 @@ def by_the_formulas(network, source, target):
             queries, keys, values = parts[head::HEADS]
             scores = scale * queries @ keys.T
             if biases is not None:
-                rows = [biases[POSITIONS - i : POSITIONS - i + len(keys), head] for i in range(len(x))]
-                scores = scores + torch.stack(rows)
+                distances = torch.arange(len(x)) - torch.arange(len(x))[:, None]
+                scores = (
+                    scores + biases[T5Attention._relative_position_bucket(distances, not causal, 8, 12), head]
+                )
             if causal:
                 scores = scores + torch.full_like(scores, -math.inf).triu(1)
             outputs.append(scores.softmax(1) @ values)
@@ -73,7 +64,9 @@ def by_the_formulas(network, source, target):
 
     def stack(name, depth, tokens, memory=None):
         x = weights["embedding.weight"][tokens] * WIDTH**0.5
-        x = norm(f"{name}.embedding_norm", x + weights[f"{name}.positions.weight"][: len(tokens)])
+        if not config.relative_buckets:
+            x = x + weights[f"{name}.positions.weight"][: len(tokens)]
+        x = norm(f"{name}.embedding_norm", x)
         for layer in (f"{name}.layers.{index}" for index in range(depth)):
             biases = weights.get(f"{name}.relative_bias.weight")
             x = x + attention(f"{layer}.attention", x, biases=biases, causal=memory is not None)
@@ -127,21 +120,6 @@ def test_the_kv_cache_with_reordered_beams_and_dropped_sentences(network, kernel
             ]
             decoder.reorder(torch.tensor(rows), parents)
             logits = expand_logits(decoder.step(tokens))
-
-
-@torch.no_grad()
-def test_it_is_t5s_attention_given_t5s_settings(kernels):
-    torch.manual_seed(0)
-    settings = T5Config(d_model=WIDTH, d_kv=7, num_heads=HEADS, dropout_rate=0.0)
-    theirs = T5Attention(settings, has_relative_attention_bias=True).eval()
-    ours = Attention(replace(CONFIG, attention_scale=1.0, pre_norm=False), 0.0, cross=False)
-    ours.input.weight.copy_(torch.cat([theirs.q.weight, theirs.k.weight, theirs.v.weight]))
-    ours.output.weight.copy_(theirs.o.weight)
-    ours.input.bias.zero_(), ours.output.bias.zero_()
-    x, cu_seqlens = torch.randn(2, 9, WIDTH), torch.tensor([0, 9, 18])
-    inputs = (x.flatten(0, 1), VarlenMask(kernels, cu_seqlens, cu_seqlens)) if kernels else (x, None)
-    found = ours(*inputs, bias=theirs.compute_bias(9, 9)[0])
-    torch.testing.assert_close(found.view(x.shape), theirs(x)[0])
 
 
 def test_a_folder_has_the_head_size_and_scale_only_if_they_are_set(trained, tmp_path):

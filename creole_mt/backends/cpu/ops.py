@@ -37,8 +37,8 @@ _BUILDS = {
 # Each C function's arguments: i is an int64, d a double and p a pointer.
 _C_TYPES = {"i": ctypes.c_int64, "d": ctypes.c_double, "p": ctypes.c_void_p}
 _SIGNATURES = {
-    "varlen_attention": "i pp ii iiii pi piii pi pi d pppp",
-    "paged_attention": "i iii pi pi pi pi pi d p",
+    "varlen_attention": "i pp ii iiii pi piii pi pi pi d ppppp",
+    "paged_attention": "i iii pi pi pi pi pi p d p",
     "int8_linear": "i pii ppi pp",
     "cross_entropy": "i pi iii p dd pp",
     "beam_step": "i pii pii p pi pp iiii d p pppppp",
@@ -75,10 +75,12 @@ class Kernels:
         scale: float | None = None,
         dropout_mask: Tensor | None = None,
         grad_output: Tensor | None = None,
+        bias: Tensor | None = None,
     ) -> list[Tensor]:
         """The output [N, H, Dh] or, given `grad_output`, the gradients of the queries, keys and values.
 
         Keys and values are [M, H, Dh]. `dropout_mask` [N, H, longest kv_len] multiplies the weights.
+        `bias` [H, 2 L - 1] is added to the scores by distance, for lengths up to L. Its gradient is last.
         """
         total_q, heads, head_size = shape = _shape("queries", queries, 3)
         kv_shape = (_shape("keys", keys, 3)[0], heads, head_size)
@@ -87,6 +89,10 @@ class Kernels:
         if dropout_mask is not None:
             longest = _shape("dropout_mask", dropout_mask, 3)[2]
             dropout = _pointer("dropout_mask", dropout_mask, _FLOAT, (total_q, heads, longest)), longest
+        by_distance: tuple[int | None, int] = (None, 0)
+        if bias is not None:
+            reach = _shape("bias", bias, 2)[1] // 2
+            by_distance = _pointer("bias", bias, _FLOAT, (heads, 2 * reach + 1)), reach
         if not bounds[0]:
             raise ValueError("cu_seqlens_q must not be empty.")
         key_layout: tuple[int, ...]
@@ -96,17 +102,19 @@ class Kernels:
             key_layout = _transposed_rows("keys", keys, kv_shape)
         if grad_output is None:
             results = [queries.new_empty(shape)]
-            outputs = [results[0].data_ptr(), None, None, None]
+            outputs: list[int | None] = [results[0].data_ptr()]
         else:
             results = [queries.new_empty(size) for size in (shape, kv_shape, kv_shape)]
+            results += [] if bias is None else [bias.new_zeros(bounds[0] - 1, *bias.shape)]
             outputs = [_pointer("grad_output", grad_output, _FLOAT, shape), *map(Tensor.data_ptr, results)]
         _raise_if(self._c.varlen_attention(
             torch.get_num_threads(), _pointer("cu_seqlens_q", mask.cu_seqlens_q, _LONG, bounds),
             _pointer("cu_seqlens_kv", mask.cu_seqlens_kv, _LONG, bounds), bounds[0] - 1, mask.causal,
             total_q, *kv_shape, *_token_rows("queries", queries, shape), *key_layout,
-            *_token_rows("values", values, kv_shape), *dropout, _scale(scale), *outputs,
+            *_token_rows("values", values, kv_shape), *dropout, *by_distance, _scale(scale),
+            *outputs, *[None] * (5 - len(outputs)),
         ))  # fmt: skip
-        return results
+        return [*results[:3], *(of_sentences.sum(dim=0) for of_sentences in results[3:])]
 
     def paged_attention(
         self,
@@ -116,11 +124,12 @@ class Kernels:
         pool: Tensor,
         slot_table: Tensor,
         scale: float | None = None,
+        bias: Tensor | None = None,
     ) -> Tensor:
         """Attention [N, H, Dh] of one new position of N beams, whose keys and values have that shape too.
 
         `slot_table` [N, kv_len] lists each beam's slots of `pool` [H, slots, 2, Dh]. The last gets its new
-        key and value.
+        key and value. `bias` [H, kv_len] is added to the scores.
         """
         rows, heads, head_size = shape = _shape("queries", queries, 3)
         slots, kv_len = _shape("pool", pool, 4)[1], _shape("slot_table", slot_table, 2)[1]
@@ -129,7 +138,8 @@ class Kernels:
             torch.get_num_threads(), *shape, *_token_rows("queries", queries, shape),
             *_token_rows("keys", keys, shape), *_token_rows("values", values, shape),
             _pointer("pool", pool, _FLOAT, (heads, slots, 2, head_size)), slots,
-            _pointer("slot_table", slot_table, _LONG, (rows, kv_len)), kv_len, _scale(scale),
+            _pointer("slot_table", slot_table, _LONG, (rows, kv_len)), kv_len,
+            None if bias is None else _pointer("bias", bias, _FLOAT, (heads, kv_len)), _scale(scale),
             output.data_ptr(),
         ))  # fmt: skip
         return output
@@ -226,13 +236,20 @@ class VarlenMask(NamedTuple):
         return int(self.cu_seqlens_kv.diff().max())
 
     def attend(
-        self, queries: Tensor, keys: Tensor, values: Tensor, scale: float | None, dropout_mask: Tensor | None
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        scale: float | None,
+        dropout_mask: Tensor | None,
+        bias: Tensor | None = None,
     ) -> Tensor:
         """`Kernels.varlen_attention` for any floating-point dtype, and under autograd."""
         qkv = queries.float(), keys.float(), values.float()
+        bias = None if bias is None else bias.float().contiguous()
         if torch.is_grad_enabled():
-            return _VarlenAttention.apply(*qkv, self, scale, dropout_mask).to(queries.dtype)
-        return self.kernels.varlen_attention(*qkv, self, scale, dropout_mask)[0].to(queries.dtype)
+            return _VarlenAttention.apply(*qkv, bias, self, scale, dropout_mask).to(queries.dtype)
+        return self.kernels.varlen_attention(*qkv, self, scale, dropout_mask, bias=bias)[0].to(queries.dtype)
 
 
 class _VarlenAttention(torch.autograd.Function):
@@ -242,21 +259,22 @@ class _VarlenAttention(torch.autograd.Function):
         queries: Tensor,
         keys: Tensor,
         values: Tensor,
+        bias: Tensor | None,
         mask: VarlenMask,
         scale: float | None,
         dropout_mask: Tensor | None,
     ) -> Tensor:
         ctx.mask, ctx.scale = mask, scale
-        ctx.save_for_backward(queries, keys, values, dropout_mask)
-        return mask.kernels.varlen_attention(queries, keys, values, mask, scale, dropout_mask)[0]
+        ctx.save_for_backward(queries, keys, values, dropout_mask, bias)
+        return mask.kernels.varlen_attention(queries, keys, values, mask, scale, dropout_mask, bias=bias)[0]
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        *qkv, dropout_mask = ctx.saved_tensors
+        *qkv, dropout_mask, bias = ctx.saved_tensors
         grads = ctx.mask.kernels.varlen_attention(
-            *qkv, ctx.mask, ctx.scale, dropout_mask, grad_output.contiguous()
+            *qkv, ctx.mask, ctx.scale, dropout_mask, grad_output.contiguous(), bias
         )
-        return *grads, None, None, None
+        return *grads, *[None] * (bias is None), None, None, None
 
 
 def transposed_keys(keys: Tensor) -> Tensor:

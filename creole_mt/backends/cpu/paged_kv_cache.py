@@ -8,7 +8,6 @@ Shapes: B sentences, K beams each, R unique beams in all, T positions, H heads, 
 from collections.abc import Iterable, Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from creole_mt.backends.cpu.ops import Kernels, VarlenMask, transposed_keys
@@ -29,14 +28,9 @@ class PagedKVCache:
     ) -> Tensor:
         """Write each beam's new key and value [R, H, Dh] to its last slot, and attend to all its slots."""
         dtype, queries, keys, values = queries.dtype, queries.float(), keys.float(), values.float()
-        if bias is None:
-            output = self._kernels.paged_attention(queries, keys, values, self.pool, self.slot_table, scale)
-            return output.to(dtype)
-        # The kernel takes no bias, so torch gathers the slots.
-        self.pool[:, self.slot_table[:, -1]] = torch.stack([keys, values], dim=2).transpose(0, 1)
-        keys, values = self.pool[:, self.slot_table].transpose(0, 1).unbind(3)  # [R, H, T, Dh]
-        output = F.scaled_dot_product_attention(queries[:, :, None], keys, values, bias.float(), scale=scale)
-        return output[:, :, 0].to(dtype)
+        bias = None if bias is None else bias.float().flatten(1).contiguous()
+        output = self._kernels.paged_attention(queries, keys, values, self.pool, self.slot_table, scale, bias)
+        return output.to(dtype)
 
     def grow(self, slots: int) -> None:
         old, (heads, old_slots, _, head_size) = self.pool, self.pool.shape

@@ -92,8 +92,9 @@ def quantize_linear(weight: Tensor, bias: Tensor | None, feeds_attention: bool =
 
 
 def quantize(network: nn.Module) -> None:
-    """Replace an fp32 network's linear layers, one at a time. After that it cannot train."""
+    """Replace a network's linear layers, one at a time. After that it cannot train."""
     for name in [name for name, module in network.named_modules() if isinstance(module, nn.Linear)]:
         linear = network.get_submodule(name)
-        weight, bias = map(linear.get_parameter, ("weight", "bias"))
-        network.set_submodule(name, quantize_linear(weight, bias, name.endswith(_ATTENTION_INPUTS)))
+        assert isinstance(linear, nn.Linear)
+        weight = linear.float().weight
+        network.set_submodule(name, quantize_linear(weight, linear.bias, name.endswith(_ATTENTION_INPUTS)))

@@ -5,6 +5,7 @@ To add a family, describe it as a `Family` in a module beside bart.py, and list 
 
 from creole_mt.interop.families.bart import BART, M2M_100, MBART
 from creole_mt.interop.families.marian import MARIAN
+from creole_mt.interop.families.t5 import MT5, T5
 
 # By the `model_type` of a transformers config.
-FAMILIES = {family.model_type: family for family in (MBART, M2M_100, MARIAN, BART)}
+FAMILIES = {family.model_type: family for family in (MBART, M2M_100, MARIAN, BART, T5, MT5)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 STACKS = ("encoder", "decoder")
 
@@ -27,6 +27,8 @@ class WeightNames:
     output_bias: str
     positions: str
     ignored: tuple[str, ...]  # the endings of keys that hold no weights
+    gated_layers: tuple[Modules, Modules] | None = None  # the encoder's and the decoder's, with a GLU
+    relative_bias: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,5 +46,6 @@ class Family:
     has_output_bias: bool = True
     may_store_stale_output: bool = False  # a tied model's file may hold an untrained output layer
     always_has_shared_embedding: bool = True  # transformers expects that key even of an untied model
+    switches: Mapping[str, Any] = field(default_factory=dict)  # fields of ModelConfig that its config lacks
     # More keys for an export's config, each with the field of ModelConfig that it repeats.
     export_keys: Mapping[str, str] = field(default_factory=dict)

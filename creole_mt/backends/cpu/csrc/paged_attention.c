@@ -6,7 +6,7 @@
 
 /* One head of one beam. cache: [slots, 2, head_size], a key and then a value. */
 INLINE void attend_one(const float *restrict query, const float *cache, const i64 *slots, i64 kv_len,
-                       i64 head_size, float scale, float *output) {
+                       i64 head_size, float scale, const float *bias, float *output) {
     float weights[kv_len + LANES];
     for (i64 position = 0; position < kv_len; position += 4) {
         floats products[4] = {{0}};
@@ -19,6 +19,7 @@ INLINE void attend_one(const float *restrict query, const float *cache, const i6
         quad sums = sums_of(products);
         memcpy(weights + position, &sums, sizeof sums);
     }
+    for (i64 at = 0; bias && at < kv_len; at++) weights[at] += bias[at] / scale; /* the softmax scales it back */
     store(weights + kv_len, splat(-INFINITY));
 
     /* The softmax. Dividing by its total waits for the output. */
@@ -45,10 +46,11 @@ INLINE void attend_one(const float *restrict query, const float *cache, const i6
 
 /* queries, keys, values: [rows, heads, head_size], with a stride for each row. output: the same, contiguous.
    cache: [heads, num_slots, 2, head_size]. slot_table: [rows, kv_len], the slot of each position of each beam.
-   A row's new key and value are written to its last slot. */
+   A row's new key and value are written to its last slot. bias: [heads, kv_len], or null. */
 Status paged_attention(i64 threads, i64 rows, i64 heads, i64 head_size, const float *queries, i64 q_stride,
                        const float *keys, i64 k_stride, const float *values, i64 v_stride, float *cache,
-                       i64 num_slots, const i64 *slot_table, i64 kv_len, double given_scale, float *output) {
+                       i64 num_slots, const i64 *slot_table, i64 kv_len, const float *bias, double given_scale,
+                       float *output) {
     if (kv_len < 1 || kv_len > MAX_KV_LEN) return "a beam has no slots, or too many";
     if (!all_below(slot_table, rows * kv_len, num_slots)) return "a slot is outside the cache";
     float scale = attention_scale(given_scale, head_size);
@@ -62,9 +64,10 @@ Status paged_attention(i64 threads, i64 rows, i64 heads, i64 head_size, const fl
             float *out = output + (row * heads + head) * head_size;
             memcpy(new_slot, keys + row * k_stride + head * head_size, head_size * sizeof(float));
             memcpy(new_slot + head_size, values + row * v_stride + head * head_size, head_size * sizeof(float));
+            const float *head_bias = bias ? bias + head * kv_len : 0;
             /* Nearly every model has heads of 64, and a constant size unrolls. */
-            if (head_size == 64) attend_one(query, head_cache, slots, kv_len, 64, scale, out);
-            else attend_one(query, head_cache, slots, kv_len, head_size, scale, out);
+            if (head_size == 64) attend_one(query, head_cache, slots, kv_len, 64, scale, head_bias, out);
+            else attend_one(query, head_cache, slots, kv_len, head_size, scale, head_bias, out);
         }
     return NULL;
 }

@@ -72,10 +72,12 @@ static void softmax(float *scores, i64 count, i64 padded, float scale) {
     for (i64 at = 0; at < padded; at += LANES) store(scores + at, load(scores + at) * inverse_total);
 }
 
-/* One head of one sentence. With `grads`, of the queries, keys and values, `output` is grad_output, and is read. */
+/* One head of one sentence. With `grads`, of the queries, keys and values, `output` is grad_output, and is read.
+   `bias` and `grad_bias` point at the entry for a distance of 0. */
 static void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Matrix values, Matrix dropout,
-                            Matrix output, Matrix *grads, i64 q_len, i64 kv_len, i64 head_size, float scale,
-                            int causal) {
+                            const float *bias, Matrix output, Matrix *grads, float *grad_bias, i64 q_len,
+                            i64 kv_len, i64 head_size, float scale, int causal) {
+    float inverse_scale = 1 / scale; /* the softmax scales its scores, and must not scale the bias */
     i64 padded = (kv_len + LANES - 1) / LANES * LANES;
     float scratch[2 * (head_size + BLOCK) * padded];
     Matrix keys_t = {scratch, padded}, values_t = from(keys_t, head_size, 0);
@@ -92,6 +94,7 @@ static void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Ma
         for (i64 row = 0; row < rows; row++) {
             float *weight = from(weights, row, 0).at, *grad = from(grad_scores, row, 0).at;
             const float *keep = dropout.at ? from(dropout, first + row, 0).at : 0;
+            for (i64 at = 0; bias && at < kv_len; at++) weight[at] += bias[at - first - row] * inverse_scale;
             softmax(weight, causal ? first + row + 1 : kv_len, padded, scale);
             if (grads) { /* back through dropout and the softmax */
                 for (i64 at = 0; keep && at < kv_len; at++) grad[at] *= keep[at];
@@ -100,6 +103,7 @@ static void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Ma
                 float mean = sum_of(total);
                 for (i64 at = 0; at < padded; at += LANES)
                     store(grad + at, load(weight + at) * (load(grad + at) - mean) * scale);
+                for (i64 at = 0; bias && at < kv_len; at++) grad_bias[at - first - row] += grad[at] * inverse_scale;
             }
             for (i64 at = 0; keep && at < kv_len; at++) weight[at] *= keep[at];
         }
@@ -123,12 +127,15 @@ static int rises_to(const i64 *cu_seqlens, i64 sentences, i64 total) {
    queries: [total_q, heads, head_size], with a stride for each token; keys and values: [total_kv, ...].
    Keys may be transposed in memory, with a vector's room after the last. output and the gradients are contiguous.
    dropout: [total_q, heads, dropout_len] factors for the weights, or null.
+   bias: [heads, 2 * reach + 1], added to the scores by a key's position less the query's, from -reach; or null.
+   grad_bias: [sentences, ...], zeroed. Each sentence has its own, so that no sum depends on the threads.
    Without `grad_queries` this is the forward pass. With it, `output` holds grad_output. */
 Status varlen_attention(i64 threads, const i64 *cu_seqlens_q, const i64 *cu_seqlens_kv, i64 sentences, i64 causal,
                         i64 total_q, i64 total_kv, i64 heads, i64 head_size, float *queries, i64 q_stride,
                         float *keys, i64 k_stride, i64 k_head_stride, i64 k_feature_stride, float *values,
-                        i64 v_stride, float *dropout, i64 dropout_len, double given_scale, float *output,
-                        float *grad_queries, float *grad_keys, float *grad_values) {
+                        i64 v_stride, float *dropout, i64 dropout_len, const float *bias, i64 reach,
+                        double given_scale, float *output, float *grad_queries, float *grad_keys,
+                        float *grad_values, float *grad_bias) {
     if (!rises_to(cu_seqlens_q, sentences, total_q) || !rises_to(cu_seqlens_kv, sentences, total_kv))
         return "cu_seqlens must rise from 0 to the number of tokens";
     for (i64 sentence = 0; sentence < sentences; sentence++) {
@@ -138,6 +145,7 @@ Status varlen_attention(i64 threads, const i64 *cu_seqlens_q, const i64 *cu_seql
         if (grad_queries && kv_len && !q_len) return "the backward pass needs queries for every sentence";
         if (causal && q_len != kv_len) return "causal attention needs as many keys as queries";
         if (dropout && kv_len > dropout_len) return "a sentence is longer than the dropout mask";
+        if (bias && (q_len > reach + 1 || kv_len > reach + 1)) return "a sentence is longer than the bias";
         if ((head_size + BLOCK) * kv_len > max_scratch) return "a sentence is too long for the stack";
     }
     int keys_transposed = k_feature_stride != 1;
@@ -158,9 +166,11 @@ Status varlen_attention(i64 threads, const i64 *cu_seqlens_q, const i64 *cu_seql
                 grads[1] = from((Matrix){grad_keys, width}, key, column);
                 grads[2] = from((Matrix){grad_values, width}, key, column);
             }
+            i64 distances = 2 * reach + 1, centre = head * distances + reach;
             attend_sentence(from((Matrix){queries, q_stride}, query, column), head_keys, keys_transposed,
-                            from((Matrix){values, v_stride}, key, column), head_dropout,
-                            from((Matrix){output, width}, query, column), grad_queries ? grads : 0, q_len, kv_len,
+                            from((Matrix){values, v_stride}, key, column), head_dropout, bias ? bias + centre : 0,
+                            from((Matrix){output, width}, query, column), grad_queries ? grads : 0,
+                            grad_bias ? grad_bias + sentence * heads * distances + centre : 0, q_len, kv_len,
                             head_size, scale, causal);
         }
     return NULL;

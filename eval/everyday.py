@@ -3,7 +3,8 @@
 python eval/everyday.py STEPS VARIANT... > everyday.json
 
 Each variant differs from `base` in one thing. The scores are those of its last validation: greedy search on
-300 lines of each dev set. A finished run is not trained again.
+300 lines of each dev set. A finished run is not trained again. A variant whose name begins with `then-` is a
+last stage: it trains on from runs/hat-eng, which `bash recipes/creolem2m/train.sh hat eng` makes.
 """
 
 import json
@@ -14,6 +15,7 @@ from typing import Any
 from creole_mt import prepare, train
 
 EVERYDAY_SETS = ("xcopa", "cmu-medical", "tico19", "wiktionary", "apics")
+LAST_STAGE = {"init": "runs/hat-eng", "replay_share": 0, "learning_rate": 5e-4, "warmup_steps": 10}
 # `lexifier` is an option of `prepare`, and the others are of `train`.
 VARIANTS: dict[str, dict[str, Any]] = {
     "base": {},
@@ -26,6 +28,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no-dropout": {"dropout": 0},
     "no-made-up-names": {"made_up_names": 0},
     "word-swaps": {"word_swaps": 0.2},
+    "then-the-same": LAST_STAGE,
+    "then-real-targets": LAST_STAGE | {"respelt_targets": 0},
+    "then-real-pairs": LAST_STAGE | {"lexifier": False},
 }
 
 
@@ -40,7 +45,7 @@ def measure(name: str, steps: int) -> dict[str, object]:
     run = train(data=corpus, out=out, max_steps=steps, validate_every=steps, dev_lines=300, **options)
     assert run.dev_scores
     row: dict[str, object] = {"Variant": name}
-    for one in sorted(run.dev_scores.sets, key=lambda one: one.name):
+    for one in sorted((one for one in run.dev_scores.sets if not one.of_parent), key=lambda one: one.name):
         label = "Bible BLEU" if one.name == "dev" else f"{one.name.upper()} chrF"
         row[f"{label}, {one.direction}"] = round(one.bleu if one.name == "dev" else one.chrf, 1)
     return row

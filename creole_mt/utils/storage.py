@@ -23,7 +23,7 @@ from creole_mt.utils.arguments import argument
 _WAITS = 40
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _STREAM_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")  # /dev/stdout is a stream even if it leads to a file
-_CONTENT, _LOCK = ".new", ".lock"  # in a staging folder
+_LOCK = "lock"  # in a staging folder
 
 
 @contextmanager
@@ -40,14 +40,14 @@ def replacing(path: Path) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     # The name is cut, since a file's own may be as long as the file system allows.
-    prefix = f".{target.name[:50]}."
-    for stale in target.parent.glob(f"{glob.escape(prefix)}*.partial"):
+    hidden = f".{target.name[:50]}"
+    for stale in target.parent.glob(f"{glob.escape(hidden)}.*.partial"):
         _remove_if_abandoned(stale)
-    staging = target.with_name(f"{prefix}{os.urandom(6).hex()}.partial")
+    staging = target.with_name(f"{hidden}.{os.urandom(6).hex()}.partial")
     with _naming(path, staging), _owning(staging):
         if target.is_file():
             staging.chmod(0o700)  # the file may be private
-        partial = staging / _CONTENT
+        partial = staging / hidden
         yield partial
         for file in filter(Path.is_file, [partial, *partial.rglob("*")]):
             with file.open("rb+") as written:

@@ -227,7 +227,8 @@ def test_sentences_are_not_cut_within_a_span():
         "😀a",
     ],
 )
-def test_time_is_linear_in_a_hostile_line(unit):
+def test_time_is_linear_in_a_hostile_line(unit, monkeypatch):
+    monkeypatch.setattr("creole_mt.utils.text.MAX_UNSPACED_CHARACTERS", 100_000)
     translator, seconds = copying(), []
     for size in (100, 1_500, 12_000):
         began = time.process_time()

@@ -48,7 +48,7 @@ def token_logprobs(
 ) -> list[list[float]]:
     """The log-probability of each token of each target, and of its EOS."""
     networks, vocabulary = networks_of(model), model.vocabulary
-    device, max_length = model.network.embedding.weight.device, most_positions(model) - MAX_SPECIAL_TOKENS
+    device, max_length = model.network.device, most_positions(model) - MAX_SPECIAL_TOKENS
     prefix = vocabulary.target_prefix(pair)
     src = [vocabulary.source_ids(ids[:max_length], pair) for ids in sources]
     tgt = [[*prefix, *ids[:max_length], EOS] for ids in targets]

@@ -80,7 +80,7 @@ class Engine:
     def __init__(self, model: Model, batch_size: int | None = None) -> None:
         self.model = model
         self.networks = networks_of(model)
-        self.device = model.network.embedding.weight.device
+        self.device = model.network.device
         self.target_vocabulary = TargetVocabulary(
             EOS, model.vocabulary.suppressed_ids(), model.vocabulary.decode
         )

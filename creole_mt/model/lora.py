@@ -30,7 +30,7 @@ class LoRALinear(nn.Module):
 
 
 class _TrainableRows(nn.Module):
-    """Lays trainable rows over a frozen embedding: new tags and letters have yet to be learnt."""
+    """Lays trainable rows over a frozen embedding: new tokens, whose ids rise, have yet to be learnt."""
 
     token_ids: Tensor
 
@@ -41,8 +41,13 @@ class _TrainableRows(nn.Module):
             weight.new_empty(len(token_ids), weight.shape[1]) if weight.is_meta else weight[self.token_ids]
         )
 
-    def forward(self, weight: Tensor) -> Tensor:
-        return weight.index_copy(0, self.token_ids, self.rows)
+    def forward(self, weight: Tensor, tokens: Tensor | None = None) -> Tensor:
+        """The whole table, or the rows of these tokens."""
+        if tokens is None:
+            return weight.index_copy(0, self.token_ids, self.rows)
+        places = torch.searchsorted(self.token_ids, tokens.contiguous()).clamp(max=len(self.rows) - 1)
+        is_trained = (self.token_ids[places] == tokens)[..., None]
+        return torch.where(is_trained, F.embedding(places, self.rows), F.embedding(tokens, weight))
 
 
 def freeze_embeddings(network: Transformer, new_rows: Sequence[int]) -> None:

@@ -1,15 +1,14 @@
 """Layer normalization, and RMSNorm (Zhang and Sennrich 2019), which T5 has in its place."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from creole_mt.backends.cpu.fused import rms_norm
 from creole_mt.model.config import ModelConfig
 
 
 class RMSNorm(nn.RMSNorm):
     def forward(self, x: Tensor) -> Tensor:
-        # Under autocast the weight is fp32 and the input is not, which torch's fused kernel refuses.
-        return F.rms_norm(x, self.normalized_shape, self.weight.to(x.dtype), self.eps)
+        return rms_norm(x, self.weight, self.eps or 0.0)
 
 
 def make_norm(config: ModelConfig) -> nn.Module:

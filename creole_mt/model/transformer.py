@@ -13,8 +13,10 @@ from typing import NamedTuple, Protocol, cast
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 from torch.utils.checkpoint import checkpoint
 
+from creole_mt.backends.cpu.fused import geglu
 from creole_mt.backends.cpu.ops import Kernels, VarlenMask, kernels_for
 from creole_mt.backends.cpu.paged_kv_cache import PagedDecoderCache
 from creole_mt.model.attention import Attention, Dropout, LayerCache, Mask, Sublayer, attention_mask
@@ -80,6 +82,8 @@ class FeedForward(Sublayer):
 
     def forward(self, x: Tensor) -> Tensor:
         hidden = self.input(self.norm_input(x))
+        if self.gated and getattr(self.activation, "approximate", None) == "tanh":
+            return self.output(self.dropout(geglu(hidden)))
         if self.gated:
             gate, hidden = hidden.chunk(2, dim=-1)
             return self.output(self.dropout(self.activation(gate) * hidden))
@@ -142,6 +146,14 @@ class DecoderCache(Protocol):
 
 
 class Embedding(nn.Embedding):
+    def forward(self, input: Tensor) -> Tensor:
+        if parametrize.is_parametrized(
+            self
+        ):  # It is partly frozen, and too large to put together for a few rows.
+            parts = cast(nn.ModuleDict, self.parametrizations)["weight"]
+            return parts.get_submodule("0")(parts.get_parameter("original"), input)
+        return super().forward(input)
+
     def reset_parameters(self) -> None:
         if not self.weight.is_meta:  # drawing even no numbers there takes torch a second of imports
             super().reset_parameters()
@@ -270,6 +282,10 @@ class Transformer(nn.Module):
             for matrix in (values, attention.output.weight):
                 matrix.diagonal().add_(1.0)
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.embedding.parameters()).device
+
     def embed_source(self, tokens: Tensor) -> Tensor:
         return (self.embedding if self.config.tied else self.source_embedding)(tokens)
 
@@ -303,12 +319,12 @@ class Transformer(nn.Module):
 
     def varlen_kernels(self, longest: int) -> Kernels | None:
         """The CPU kernels, if they serve this network's device and sentences of this length."""
-        kernels, attention = kernels_for(self.embedding.weight.device), self._cross_attentions()[0]
+        kernels, attention = kernels_for(self.device), self._cross_attentions()[0]
         return kernels if kernels and kernels.can_attend(attention.head_size, longest) else None
 
     def start_decoding(self, sources: Sequence[Sequence[int]], prefix: Sequence[int]) -> "IncrementalDecoder":
         """Encode the sources, and give each one beam that holds `prefix`."""
-        lengths, device = [len(ids) for ids in sources], self.embedding.weight.device
+        lengths, device = [len(ids) for ids in sources], self.device
         cache: DecoderCache
         if kernels := self.varlen_kernels(max(lengths)):
             cu_seqlens = torch.tensor([0, *lengths]).cumsum(0)

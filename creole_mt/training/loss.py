@@ -152,20 +152,26 @@ def summed_loss(
 
     `r_drop` is the alpha of Liang et al. 2021. Their loss is halved, to keep to one pass's size.
     """
-    with parametrize.cached():  # a partly frozen embedding is put together once
-        embedding, bias = network.embedding.weight, network.output_bias
-        device = embedding.device
-        source, (*target, labels) = (side.to(device) for side in batch)
-        with torch.autocast(device.type, dtype) if dtype != torch.float32 else nullcontext():
-            passes = [
-                _states(network, PackedSequences(*source), PackedSequences(*target), labels)
-                for _ in range(1 + bool(r_drop))
-            ]
+    device, bias = network.device, network.output_bias
+    source, (*target, labels) = (side.to(device) for side in batch)
+    with torch.autocast(device.type, dtype) if dtype != torch.float32 else nullcontext():
+        passes = [
+            _states(network, PackedSequences(*source), PackedSequences(*target), labels)
+            for _ in range(1 + bool(r_drop))
+        ]
     states, labels = torch.stack([states for states, _ in passes]).to(dtype), passes[0][1]
     if sampled_pieces and device.type == "cpu":  # a GPU gains little, and would wait for the count
-        chosen, correction = _sample_vocabulary(labels, len(embedding), sampled_pieces)
-        embedding, labels = embedding.index_select(0, chosen), torch.searchsorted(chosen, labels)
-        bias = correction if bias is None else correction + bias[chosen]
+        chosen, correction = _sample_vocabulary(labels, network.config.vocab_size, sampled_pieces)
+        labels, bias = (
+            torch.searchsorted(chosen, labels),
+            correction if bias is None else correction + bias[chosen],
+        )
+        table = network.embedding
+        embedding = (
+            table(chosen) if parametrize.is_parametrized(table) else table.weight.index_select(0, chosen)
+        )
+    else:
+        embedding = network.embedding.weight
     return _ProjectedCrossEntropy.apply(
         states, embedding, bias, labels, smoothing, r_drop, torch.is_grad_enabled()
     ) / len(passes)

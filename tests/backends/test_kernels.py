@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from creole_mt.backends.cpu import fused
 from creole_mt.backends.cpu.ops import VarlenMask
 from creole_mt.backends.cpu.quantization import Int8Linear, PackedInt8Linear, quantize, weight_scales
 from creole_mt.model.attention import attend, dropout_mask
@@ -53,6 +54,27 @@ def test_varlen_attention_and_its_gradient(compiled, seed, sizes, head_size, hea
         for output in (found, torch.cat(expected, dim=1).transpose(0, 1))
     )
     torch.testing.assert_close(ours, theirs, atol=5e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-5), (torch.bfloat16, 1e-2)])
+def test_rms_norm_and_geglu_and_their_gradients(kernels, dtype, tolerance):
+    torch.manual_seed(0)
+    x = (torch.randn(5, 9, 96) * torch.logspace(-3, 2, 9)[:, None]).to(dtype).requires_grad_()
+    weight = torch.randn(96).to(dtype).float().requires_grad_()
+    exact = x.double()
+    cases = [
+        (fused.rms_norm(x, weight, 1e-6), exact * (exact.square().mean(2, True) + 1e-6).rsqrt() * weight),
+        (fused.geglu(x), F.gelu(exact[..., :48], approximate="tanh") * exact[..., 48:]),
+    ]
+    for (found, expected), inputs in zip(cases, ([x, weight], [x]), strict=True):
+        grad_output = torch.randn_like(found)
+        ours, theirs = (
+            (one, *torch.autograd.grad(one, inputs, grad_output.to(one.dtype), retain_graph=True))
+            for one in (found, expected)
+        )
+        for one, other in zip(ours, theirs, strict=True):
+            size = other.double().abs().amax(dim=-1, keepdim=True)
+            torch.testing.assert_close(one.double() / size, other.double() / size, atol=tolerance, rtol=0)
 
 
 @given(SEEDS, st.integers(1, 9), st.integers(1, 40), st.sampled_from([1, 7, 64, 150]), SCALES)

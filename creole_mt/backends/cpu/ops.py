@@ -27,7 +27,7 @@ from creole_mt.errors import CreoleMTError
 log = logging.getLogger(__name__)
 
 INT8_FEATURE_MULTIPLE = 16  # the int8 kernel reads whole vectors of input
-_WIDEST_VECTOR = 16  # floats
+WIDEST_VECTOR = 16  # floats
 # Fastest first, each with what it needs of the CPU.
 _BUILDS = {
     "avx512": ("avx512_f", "avx512_bw", "avx512_dq", "avx512_vl", "avx512_vnni"),
@@ -41,6 +41,8 @@ _SIGNATURES = {
     "paged_attention": "i iii pi pi pi pi pi p d p",
     "int8_linear": "i pii ppi pp",
     "cross_entropy": "i pi iii p dd pp",
+    "rms_norm": "i pi ii pd ppp",
+    "geglu": "i pi ii pp",
     "beam_step": "i pii pii p pi pp iiii d p pppppp",
 }
 _FLOAT, _LONG, _BOOL = torch.float32, torch.int64, torch.bool
@@ -168,14 +170,46 @@ class Kernels:
         passes, rows, vocab_size = shape = _shape("logits", logits, 3)
         if passes not in (1, 2) or (r_drop and passes != 2):
             raise ValueError(f"logits must come from one pass, or from two under R-Drop, not {passes}.")
-        threads, is_bf16 = torch.get_num_threads(), logits.dtype == torch.bfloat16
+        threads = torch.get_num_threads()
         losses, scratch = torch.empty(rows, dtype=_FLOAT), torch.empty(threads, 3, vocab_size, dtype=_FLOAT)
         _raise_if(self._c.cross_entropy(
-            threads, _pointer("logits", logits, torch.bfloat16 if is_bf16 else _FLOAT, shape), is_bf16,
+            threads, *_fp32_or_bf16("logits", logits, shape),
             *shape, _pointer("labels", labels, _LONG, (rows,)), smoothing, r_drop, losses.data_ptr(),
             scratch.data_ptr(),
         ))  # fmt: skip
         return losses
+
+    def rms_norm(
+        self, x: Tensor, weight: Tensor, epsilon: float, grad_output: Tensor | None = None
+    ) -> list[Tensor]:
+        """The output for `x` [..., D] or, given `grad_output`, the gradients of `x` and `weight`."""
+        threads, (width,), result = torch.get_num_threads(), _shape("weight", weight, 1), torch.empty_like(x)
+        shape, grad_weight = (*x.shape[:-1], width), weight.new_zeros(threads, width)
+        outputs: list[int | None] = [result.data_ptr(), None, None]
+        if grad_output is not None:
+            outputs = [
+                _pointer("grad_output", grad_output, x.dtype, shape),
+                outputs[0],
+                grad_weight.data_ptr(),
+            ]
+        _raise_if(self._c.rms_norm(
+            threads, *_fp32_or_bf16("x", x, shape), math.prod(shape[:-1]), width,
+            _pointer("weight", weight, _FLOAT, (width,)), epsilon, *outputs,
+        ))  # fmt: skip
+        return [result] if grad_output is None else [result, grad_weight.sum(dim=0)]
+
+    def geglu(self, x: Tensor, grad_output: Tensor | None = None) -> Tensor:
+        """The output [..., D] for `x` [..., 2 D] or, given `grad_output`, the gradient of `x`."""
+        *rows, width = shape = (*x.shape[:-1], x.shape[-1] // 2)
+        result = x.new_empty(shape if grad_output is None else x.shape)
+        outputs: list[int | None] = [result.data_ptr(), None]
+        if grad_output is not None:
+            outputs = [_pointer("grad_output", grad_output, x.dtype, shape), outputs[0]]
+        _raise_if(self._c.geglu(
+            torch.get_num_threads(), *_fp32_or_bf16("x", x, (*rows, 2 * width)), math.prod(rows), width,
+            *outputs,
+        ))  # fmt: skip
+        return result
 
     def beam_step(
         self,
@@ -279,7 +313,7 @@ class _VarlenAttention(torch.autograd.Function):
 
 def transposed_keys(keys: Tensor) -> Tensor:
     """The same keys [M, H, Dh], transposed in memory once and not at every call. They take no gradient."""
-    return F.pad(keys.permute(1, 2, 0), (0, _WIDEST_VECTOR)).contiguous().permute(2, 0, 1)[: len(keys)]
+    return F.pad(keys.permute(1, 2, 0), (0, WIDEST_VECTOR)).contiguous().permute(2, 0, 1)[: len(keys)]
 
 
 def _shape(name: str, tensor: Tensor, dimensions: int) -> Sequence[int]:
@@ -293,6 +327,12 @@ def _pointer(name: str, tensor: Tensor, dtype: torch.dtype, shape: Sequence[int]
     if tensor.dtype is dtype and tensor.shape == shape and tensor.is_cpu and tensor.is_contiguous():
         return tensor.data_ptr()
     raise _mismatch(name, tensor, dtype, shape, "contiguous")
+
+
+def _fp32_or_bf16(name: str, tensor: Tensor, shape: Sequence[int]) -> tuple[int, bool]:
+    """Its pointer, and whether it is bf16."""
+    is_bf16 = tensor.dtype == torch.bfloat16
+    return _pointer(name, tensor, torch.bfloat16 if is_bf16 else _FLOAT, shape), is_bf16
 
 
 def _token_rows(name: str, tensor: Tensor, shape: Sequence[int]) -> tuple[int, int]:
@@ -309,7 +349,7 @@ def _transposed_rows(name: str, tensor: Tensor, shape: Sequence[int]) -> tuple[i
     if tensor.dtype is _FLOAT and tensor.shape == shape and tensor.is_cpu:
         (tokens, heads, head_size), strides = shape, tensor.stride()
         last_row = int(tensor.storage_offset()) + (heads - 1) * strides[1] + (head_size - 1) * strides[2]
-        if strides[0] == 1 and 4 * (last_row + tokens + _WIDEST_VECTOR) <= tensor.untyped_storage().nbytes():
+        if strides[0] == 1 and 4 * (last_row + tokens + WIDEST_VECTOR) <= tensor.untyped_storage().nbytes():
             return tensor.data_ptr(), *strides
     raise _mismatch(name, tensor, _FLOAT, shape, "contiguous within a token or from transposed_keys")
 

@@ -25,6 +25,8 @@ typedef const char *Status;
 typedef int64_t i64;
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
+typedef uint32_t words __attribute__((vector_size(4 * LANES)));
+typedef uint16_t halves __attribute__((vector_size(2 * LANES)));
 typedef float quad __attribute__((vector_size(16)));
 
 INLINE int all_below(const i64 *indices, i64 count, i64 limit) {
@@ -133,4 +135,20 @@ INLINE floats exp_of(floats x) {
     floats series = r * (1 / 720.f) + 1 / 120.f;
     series = ((((series * r + 1 / 24.f) * r + 1 / 6.f) * r + 0.5f) * r + 1) * r + 1;
     return series * (floats)((n + 127) << 23);
+}
+
+/* A whole vector from an array of fp32 or bf16. */
+INLINE floats load_either(const void *from, i64 is_bf16, i64 at) {
+    if (!is_bf16) return load((const float *)from + at);
+    halves upper;
+    memcpy(&upper, (const uint16_t *)from + at, sizeof upper);
+    return (floats)(__builtin_convertvector(upper, words) << 16);
+}
+
+/* bf16 is rounded to the nearest, and a tie to the even one. */
+INLINE void store_either(void *to, i64 is_bf16, i64 at, floats values) {
+    if (!is_bf16) return store((float *)to + at, values);
+    words bits = (words)values;
+    halves upper = __builtin_convertvector((bits + 0x7fff + (bits >> 16 & 1)) >> 16, halves);
+    memcpy((uint16_t *)to + at, &upper, sizeof upper);
 }

@@ -74,7 +74,7 @@ def count_parameters(folder: Path) -> int:
     count = 0
     for path in weight_files(folder):
         try:
-            with safe_open(path, framework="pt") as file:
+            with utf8_alias(path) as alias, safe_open(alias, framework="pt") as file:
                 count += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
         except SafetensorError:  # if it is damaged instead, reading it will say so
             count += path.stat().st_size // 4

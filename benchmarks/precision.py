@@ -16,11 +16,14 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("model", help="trained on the corpus, in both directions")
     parser.add_argument("--precision", default="int8")
+    parser.add_argument("--device")
     arguments = parser.parse_args()
     corpus, precisions = Corpus(arguments.corpus), ("fp32", arguments.precision)
     pair = corpus.pairs[0]
     dev = dict(zip(pair, corpus.read("dev", pair), strict=True))
-    translators = [Translator.load(arguments.model, precision=name) for name in precisions]
+    translators = [
+        Translator.load(arguments.model, device=arguments.device, precision=name) for name in precisions
+    ]
 
     print(f"| BLEU / chrF | {' | '.join(precisions)} | Same output |\n|---|---|---|---|")
     for beam in (4, 50):

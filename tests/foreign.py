@@ -163,6 +163,8 @@ def make(kind, folder, **changes):
     folder.mkdir()
     config_class, settings = (MAKERS | T5_MAKERS)[kind](folder)
     tokenizer = hf.AutoTokenizer.from_pretrained(folder)
+    if kind == "yanmtt":  # Older releases of transformers strip its accents, whatever its settings say.
+        tokenizer.backend_tokenizer.normalizer = None
     torch.manual_seed(0)
     shape = T5_SHAPE if kind in T5_MAKERS else SHAPE
     config = config_class(**{"vocab_size": len(tokenizer), **shape, **settings, **changes})

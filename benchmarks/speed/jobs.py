@@ -86,6 +86,16 @@ def describe(work: str, model: Model, corpus: Corpus, shape: str, device: str) -
     return shared | _decoding(model, corpus, shape, device, SEARCHES[work])
 
 
+def shortened(job: Fields) -> Fields:
+    """A rougher measure, in a few seconds. The warm-up still lets a GPU record its commonest CUDA graphs."""
+    on_gpu = job["device"] == "cuda"
+    if job["trains"]:
+        return job | {"seconds": 3 if on_gpu else 0.3, "warm_up": min(job["warm_up"], 40)}
+    kept = slice(None, None, 3 if on_gpu else 25)
+    job = job | {name: job[name][kept] for name in ("lines", "references", "sources", "limits")}
+    return job | {"warm_up": min(job["warm_up"], len(job["lines"]))}
+
+
 def choices(peer: str, job: Fields) -> dict[str, list[Any]] | None:
     """The values to try for each of a peer's settings, the likeliest first. None if it cannot do the job."""
     on_gpu = job["device"] == "cuda"

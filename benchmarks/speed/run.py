@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 import torch
-from jobs import WORKS, Fields, choices, describe
+from jobs import WORKS, Fields, choices, describe, shortened
 from shapes import SHAPES, enlarged, write_copies
 
 from creole_mt.backends.cpu.ops import available_kernels
@@ -134,6 +134,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--untuned", action="store_true", help="a quick check: no peer tries its settings")
+    parser.add_argument("--quick", action="store_true", help="time each run for a few seconds only")
     arguments = parser.parse_args()
     pythons = dict(peer.split("=", 1) for peer in arguments.peer)
     corpus, trained = Corpus(arguments.corpus), open_model(arguments.model)
@@ -151,6 +152,7 @@ def main() -> None:
                 model.network.to("meta")  # the workers need the memory
             for work in arguments.works:
                 job = describe(work, model, corpus, shape, arguments.device) | {"threads": arguments.threads}
+                job = shortened(job) if arguments.quick else job
                 entrants = _compare(job, pythons, Path(scratch), arguments.repeats, not arguments.untuned)
                 _report(f"{shape}, {work}", model, job, entrants)
 

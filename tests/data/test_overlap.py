@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import pytest
 from rapidfuzz import fuzz, process
 from toys import lines_of
@@ -14,7 +15,7 @@ VERSE = "Bondye sitèlman renmen lèzòm, li bay sèl Pitit li a pou yo."
 def brute_force(held_out, lines):
     """{(line, held-out line): similarity}, from every pair."""
     ours, theirs = [text_key(line) for line in lines], [text_key(line) for line in held_out]
-    scores = process.cdist(ours, theirs, scorer=fuzz.ratio, score_cutoff=80, dtype="float64") / 100
+    scores = process.cdist(ours, theirs, scorer=fuzz.ratio, score_cutoff=80, dtype=np.float64) / 100
     return {
         (line, place): scores[line, place]
         for line, place in zip(

@@ -214,6 +214,7 @@ NEED_A_PARENT = (
     "replay", "replay_share", "tag", "borrowed_tag", "trim", "new_pieces", "freeze_embeddings", "lora_rank",
 )  # fmt: skip
 _PATHS = ("data", "out", "vocab", "init", "replay")
+_TOKENS_A_MINUTE = 250_000  # what the default model trains on, with two fast cores
 _BUDGETS = ("max_steps", "max_minutes")
 
 PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.toml" for name in ("laptop", "gpu", "paper")}
@@ -299,6 +300,10 @@ def fit_to_corpus(config: TrainConfig, tokens_per_epoch: int, has_accepted_sets:
         config = replace(config, typing_noise=0.0 if has_accepted_sets else 0.15)
     if config.word_swaps is None:
         config = replace(config, word_swaps=0.0 if has_accepted_sets or large else 0.5)
+    budget = (config.max_minutes or math.inf) * _TOKENS_A_MINUTE
+    budget = min(budget, (config.max_steps or math.inf) * config.batch_tokens * config.accumulate)
+    if config.dropout is None and large and budget < 2 * tokens_per_epoch and not config.r_drop:
+        config = replace(config, dropout=0.0)  # Text that is read so seldom is not learnt by heart.
     if config.dropout is None:
         config = replace(config, dropout=0.1 if large else 0.2 if config.word_swaps else 0.3)
     if config.validate_every is None:

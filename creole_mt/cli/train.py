@@ -20,11 +20,11 @@ _GROUPS = {
     "Model": "both_directions vocab_size encoder_layers decoder_layers width"
     " | heads ffn_width activation max_length copying_start layout length_penalty",
     "Optimization": "learning_rate batch_tokens accumulate"
-    " | optimizer warmup_steps weight_decay clip_norm sampled_pieces",
+    " | optimizer parameter_scaling warmup_steps weight_decay clip_norm sampled_pieces",
     "Regularization and augmentation": "dropout"
     " | inner_dropout label_smoothing r_drop r_drop_after subword_dropout made_up_names word_swaps"
     " typing_noise rare_below average_steps",
-    "Fine-tuning": "init replay replay_share lora_rank | tag borrowed_tag trim freeze_embeddings",
+    "Fine-tuning": "init replay replay_share lora_rank new_pieces | tag borrowed_tag trim freeze_embeddings",
     "Hardware": "device precision | gradient_checkpointing cuda_graphs mergeable_batches",
     "Help": "help help_all |",
 }

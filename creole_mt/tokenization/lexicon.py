@@ -53,10 +53,12 @@ class Lexicon:
         """
         parts = WORD.split(text)
         after_title = {index + 2 for index, part in enumerate(parts) if _TITLE.fullmatch(part)}
+        is_alone = len(parts) == 3  # Word lists have taught the model to copy a lone word, even a common one.
         for index in range(1, len(parts), 2):
             word = parts[index].replace("’", "'")
             is_surname = index in after_title and word[0].isupper()
-            if not self.is_rare(word, factor) or (not accept and (is_surname or self._lacks_accents(word))):
+            is_wanted = self.is_rare(word, factor) or is_alone
+            if not is_wanted or (not accept and not is_alone and (is_surname or self._lacks_accents(word))):
                 continue
             translations, ending = self._look_up(word, guess=accept is None)
             if not translations and word == word.capitalize():

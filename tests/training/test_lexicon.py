@@ -47,6 +47,7 @@ ENGLISH = Lexicon(
     [
         (HAITIAN, "Selil la fè ekwasyon, Almay.", "Cell la fè equation, Germany."),
         (HAITIAN, "woch yo fe ekwasion", "stone yo fe equation"),  # no accents; one letter off
+        (HAITIAN, "Fè!", "Make!"),  # common, but alone
         (HAITIAN, "sele ekwasyonnis", "sele ekwasyonnis"),  # too short to guess at; too far off
         (ENGLISH, "The cells baked. Baker's cell", "The selil -s kwit -ed. Boulanje -'s selil"),
         (ENGLISH, "the Baker doesn't bakery 12 {x}", "the Baker doesn't bakery 12 {x}"),  # a name stays
@@ -82,6 +83,20 @@ def test_induction_prefers_real_text_and_never_splits_a_negation():
     assert into_haitian.replace_rare_words("Don't.") == "Don't." and "pinga" not in into_english.translations
     assert into_english.frequencies["li"] == int(1e6 * 9 / 42.7)
     assert not into_english.is_rare("Li") and into_english.is_rare("votou")
+
+
+def test_respelt_sentences_give_the_words_that_no_list_has():
+    nouns = {"papa": "dad", "chat": "cats", "chen": "dogs"}
+    verbs = {"dòmi": "sleep", "kouri": "run", "manje": "eat"}
+    examples = [
+        Example("", f"{noun} {verb} anpil anpil", f"{nouns[noun]} {verbs[verb]} very much", respelt="hat")
+        for noun in nouns
+        for verb in verbs
+    ]
+    translations = induce_lexicons([*examples, Example("", "chyen", "dogs")], PAIR, 100)[
+        PAIR.reverse
+    ].translations
+    assert translations["dad"] == ["papa"] and translations["dogs"] == ["chyen", "chen"]
 
 
 def test_fine_tuning_takes_new_translations_only_where_they_are_sure():

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from creole_mt.data.alignment import align_shortest
 from creole_mt.data.corpus import Example
@@ -14,6 +14,7 @@ from creole_mt.utils.words import WORD, lower
 
 _PHRASE = re.compile(r"[^\W\d_]+(?:[ -][^\W\d_]+)*")
 _LINKS_OF_AN_ENTRY = 3.0
+_RESPELT_LINK_WEIGHT = 0.3  # for all of a word's links, however many: they repeat one guess
 _MIN_LINKS, _MIN_LINK_RATE = 2, 0.25  # One link may be an accident, and so may a few of a word's many.
 _MAX_TRANSLATIONS = 6
 _MAX_ALIGNED_LINES = 100_000
@@ -23,7 +24,7 @@ def induce_lexicons(examples: Iterable[Example], pair: Pair, rare_below: int) ->
     """For both directions. `rare_below` is a frequency in a million words."""
     counts: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
     weights: dict[tuple[str, str], float] = defaultdict(float)
-    sentences: list[tuple[str, str]] = []
+    sentences: tuple[list[tuple[str, str]], ...] = ([], [])  # the real ones, and the respelt
     for one in examples:
         if one.model_written:
             continue
@@ -33,26 +34,18 @@ def induce_lexicons(examples: Iterable[Example], pair: Pair, rare_below: int) ->
         entry = _as_entry(one.src), _as_entry(one.tgt)
         if is_dictionary_entry(*entry) and any(" " not in side for side in entry):
             weights[entry] += one.weight if one.respelt else _LINKS_OF_AN_ENTRY
-        elif not one.respelt and len(sentences) < _MAX_ALIGNED_LINES:
-            sentences.append((one.src, one.tgt))
+        elif len(kind := sentences[bool(one.respelt)]) < _MAX_ALIGNED_LINES:
+            kind.append((one.src, one.tgt))
 
-    sources, targets = (_truecased([one[side] for one in sentences]) for side in (0, 1))
-    links, seen, lines = Counter[tuple[str, str]](), (Counter[str](), Counter[str]()), set()
-    for line, src, tgt in align_shortest(sources, targets):
-        links[sources[line][src], targets[line][tgt]] += 1
-        if line not in lines:
-            lines.add(line)
-            seen[0].update(sources[line])
-            seen[1].update(targets[line])
+    real_links, respelt_links = _links(sentences[False]), _links(sentences[True])
 
     lexicons = {}
     for side, direction in enumerate((pair, pair.reverse)):
         step = -1 if side else 1
         scores: dict[str, Counter[str]] = defaultdict(Counter)
-        sure = {
-            key: n for key, n in links.items() if n >= max(_MIN_LINKS, _MIN_LINK_RATE * seen[side][key[side]])
-        }
-        for table in (weights, sure):
+        real = {key: count for key, (count, _) in real_links[side].items()}
+        respelt = {key: _RESPELT_LINK_WEIGHT * rate for key, (_, rate) in respelt_links[side].items()}
+        for table in (weights, real, respelt):
             for key, weight in table.items():
                 word, translation = key[::step]
                 # One word of its translation could lose a negation, and a contraction may hide one.
@@ -62,6 +55,26 @@ def induce_lexicons(examples: Iterable[Example], pair: Pair, rare_below: int) ->
         common = {word: int(n * scale) for word, n in counts[side].items() if n * scale >= rare_below / 10}
         lexicons[direction] = Lexicon(direction.src, _ranked(scores), common, rare_below)
     return lexicons
+
+
+def _links(sentences: Sequence[tuple[str, str]]) -> list[dict[tuple[str, str], tuple[float, float]]]:
+    """For each side, the surely linked word pairs: how often, and in what share of that word's uses."""
+    sources, targets = (_truecased([one[side] for one in sentences]) for side in (0, 1))
+    links, seen, lines = Counter[tuple[str, str]](), (Counter[str](), Counter[str]()), set()
+    for line, src, tgt in align_shortest(sources, targets):
+        links[sources[line][src], targets[line][tgt]] += 1
+        if line not in lines:
+            lines.add(line)
+            seen[0].update(sources[line])
+            seen[1].update(targets[line])
+    return [
+        {
+            key: (count, count / uses[key[side]])
+            for key, count in links.items()
+            if count >= max(_MIN_LINKS, _MIN_LINK_RATE * uses[key[side]])
+        }
+        for side, uses in enumerate(seen)
+    ]
 
 
 def _ranked(scores: Mapping[str, Counter[str]]) -> dict[str, list[str]]:

@@ -1,7 +1,7 @@
 """`Translator`, the public API for decoding. The `decode` and `paraphrase` commands call it."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +13,7 @@ from creole_mt.data.tables.translating import check_output, source_blocks, write
 from creole_mt.documents import formats, translating
 from creole_mt.documents.base import Document
 from creole_mt.errors import CreoleMTError
+from creole_mt.inference.forced_decoding import score_targets
 from creole_mt.inference.paraphrase import Paraphraser
 from creole_mt.inference.pipeline import Engine, Translation, clean_lines
 from creole_mt.inference.text_pipeline import CheckedTranslation, TextPipeline, checked
@@ -88,6 +89,19 @@ class Translator:
     def direction(self, src: str | None = None, tgt: str | None = None) -> Pair:
         """The `(src, tgt)` pair that the other methods use when they are given these languages."""
         return self._engine.direction(src, tgt)
+
+    @type_checked
+    def sentences(self, lines: Lines, lang: str) -> list[list[str]]:
+        """Each line's sentences, as `split_sentences` cuts them. One that is too long comes in parts."""
+        return [self._pipeline.sentences(line, language(lang)) for line in clean_lines(lines)]
+
+    @type_checked
+    def language_logprobs(self, lines: Lines, lang: str) -> list[float]:
+        """For language identification: each line's log-probability as text in a language that it writes."""
+        other = None if self.directions else next(one for one in self.languages if one != language(lang))
+        texts, pair = clean_lines(lines), self._engine.direction(other, lang)
+        # Given a source that says nothing, the decoder is a language model.
+        return score_targets(self._engine.model, pair, [","] * len(texts), texts).logprobs.tolist()
 
     @type_checked
     def translate(
@@ -304,12 +318,14 @@ class Translator:
         *,
         encoding: str = "utf-8",
         warnings: bool = False,
+        callback: Callable[[int, int], object] | None = None,
         **options: Any,
     ) -> translating.DocumentResult:
         """Copy a Word, Markdown, HTML, subtitle, PO, XLIFF or JSON file to `output`, translating its text.
 
         `options` are those of `translate`. Paragraphs are split into sentences. `warnings` logs every
-        segment's warnings, and not only a summary.
+        segment's warnings, and not only a summary. `callback` takes the place of the progress bar, and is
+        given the number of segments that are done, and the total.
         """
         path = document.path if isinstance(document, Document) else as_path(document)
         target = None if Path(output) == Path("-") else as_path(output)
@@ -333,7 +349,7 @@ class Translator:
                     log.warning("%s: %s.", name, warning)
             return [one.text for one in results]
 
-        result = translating.translate_document(document, target, pair, translate)
+        result = translating.translate_document(document, target, pair, translate, callback)
         summary.log("" if warnings else f"{argument('warnings', True)} lists every segment's warnings.")
         return replace(result, warnings=flagged)
 

@@ -165,3 +165,13 @@ def test_search_options_are_stored_under_their_released_names():
     record = options.to_record()
     assert (record["with_steps"], record["by_sentence"]) == (True, False)
     assert SearchOptions.from_record(record) == options
+
+
+def test_sentences_and_their_language(trained):
+    translator = Translator.load(trained)
+    assert translator.sentences(["Chen <b>ble. Dlo</b>  ble?", ""], "ht") == [
+        ["Chen <b>ble.", "Dlo</b> ble?"],
+        [],
+    ]
+    hat, eng = (translator.language_logprobs(["gwo chen wouj", "big red dog"], one) for one in ("hat", "en"))
+    assert hat[0] > eng[0] and hat[1] < eng[1]

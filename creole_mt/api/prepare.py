@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from creole_mt.data import hosted, merging
@@ -77,6 +77,7 @@ class PrepareResult:
     pairs: tuple[PairSummary, ...]
     written: bool  # False if the folder held this very corpus already
     dropped_file: Path | None  # the dropped text, if there is any
+    columns: tuple[tuple[str, int, str], ...] = ()  # read from your tables: language, number and heading
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -202,6 +203,7 @@ def prepare(
     if hosted_parts:
         hosted.cut_missing_splits(hosted_parts[0], [part for group in groups for part in group], sizes)
 
+    found = tuple(column for group in groups for part in group for column in part.columns)
     prepared = sorted(merging.merge(groups, no_gospels), key=lambda one: pairs.index(one.pair))
     if any(name.lower() not in BIBLES for name in datasets) or any(one.extra_dev for one in prepared):
         drop_evaluation_text(prepared)
@@ -218,7 +220,7 @@ def prepare(
         synthetic = synthesize(prepared, as_paths(lexifier_text), options, excluded)
         merging.apply_weights(synthetic, of_lexifier)
         prepared = merging.join_by_pair([*prepared, *synthetic])
-    return save_corpus(as_path(out), prepared)
+    return replace(save_corpus(as_path(out), prepared), columns=found)
 
 
 def _files(prefix: str, tables: list[Path], sources: list[Path], targets: list[Path]) -> list[Files]:

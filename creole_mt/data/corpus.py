@@ -68,6 +68,7 @@ class PreparedPair:
     accepted_sets: bool = False  # lines with the same id are one prompt's translations
     # Named dev sets beside the dev split, as (source, target) lines.
     extra_dev: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    columns: list[tuple[str, int, str]] = field(default_factory=list)  # as in `PrepareResult`
 
     @property
     def origin(self) -> str:

@@ -136,6 +136,8 @@ def _table_rows(prepared: PreparedPair, path: Path, name: str, options: ReadOpti
         return
     for sheet in open_table(path, wanted, options.encoding).sheets:
         header, indices, _ = sheet.columns
+        for code, index in zip(prepared.pair, indices, strict=True):
+            prepared.columns.append((code, index + 1, header.text(index)))
         headings = [header.text(index).casefold() for index in indices]
         for row in sheet.rows():
             src, tgt = map(row.text, indices)

@@ -50,22 +50,28 @@ def choose_direction(
 
 
 def translate_document(
-    document: Document[Any], output: Path | None, pair: Pair, translate: Callable[[list[str]], Sequence[str]]
+    document: Document[Any],
+    output: Path | None,
+    pair: Pair,
+    translate: Callable[[list[str]], Sequence[str]],
+    callback: Callable[[int, int], object] | None = None,
 ) -> DocumentResult:
     """Translate and write it. A segment that comes again is translated once."""
     distinct, translations = list(dict.fromkeys(document.segments)), dict[str, str]()
     log.info("%s: %d segment(s) to translate from %s into %s.", document.path, len(document.segments), *pair)
     if not distinct:
         log.warning("%s has no text to translate, so the output is a copy.", document.path)
-    logger = logging.getLogger("creole_mt")
+    logger, hide = logging.getLogger("creole_mt"), True if callback else None
     with (
-        tqdm(desc="Translating", total=len(distinct), unit=" segments", leave=False, disable=None) as bar,
+        tqdm(desc="Translating", total=len(distinct), unit=" segments", leave=False, disable=hide) as bar,
         nullcontext() if logger.propagate or bar.disable else logging_redirect_tqdm([logger]),
     ):
-        for block in in_blocks(distinct, BLOCK_SEGMENTS):
+        for block in in_blocks(distinct, BLOCK_SEGMENTS // 4 if callback else BLOCK_SEGMENTS):
             translations.update(zip(block, translate(block), strict=True))
             bar.update(len(block))
-            if bar.disable and len(distinct) > BLOCK_SEGMENTS:  # there is no terminal
+            if callback:
+                callback(len(translations), len(distinct))
+            elif bar.disable and len(distinct) > BLOCK_SEGMENTS:  # there is no terminal
                 log.info("Translated %.0f%%.", 100 * len(translations) // len(distinct))
     document.write([translations[segment] for segment in document.segments], output, pair)
     if untranslated := dict(+document.untranslated):

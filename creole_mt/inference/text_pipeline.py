@@ -151,6 +151,12 @@ class TextPipeline:
             masked = protect.mask(segment._replace(spans=spans), cased, self.coverage, pair)
         return Part(segment, masked, terms_in_place)
 
+    def sentences(self, text: str, language: str) -> list[str]:
+        """The parts that a line is cut into, each with its tags."""
+        whole = parse(clean_characters(text), language)
+        cuts, _ = choose_cuts(whole, self.engine.model, language, True)
+        return list(filter(None, (protect.with_tags(one.text, one.tags).strip() for one in cut(whole, cuts))))
+
     def model_input(self, text: str, pair: Pair) -> str:
         """What the model would read of a line that was not split."""
         segment = parse(clean_characters(text), pair.src)

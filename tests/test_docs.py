@@ -58,6 +58,7 @@ def is_quick(arguments):
         "--selector",
         "--shard",
         "taxi",
+        "serve",
     }
     return inputs <= FILES and slow.isdisjoint(arguments) and bool(inputs or arguments[0] != "prepare")
 

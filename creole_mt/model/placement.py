@@ -52,7 +52,7 @@ class Placement(NamedTuple):
         small = sum(parameter.numel() for parameter in network.parameters()) <= _MOST_PARAMETERS_FOR_INT8
         if self.dtype == torch.int8 or (self.int8_if_small and small):
             quantize(network)
-            network.float().eval()
+            network.float().eval().pack_decoder()
             network.output_projection = quantize_linear(network.embedding.weight, network.output_bias)
         else:
             network.to(self.device, safe_dtype(self.dtype, self.precision, network.config)).eval()

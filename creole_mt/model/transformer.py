@@ -17,8 +17,10 @@ from torch.nn.utils import parametrize
 from torch.utils.checkpoint import checkpoint
 
 from creole_mt.backends.cpu.fused import geglu
+from creole_mt.backends.cpu.layer_weights import LayerWeights, SublayerWeights
 from creole_mt.backends.cpu.ops import Kernels, VarlenMask, kernels_for
 from creole_mt.backends.cpu.paged_kv_cache import PagedDecoderCache
+from creole_mt.backends.cpu.quantization import PackedInt8Linear
 from creole_mt.model.attention import Attention, Dropout, LayerCache, Mask, Sublayer, attention_mask
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.kv_cache import DenseDecoderCache
@@ -126,6 +128,19 @@ class DecoderLayer(nn.Module):
         x = cross_attention.add_residual(x, dropout(cross_attention(x, memory_mask, memory, cache=cache)))
         return feed_forward.add_residual(x, dropout(feed_forward(x)))
 
+    def packed_weights(self, config: ModelConfig) -> LayerWeights | None:
+        """For the kernel that runs the whole layer, if all its linear layers have been packed in int8."""
+        sublayers = []
+        for one in (self.attention, self.cross_attention, self.feed_forward):
+            if not (isinstance(one.input, PackedInt8Linear) and isinstance(one.output, PackedInt8Linear)):
+                return None
+            norm = one.norm.state_dict()
+            sublayers.append(
+                SublayerWeights(norm["weight"], norm.get("bias"), one.input.packed, one.output.packed)
+            )
+        settings = config.pre_norm, config.activation, config.norm_epsilon, config.attention_scale
+        return LayerWeights(sublayers, config.heads, *settings)
+
 
 class DecoderCache(Protocol):
     """A batch's KV caches: `kv_cache.DenseDecoderCache`, or the CPU back end's `PagedDecoderCache`."""
@@ -184,6 +199,7 @@ class Stack(nn.Module):
         self.layers = nn.ModuleList(layers)
         self.final_norm = make_norm(config) if config.pre_norm else nn.Identity()
         self.gradient_checkpointing = False  # keep only each layer's input for the backward pass
+        self.packed_layers: list[LayerWeights] = []  # see `Transformer.pack_decoder`
 
     def forward(self, embedded: Tensor, positions: Tensor, mask: Mask, *memory_and_mask: Mask) -> Tensor:
         """States [B, T, D] of whole sentences. The decoder also takes the encoder's output and its mask."""
@@ -211,6 +227,8 @@ class Stack(nn.Module):
         x, bias = self._add_positions(embedded, position), None
         if self.relative_bias:
             bias = self.relative_bias(cache.length)[:, None, : cache.length]
+        if self.packed_layers and isinstance(cache, PagedDecoderCache):
+            return self._finish(cache.run_layers(self.packed_layers, x, bias))
         for layer, layer_cache in zip(self.layers, cache.layers, strict=True):
             x = layer(x, None, bias, None, cache.memory_mask, layer_cache)
         return self._finish(x)
@@ -321,6 +339,11 @@ class Transformer(nn.Module):
         """The CPU kernels, if they serve this network's device and sentences of this length."""
         kernels, attention = kernels_for(self.device), self._cross_attentions()[0]
         return kernels if kernels and kernels.can_attend(attention.head_size, longest) else None
+
+    def pack_decoder(self) -> None:
+        """Once it is quantized, let one call of a kernel run each decoder layer."""
+        packed = [cast(DecoderLayer, layer).packed_weights(self.config) for layer in self.decoder.layers]
+        self.decoder.packed_layers = list(filter(None, packed)) if all(packed) else []
 
     def start_decoding(self, sources: Sequence[Sequence[int]], prefix: Sequence[int]) -> "IncrementalDecoder":
         """Encode the sources, and give each one beam that holds `prefix`."""

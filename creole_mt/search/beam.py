@@ -9,9 +9,11 @@ vocabulary.
 import bisect
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from creole_mt.backends.cpu.ops import Kernels, kernels_for
@@ -101,75 +103,84 @@ def beam_search(
     constraints = Constraints(vocabulary, options, first_logits.shape[2], device)
     results = [NBestList(options.list_size) for _ in range(batch_size)]
     finished = results  # the lists of the sentences that are still in the batch
-    limits = torch.tensor(max_lengths, device=device)
+    # The bookkeeping is in numpy, whose operations on a few numbers cost a fraction of torch's.
+    limits = np.array(max_lengths)
     # Every group starts from the one empty prefix. Its other beams are empty until a step fills them.
-    logprobs = torch.full((batch_size, options.beam), -math.inf, device=device)
+    logprobs = np.full((batch_size, options.beam), -math.inf, np.float32)
     logprobs[:, :: options.beam // options.groups] = 0
-    prefixes = torch.empty((batch_size, options.beam, 0), dtype=torch.long, device=device)
-    pruned = torch.zeros(batch_size, dtype=torch.bool, device=device)
-    beam_indices = torch.arange(options.beam, device=device)
+    prefixes = np.empty((batch_size, options.beam, 0), np.int64)
+    pruned, beam_indices = np.zeros(batch_size, bool), np.arange(options.beam)
+
+    def on_device(array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(device)
 
     for length in range(max(max_lengths) + 1):
-        at_max_length = torch.tensor([limit == length for limit in max_lengths])
-        step = beam_step(logits, Beams(prefixes, logprobs, at_max_length), constraints, options)
-        _add_finished(finished, prefixes, step, vocabulary, options.length_penalty)
+        beams = Beams(on_device(prefixes), on_device(logprobs), torch.from_numpy(limits == length))
+        parents, tokens, logprobs, eos_logprobs, finishes, newly_pruned = (
+            part.numpy(force=True) for part in beam_step(logits, beams, constraints, options)
+        )
+        _add_finished(finished, prefixes, finishes, eos_logprobs, vocabulary, options.length_penalty)
 
         # A beam lives while it could still enter its sentence's list. Greedy search ends at its first EOS.
-        pruned |= step.pruned
-        upper_bound = _score_upper_bound(step.logprobs, length, limits, pruned, options.length_penalty)
+        pruned |= newly_pruned
+        upper_bound = _score_upper_bound(logprobs, length, limits, pruned, options.length_penalty)
         to_beat = [
             math.inf if options.beam == 1 and one.hypotheses else one.score_to_beat for one in finished
         ]
-        alive = upper_bound > torch.tensor(to_beat, device=device)[:, None]
-        active = [row for row, any_alive in enumerate(alive.any(dim=1).tolist()) if any_alive]
-        if not active:
+        alive = upper_bound > np.array(to_beat)[:, None]
+        rows = np.flatnonzero(alive.any(axis=1))
+        if not len(rows):
             break
 
         # Sentences with no live beam leave the batch.
-        rows = torch.tensor(active, device=device)
-        finished, max_lengths = [finished[row] for row in active], [max_lengths[row] for row in active]
-        limits, pruned = limits[rows], pruned[rows]
-        logprobs = step.logprobs.masked_fill(~alive, -math.inf)[rows]
+        finished = [finished[row] for row in rows.tolist()]
+        limits, pruned, alive = limits[rows], pruned[rows], alive[rows]
+        logprobs = np.where(alive, logprobs[rows], np.float32(-math.inf))
         # A dead beam copies its sentence's best, because a decoder may compute equal beams only once.
-        copied = torch.where(alive[rows], beam_indices, logprobs.argmax(dim=1, keepdim=True))
-        parents, tokens = step.parents[rows[:, None], copied], step.tokens[rows[:, None], copied]
-        prefixes = torch.cat([prefixes[rows[:, None], parents], tokens[:, :, None]], dim=2)
-        decoder.reorder(rows, parents if length else torch.zeros_like(parents))
-        logits = decoder.step(tokens)
+        copied = rows[:, None], np.where(alive, beam_indices, logprobs.argmax(axis=1)[:, None])
+        parents, tokens = parents[copied], tokens[copied]
+        prefixes = np.concatenate([prefixes[rows[:, None], parents], tokens[:, :, None]], axis=2)
+        decoder.reorder(on_device(rows), on_device(parents if length else np.zeros_like(parents)))
+        logits = decoder.step(on_device(tokens))
     return [nbest.hypotheses for nbest in results]
 
 
 def _add_finished(
     finished: Sequence[NBestList],
-    prefixes: Tensor,
-    step: BeamStep,
+    prefixes: NDArray[np.int64],
+    finishes: NDArray[np.bool_],
+    eos_logprobs: NDArray[np.float32],
     vocabulary: TargetVocabulary,
     length_penalty: float,
 ) -> None:
     """Offer each beam that took EOS to its sentence's list. Hypotheses with no text are left out."""
-    rows, beams = step.finishes.nonzero(as_tuple=True)
-    if not len(rows):
-        return
+    rows, beams = finishes.nonzero()
     length = prefixes.shape[2] + 1
-    columns = (part.tolist() for part in (rows, step.eos_logprobs[rows, beams], prefixes[rows, beams]))
-    for row, logprob, tokens in zip(*columns, strict=True):
+    for row, beam, logprob in zip(
+        rows.tolist(), beams.tolist(), eos_logprobs[finishes].tolist(), strict=True
+    ):
         score = logprob / length**length_penalty
-        if score > finished[row].score_to_beat and (text := vocabulary.detokenize(tokens)):
-            finished[row].add(Hypothesis(text, score, logprob, length, tokens))
+        if score > finished[row].score_to_beat:
+            tokens = prefixes[row, beam].tolist()
+            if text := vocabulary.detokenize(tokens):
+                finished[row].add(Hypothesis(text, score, logprob, length, tokens))
 
 
 def _score_upper_bound(
-    logprobs: Tensor, length: int, limits: Tensor, pruned: Tensor, length_penalty: float
-) -> Tensor:
+    logprobs: NDArray[np.float32],
+    length: int,
+    limits: NDArray[np.int64],
+    pruned: NDArray[np.bool_],
+    length_penalty: float,
+) -> NDArray[np.float64]:
     """An upper bound [B, K] on the score with which each beam can finish.
 
     Until a continuation is pruned, search is exact, and so is this bound: a prefix may run to the
     maximum length at no cost. After that search is approximate anyway, and the exact bound would keep
     most sentences going to the maximum length, so it becomes the score of ending at the next step.
     """
-    soonest = torch.full_like(limits, length + 2)
-    final_length = torch.where(pruned, soonest, limits + 1) if length_penalty > 0 else soonest
-    return logprobs / final_length[:, None].float() ** length_penalty
+    final_length = np.where(pruned | (length_penalty <= 0), length + 2.0, limits + 1.0)
+    return logprobs / final_length[:, None] ** length_penalty
 
 
 def beam_step(

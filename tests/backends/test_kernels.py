@@ -1,6 +1,7 @@
 """Each CPU kernel against plain torch."""
 
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -147,3 +148,39 @@ def test_long_decoding_with_heads_of_64_equals_one_whole_pass(kernels, pre_norm)
         decoder.reorder(torch.arange(2), torch.zeros((2, 1), dtype=torch.long))
         found.append(expand_logits(decoder.step(step[:, None])))
     torch.testing.assert_close(torch.cat(found, dim=1), expected, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "switches",
+    [
+        {},
+        {"activation": "gelu", "pre_norm": False},
+        {"activation": "swish", "head_size": 8},
+        {"activation": "gelu_tanh", "gated": True, "rms_norm": True, "linear_bias": False,
+         "attention_scale": 0.5, "relative_buckets": 4, "relative_max_distance": 8},
+    ],
+)  # fmt: skip
+@torch.no_grad()
+def test_a_whole_int8_decoder_layer_is_its_parts_in_turn(compiled, switches):
+    if not compiled.panel_width:
+        pytest.skip("this build has no int8 kernel")
+    torch.manual_seed(0)
+    network = Transformer(replace(ModelConfig(30, 1, 2, 32, 2, 48, "relu", 20), **switches)).eval()
+    for parameter in network.parameters():
+        parameter.normal_(std=0.3)
+    quantize(network)
+    sources, steps = [[4, 5, 2], [6] * 18, [7, 2]], torch.randint(4, 30, (5, 3, 4))
+
+    def logits():
+        decoder = network.start_decoding(sources, [2])
+        decoder.start()
+        for number, tokens in enumerate(steps):
+            decoder.reorder(torch.arange(3), tokens % (4 if number else 1))
+            yield expand_logits(decoder.step(tokens))
+
+    in_turn = torch.stack(list(logits()))
+    network.pack_decoder()
+    assert len(network.decoder.packed_layers) == 2
+    errors = (torch.stack(list(logits())) - in_turn).abs().amax(dim=3)
+    # A difference in the last bit now and then moves an input to the next int8 value.
+    assert errors.median() < 1e-5 and errors.max() < 0.05

@@ -22,6 +22,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from creole_mt.backends.cpu.layer_weights import LayerWeights
 from creole_mt.errors import CreoleMTError
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ _SIGNATURES = {
     "varlen_attention": "i pp ii iiii pi piii pi pi pi d ppppp",
     "paged_attention": "i iii pi pi pi pi pi p d p",
     "int8_linear": "i pii ppi pp",
+    "decoder_layer": "i p pi pi pi p ppii piii p ip",
     "cross_entropy": "i pi iii p dd pp",
     "rms_norm": "i pi ii pd ppp",
     "geglu": "i pi ii pp",
@@ -57,10 +59,10 @@ class Kernels:
         # `sums_in_int16` is explained in quantization.weight_scales.
         self.panel_width, self.sums_in_int16, self._max_scratch, self._query_block = (
             ctypes.c_int.in_dll(library, constant).value
-            for constant in ("panel_width", "narrow_sums", "max_scratch", "query_block")
+            for constant in ("panel_width", "sums_in_int16", "max_scratch", "query_block")
         )
         for function, signature in _SIGNATURES.items():
-            if self.panel_width or function != "int8_linear":
+            if self.panel_width or function not in ("int8_linear", "decoder_layer"):
                 getattr(library, function).argtypes = [_C_TYPES[code] for code in signature.replace(" ", "")]
                 getattr(library, function).restype = ctypes.c_char_p
 
@@ -164,6 +166,37 @@ class Kernels:
             scratch.data_ptr(), output.data_ptr(),
         ))  # fmt: skip
         return output
+
+    def decoder_layer(
+        self,
+        layer: LayerWeights,
+        x: Tensor,
+        pool: Tensor,
+        slot_table: Tensor,
+        bias: Tensor | None,
+        memory: tuple[Tensor, Tensor],
+        mask: "VarlenMask",
+    ) -> None:
+        """Replace `x` [N, D] with an int8 decoder layer's output.
+
+        `pool`, `slot_table` and `bias` are as in `paged_attention`. `memory` has the source's keys, from
+        `transposed_keys`, and its values.
+        """
+        (keys, values), heads, widest = memory, layer.heads, layer.widest
+        (rows, kv_len), slots = _shape("slot_table", slot_table, 2), _shape("pool", pool, 4)[1]
+        kv_shape = (_shape("keys", keys, 3)[0], heads, layer.head_size)
+        bounds = (max(len(mask.cu_seqlens_q), 1),)
+        scratch = torch.empty(8 * rows * widest + (rows + 8) * (widest + 64), dtype=torch.uint8)
+        _raise_if(self._c.decoder_layer(
+            torch.get_num_threads(), layer.address, _pointer("x", x, _FLOAT, (rows, layer.width)), rows,
+            _pointer("pool", pool, _FLOAT, (heads, slots, 2, layer.head_size)), slots,
+            _pointer("slot_table", slot_table, _LONG, (rows, kv_len)), kv_len,
+            None if bias is None else _pointer("bias", bias, _FLOAT, (heads, kv_len)),
+            _pointer("cu_seqlens_q", mask.cu_seqlens_q, _LONG, bounds),
+            _pointer("cu_seqlens_kv", mask.cu_seqlens_kv, _LONG, bounds), bounds[0] - 1, kv_shape[0],
+            *_transposed_rows("keys", keys, kv_shape), _pointer("values", values, _FLOAT, kv_shape),
+            widest, scratch.data_ptr(),
+        ))  # fmt: skip
 
     def cross_entropy(self, logits: Tensor, labels: Tensor, smoothing: float, r_drop: float) -> Tensor:
         """Each label's loss [N]. `logits` [passes, N, V], in fp32 or bf16, are replaced by their gradient."""

@@ -7,9 +7,12 @@ Shapes: B sentences, K beams each, R unique beams in all, T positions, H heads, 
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from creole_mt.backends.cpu.layer_weights import LayerWeights
 from creole_mt.backends.cpu.ops import Kernels, VarlenMask, transposed_keys
 
 
@@ -45,43 +48,51 @@ class PagedDecoderCache:
         """`source` is the encoder's mask, and `memory` has each layer's keys and values of the source."""
         self.layers = [PagedKVCache(source.kernels, *keys_and_values) for keys_and_values in memory]
         self.memory_mask, self.length, self._vocab_size = source, 0, vocab_size
-        self._all_sentences = torch.arange(len(source.cu_seqlens_kv))  # and one more, for the last one's end
-        self._sentences = self._all_sentences[:-1]  # those still being decoded
-        self._slot_table = torch.empty((len(self._sentences), 1, 0), dtype=torch.long)  # [B, K, T]
+        # The bookkeeping is in numpy, whose operations on a few numbers cost a fraction of torch's.
+        self._all_sentences = np.arange(len(source.cu_seqlens_kv))  # and one more, for the last one's end
+        # Before the first step, each sentence has one beam, which is empty.
+        self._sentences = self._all_sentences[:-1]  # [R] each unique beam's sentence, in order
+        self._slots = np.empty((len(self._sentences), 0), np.int64)  # [R, T]
+        self._rows = self._sentences[:, None]  # [B, K] each beam's row of those
         self._num_slots = 0
 
     def begin_step(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """Give each unique beam a new slot. Returns their tokens [R], and each beam's row of them [B, K]."""
-        sentences = self._sentences.repeat_interleave(tokens.shape[1])
-        shape, tokens, slots = tokens.shape, tokens.flatten(), self._slot_table.flatten(0, 1)
-        unique, rows = self._unique_beams(sentences, slots, tokens)
-        sentences, slots, tokens = sentences[unique], slots.index_select(0, unique), tokens[unique]
-        slots = torch.cat([slots, self._allocate(slots, len(unique))[:, None]], dim=1)
-        self._slot_table, self.length = slots.index_select(0, rows).unflatten(0, shape), self.length + 1
+        # A prefix is its parent's row and its last token. Beam groups often hold the same one.
+        prefixes = (self._rows * self._vocab_size + tokens.numpy()).ravel()
+        unique = np.unique(prefixes)
+        parents, new_tokens = np.divmod(unique, self._vocab_size)
+        self._rows, self._sentences = (
+            unique.searchsorted(prefixes).reshape(tokens.shape),
+            self._sentences[parents],
+        )
+        inherited = self._slots[parents]
+        self._slots = np.concatenate([inherited, self._allocate(inherited)[:, None]], axis=1)
+        self.length, slot_table = self.length + 1, torch.from_numpy(self._slots)
         for layer in self.layers:
-            layer.slot_table = slots
+            layer.slot_table = slot_table
         # In cross-attention, a sentence's beams are its queries.
-        kernels, _, cu_seqlens_kv, _ = self.memory_mask
-        cu_seqlens_q = torch.searchsorted(sentences, self._all_sentences)
-        self.memory_mask = VarlenMask(kernels, cu_seqlens_q, cu_seqlens_kv)
-        return tokens, rows.view(shape)
+        cu_seqlens_q = torch.from_numpy(self._sentences.searchsorted(self._all_sentences))
+        self.memory_mask = VarlenMask(self.memory_mask.kernels, cu_seqlens_q, self.memory_mask.cu_seqlens_kv)
+        return torch.from_numpy(new_tokens), torch.from_numpy(self._rows)
 
     def reorder(self, sentences: Tensor, parents: Tensor) -> None:
-        self._slot_table = self._slot_table[sentences[:, None], parents]
-        self._sentences = self._sentences[sentences]
+        self._rows = self._rows[sentences.numpy()[:, None], parents.numpy()]
 
-    def _unique_beams(self, sentences: Tensor, slots: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """One beam for each prefix [R], and each beam's row among those. Beam groups often hold the same."""
-        parents = sentences * self._num_slots + slots[:, -1] if self.length else sentences
-        prefixes, rows = (parents * self._vocab_size + tokens).unique(return_inverse=True)
-        return prefixes.scatter_(0, rows, torch.arange(len(rows))), rows
+    def run_layers(self, layers: Sequence[LayerWeights], x: Tensor, bias: Tensor | None) -> Tensor:
+        """The output of these int8 decoder layers for the step that has begun. It overwrites `x` [R, D]."""
+        mask, bias = self.memory_mask, None if bias is None else bias.flatten(1).contiguous()
+        for weights, cache in zip(layers, self.layers, strict=True):
+            mask.kernels.decoder_layer(weights, x, cache.pool, cache.slot_table, bias, cache.memory, mask)
+        return x
 
-    def _allocate(self, used: Tensor, count: int) -> Tensor:
-        """Free slots [count]. Most beams die out soon, and reusing their slots keeps the cache small."""
-        taken = torch.zeros(self._num_slots + count, dtype=torch.bool).index_fill_(0, used.flatten(), True)
-        free = (~taken).nonzero()[:count, 0]
+    def _allocate(self, used: NDArray[np.int64]) -> NDArray[np.int64]:
+        """A free slot for each row of `used`. Most beams die out soon, so their slots are used again."""
+        is_free = np.ones(self._num_slots + len(used), bool)
+        is_free[used] = False
+        free = is_free.nonzero()[0][: len(used)]
         if free[-1] >= self._num_slots:
-            self._num_slots = 2 * (self._num_slots + count)
+            self._num_slots = 2 * len(is_free)
             for layer in self.layers:
                 layer.grow(self._num_slots)
         return free

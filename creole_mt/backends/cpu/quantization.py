@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from creole_mt.backends.cpu.layer_weights import PackedLinear
 from creole_mt.backends.cpu.ops import INT8_FEATURE_MULTIPLE, Kernels, kernels_for
 
 _ATTENTION_INPUTS = ("attention.input", "attention.memory")  # the layers that make queries, keys and values
@@ -70,6 +71,10 @@ class PackedInt8Linear(nn.Module):
         panels = F.pad(quantized, (0, 0, 0, padding)).view(torch.int32).unflatten(0, (-1, panel))
         self._quantized = panels.mT.contiguous()  # [panels, D / 4, panel], four values to a number
         self._terms = F.pad(terms, (0, padding)).unflatten(1, (-1, panel)).transpose(0, 1).contiguous()
+
+    @property
+    def packed(self) -> PackedLinear:
+        return PackedLinear(self._quantized, self._terms, self._quantized.shape[1] * 4, self._out_features)
 
     def forward(self, x: Tensor) -> Tensor:
         return self._kernels.int8_linear(x.contiguous(), self._quantized, self._terms, self._out_features)

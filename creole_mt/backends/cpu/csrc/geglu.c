@@ -1,16 +1,6 @@
 /* GEGLU (Shazeer 2020), with GELU's tanh approximation, and its backward pass. */
 #include "simd.h"
 
-/* That approximation is x * sigmoid(LINEAR * x + CUBIC * x^3). */
-#define LINEAR 1.595769122f
-#define CUBIC (0.044715f * LINEAR)
-
-INLINE floats sigmoid(floats x) {
-    ints negative = x < 0;
-    floats small = exp_of(-maximum(x, -x));
-    return (floats)(((ints)small & negative) | ((ints)splat(1) & ~negative)) / (1 + small);
-}
-
 /* x and grad_x: [rows, 2, width], the gates and then the values, in fp32 or bf16. output: [rows, width].
    Without `grad_x` this is the forward pass. With it, `output` holds grad_output. */
 Status geglu(i64 threads, const void *x, i64 is_bf16, i64 rows, i64 width, void *output, void *grad_x) {
@@ -20,13 +10,13 @@ Status geglu(i64 threads, const void *x, i64 is_bf16, i64 rows, i64 width, void 
         for (i64 at = 0; at < width; at += LANES) {
             i64 in = 2 * row * width + at, out = row * width + at;
             floats gate = load_either(x, is_bf16, in), value = load_either(x, is_bf16, in + width);
-            floats open = sigmoid(gate * (LINEAR + CUBIC * gate * gate));
+            floats open = gelu_tanh_gate(gate);
             if (!grad_x) {
                 store_either(output, is_bf16, out, gate * open * value);
                 continue;
             }
             floats grad = load_either(output, is_bf16, out);
-            floats slope = open + gate * open * (1 - open) * (LINEAR + 3 * CUBIC * gate * gate);
+            floats slope = open + gate * open * (1 - open) * (GELU_LINEAR + 3 * GELU_CUBIC * gate * gate);
             store_either(grad_x, is_bf16, in, grad * value * slope);
             store_either(grad_x, is_bf16, in + width, grad * gate * open);
         }

@@ -1,13 +1,13 @@
 /* An int8 linear layer with dynamic quantization. Each row of input has its own scale, so it does not
    depend on its batch. */
-#include "simd.h"
+#include "kernels.h"
 
 #if LANES > 4
 
 #if defined(__AVX512VNNI__)
 #define TILE_ROWS 6
 #define TILE_VECTORS 4
-const int narrow_sums = 0;
+const int sums_in_int16 = 0;
 /* To each lane, add the products of four unsigned and four signed bytes. */
 INLINE ints add_products(ints sums, ints inputs, ints weights) {
     /* With the intrinsic, GCC copies every sum through another register. */
@@ -19,7 +19,7 @@ INLINE ints add_products(ints sums, ints inputs, ints weights) {
 #define TILE_VECTORS 2
 /* Widening costs as much as multiplying, so each half of a lane first sums eight products in 16 bits.
    quantization.py scales the weights so that no input can overflow that. */
-const int narrow_sums = 1;
+const int sums_in_int16 = 1;
 INLINE ints add_products(ints sums, ints inputs, ints weights) {
     sums = (ints)_mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16((__m256i)inputs, (__m256i)weights));
     __asm__("" : "+x"(sums)); /* the same copies */
@@ -145,5 +145,5 @@ Status int8_linear(i64 threads, const float *input, i64 rows, i64 depth, const i
 }
 
 #else
-const int narrow_sums = 0, panel_width = 0; /* with no byte products, fp32 is faster */
+const int sums_in_int16 = 0, panel_width = 0; /* with no byte products, fp32 is faster */
 #endif

@@ -1,5 +1,5 @@
 /* Paged attention: one new query for each beam, over the KV-cache slots that the beam lists. */
-#include "simd.h"
+#include "kernels.h"
 
 #define ACCUMULATORS 8       /* vectors of output kept in registers at once */
 #define MAX_KV_LEN (1 << 18) /* a query's weights are on the stack */

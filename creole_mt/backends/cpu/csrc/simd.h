@@ -137,6 +137,17 @@ INLINE floats exp_of(floats x) {
     return series * (floats)((n + 127) << 23);
 }
 
+INLINE floats sigmoid(floats x) {
+    ints negative = x < 0;
+    floats small = exp_of(-maximum(x, -x));
+    return (floats)(((ints)small & negative) | ((ints)splat(1) & ~negative)) / (1 + small);
+}
+
+/* GELU's tanh approximation is x times this. */
+#define GELU_LINEAR 1.595769122f
+#define GELU_CUBIC (0.044715f * GELU_LINEAR)
+INLINE floats gelu_tanh_gate(floats x) { return sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x * x)); }
+
 /* A whole vector from an array of fp32 or bf16. */
 INLINE floats load_either(const void *from, i64 is_bf16, i64 at) {
     if (!is_bf16) return load((const float *)from + at);

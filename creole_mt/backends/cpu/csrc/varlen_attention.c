@@ -1,5 +1,5 @@
 /* Variable-length attention over packed sentences, and its backward pass, which recomputes the weights. */
-#include "simd.h"
+#include "kernels.h"
 
 #define BLOCK 32 /* queries at a time */
 

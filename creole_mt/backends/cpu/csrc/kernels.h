@@ -1,0 +1,19 @@
+/* The kernels that another kernel calls. Each one's file describes it. */
+#pragma once
+
+#include "simd.h"
+
+Status int8_linear(i64 threads, const float *input, i64 rows, i64 depth, const int8_t *weights, const float *terms,
+                   i64 columns, uint8_t *scratch, float *output);
+
+Status paged_attention(i64 threads, i64 rows, i64 heads, i64 head_size, const float *queries, i64 q_stride,
+                       const float *keys, i64 k_stride, const float *values, i64 v_stride, float *cache,
+                       i64 num_slots, const i64 *slot_table, i64 kv_len, const float *bias, double given_scale,
+                       float *output);
+
+Status varlen_attention(i64 threads, const i64 *cu_seqlens_q, const i64 *cu_seqlens_kv, i64 sentences, i64 causal,
+                        i64 total_q, i64 total_kv, i64 heads, i64 head_size, float *queries, i64 q_stride,
+                        float *keys, i64 k_stride, i64 k_head_stride, i64 k_feature_stride, float *values,
+                        i64 v_stride, float *dropout, i64 dropout_len, const float *bias, i64 reach,
+                        double given_scale, float *output, float *grad_queries, float *grad_keys,
+                        float *grad_values, float *grad_bias);

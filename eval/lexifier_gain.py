@@ -29,6 +29,7 @@ def measure(code: str, steps: int) -> dict[str, object]:
         runs.append(
             train(
                 data=corpus, out=f"runs/gain-{steps}/{code}-{name}", both_directions=False,
+                vocab_size=4_000, sampled_pieces=0,
                 length_penalty=1.0, max_steps=steps, validate_every=steps, dev_lines=300,
             )
         )  # fmt: skip

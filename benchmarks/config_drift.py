@@ -27,7 +27,7 @@ _OFF = {"pair_temperature": 1.0, "respelt_targets": 1.0}
 # A fine-tuned model takes these from its parent.
 _FROM_THE_PARENT = (
     "vocab_size", "encoder_layers", "decoder_layers", "width", "heads", "ffn_width", "activation",
-    "max_length", "both_directions", "trim",
+    "max_length", "both_directions", "trim", "length_penalty",
 )  # fmt: skip
 _PARENT_TABLES = ("fine_tuning", "large_parent", "large_parent_lora")
 

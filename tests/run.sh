@@ -10,7 +10,11 @@ cd "$CREOLE_MT_ROOT"
 
 ruff check .
 ruff format --check .
-mypy
 lint-imports --no-cache
+# mypy uses one core, so it runs beside the tests.
+exec 3< <(mypy 2>&1; echo "mypy's status: $?")
 # The models in the tests are too small to use two cores each.
-OMP_NUM_THREADS=1 python -m pytest --numprocesses 2 --dist worksteal "$@"
+OMP_NUM_THREADS=1 python -m pytest --numprocesses 2 --dist worksteal "$@" || failed=1
+types=$(cat <&3)
+echo "$types"
+[[ -z ${failed:-} && $types == *"status: 0" ]]

@@ -128,6 +128,8 @@ class Parent:
         if config.borrowed_tag and config.borrowed_tag not in vocabulary.tags:
             # A preset's borrowed tag and its layout are for one family, as the paper's are for mBART-50.
             config = replace(config, layout=None, borrowed_tag=None)
+        if self.lexicons:  # It still reads as its parent did, and so leaves out as much.
+            config = replace(config, length_penalty=self.record.decoding.length_penalty)
         return replace(
             config,
             **shape,

@@ -139,6 +139,18 @@ def test_a_recipe_trains_as_it_was_released(command, tmp_path):
     assert list(tmp_path.iterdir()) == [empty]
 
 
+def test_each_round_of_back_translation_starts_from_the_last():
+    runs = configs("recipes/kreolmorisien/lexifier.sh --out run")
+    assert [(one.init, one.out) for one in runs] == [
+        (None, "run-first"), ("run-first", "run-second"), ("run-second", "run"),
+    ]  # fmt: skip
+    given = configs("recipes/kreolmorisien/lexifier.sh --out run --init mine")
+    assert [(one.init, one.data) for one in given] == [
+        ("mine", "run-second-corpus"),
+        ("run-second", "run-corpus"),
+    ]
+
+
 def test_flags_override_a_config_file_which_overrides_the_recipe(tmp_path):
     write(tmp_path / "mine.toml", ["dropout = 0.4", "word_swaps = 0.2", "max_steps = 9"])
     (own,) = configs("recipes/creolem2m/into_english.sh")

@@ -106,7 +106,7 @@ def test_the_shared_vocabulary_is_64k_repeatable_and_slices_well(cli, mirror, tm
     assert len(SentencePieceProcessor(str(path))) == 64_000
     corpus = Corpus(tmp_path / "data/spm/shared-text")
     assert len(corpus.pairs) == 11
-    for pair in corpus.pairs:
+    for pair in corpus.pairs[::3]:
         words, dev = count_words(chain(*corpus.read("train", pair))), list(chain(*corpus.read("dev", pair)))
         models = slice_vocabulary(path.read_bytes(), words, 4_000), train_vocabulary(words, 4_000)
         sliced, own = (

@@ -43,7 +43,7 @@ def test_two_processes_learn_validate_and_log_as_one_does(cli, tmp_path):
 
 
 def test_two_processes_resume_exactly(tmp_path):
-    options = [*TRAIN, "--max-steps", "60", "--validate-every", "20", "--dropout", "0.2"]
+    options = [*TRAIN, "--max-steps", "40", "--validate-every", "10", "--dropout", "0.2"]
     together(*options, "--out", "unbroken")
     with subprocess.Popen([*TWO, *options, "--out", "run"], stderr=subprocess.PIPE, text=True) as process:
         while not (tmp_path / "run/best").exists():

@@ -175,6 +175,7 @@ def test_a_model_reads_its_lexicon_except_when_raw_and_its_child_inherits_it(cli
     child = load_model(Path("child/best"))
     assert child.with_lexicon("li wè selil", PAIR) == "li wè jail"
     assert child.with_lexicon("he sees a cell", PAIR.reverse) == "he sees a selil"
+    assert child.decoding.length_penalty == load_model(Path("run/best")).decoding.length_penalty == 1.5
 
 
 def test_a_run_with_a_lexicon_resumes_exactly(cli, corpus):

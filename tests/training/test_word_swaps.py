@@ -109,6 +109,8 @@ def test_a_run_swaps_by_default_and_resumes_exactly(cli, tmp_path, monkeypatch):
         ("laptop", {}, 500_000, False, (0.2, 0.5, 0.1)),
         ("laptop", {"word_swaps": 0}, 500_000, False, (0.3, 0, 0.1)),
         ("laptop", {}, 2_000_000, False, (0.1, 0, 0.1)),
+        ("laptop", {}, 5_000_000, False, (0, 0, 0.1)),
+        ("laptop", {"max_minutes": 150}, 5_000_000, False, (0.1, 0, 0.1)),
         ("laptop", {}, 500_000, True, (0.3, 0, 0)),
         ("gpu", {}, 500_000, False, (0.3, 0.5, 0.1)),
         ("paper", {}, 500_000, False, (0.1, 0, 0)),

@@ -11,6 +11,7 @@ from creole_mt.cli.options import Device, option
 from creole_mt.errors import CreoleMTError
 
 _MIN_KEY_CHARACTERS = 12
+_SMALL_MODELS_BYTES = 100_000_000
 
 
 def serve(
@@ -34,8 +35,8 @@ def serve(
         Path | None, option("Options of `train`, for the training that the page starts.", "FILE")
     ] = None,
     workers: Annotated[
-        int, option("Processes that translate. With many clients, give one for each core.", "N", min=1)
-    ] = 1,
+        int | None, option("Processes that translate.  [default: 2 for small models on a CPU]", "N", min=1)
+    ] = None,
     device: Device = None,
 ) -> None:
     """Serve a page to translate, correct and improve a model, and LibreTranslate's API.
@@ -70,6 +71,7 @@ def serve(
     from creole_mt.server.app import create_server, listen
     from creole_mt.server.service import Service
 
+    workers = workers or _default_workers(model or [], device)
     with (
         listen(host, port) as listener,
         closing(Service(model or [], store, Keys(key, edit_key), device, training, workers)) as service,
@@ -83,3 +85,16 @@ def serve(
         print(f"Open http://{shown}:{listener.getsockname()[1]} in a browser. Ctrl-C stops the server.")
         print(f"What users save is kept in {service.store.folder}.", flush=True)
         create_server(service, [host, *(allow_host or ())]).run([listener])
+
+
+def _default_workers(models: list[str], device: str | None) -> int:
+    """A small model spends much of its time in Python, so two processes do twice what two threads can."""
+    import torch
+
+    from creole_mt.backends.device import choose_device
+    from creole_mt.interop.checkpoints import weight_files
+    from creole_mt.interop.hub import find_model
+
+    size = sum(path.stat().st_size for name in models for path in weight_files(find_model(name)))
+    on_two_cores = choose_device(device).type == "cpu" and torch.get_num_threads() > 1
+    return 2 if on_two_cores and 0 < size < _SMALL_MODELS_BYTES else 1

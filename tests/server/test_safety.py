@@ -15,6 +15,7 @@ import requests
 from toys import snapshot, word_for_word, write
 
 from creole_mt import CreoleMTError
+from creole_mt.cli.serve import _default_workers
 from creole_mt.server import guard
 from creole_mt.server.guard import Keys
 from creole_mt.server.languages import Direction
@@ -178,3 +179,10 @@ def test_a_failed_or_killed_retraining_changes_nothing(server, trained):
     assert server.wait("/api/training")["state"] == "failed"
     assert server.get("/api/models")["versions"] == [] and not any(service.store.models.iterdir())
     assert server.translate("gwo chen wouj") == "big dog red" and snapshot(trained) == before
+
+
+@pytest.mark.parametrize(("threads", "limit", "expected"), [(2, 10**8, 2), (1, 10**8, 1), (2, 1_000, 1)])
+def test_only_a_small_model_on_two_cores_gets_two_workers(trained, monkeypatch, threads, limit, expected):
+    monkeypatch.setattr("torch.get_num_threads", lambda: threads)
+    monkeypatch.setattr("creole_mt.cli.serve._SMALL_MODELS_BYTES", limit)
+    assert _default_workers([str(trained)], "cpu") == expected

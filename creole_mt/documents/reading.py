@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 from creole_mt.utils.compressed import open_bytes
-from creole_mt.utils.text import encoding_advice
+from creole_mt.utils.text import encoding_advice, refuse_utf8_as_other
 
 if TYPE_CHECKING:
     from lxml.etree import _Element
@@ -47,7 +47,9 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path, encoding: str) -> str:
     """The whole file, with its own line ends and byte order mark."""
-    return decoded(read_bytes(path), path, encoding)
+    text = decoded(data := read_bytes(path), path, encoding)
+    refuse_utf8_as_other(data, str(path), encoding)
+    return text
 
 
 def decoded(data: bytes, path: Path, encoding: str) -> str:

@@ -52,6 +52,8 @@ class Lexicon:
         `factor` scales the frequency below which a word is rare.
         """
         parts = WORD.split(text)
+        if not accept and self.language != "eng" and text.isascii():
+            parts[1::2] = (self._with_accents(parts, index) for index in range(1, len(parts), 2))
         after_title = {index + 2 for index, part in enumerate(parts) if _TITLE.fullmatch(part)}
         is_alone = len(parts) == 3  # Word lists have taught the model to copy a lone word, even a common one.
         for index in range(1, len(parts), 2):
@@ -72,6 +74,19 @@ class Lexicon:
             elif accept is None and self.language == "eng" and (stem := self._negated_stem(word)):
                 parts[index] = f"not {self.replace_rare_words(stem)}"
         return "".join(parts)
+
+    def _with_accents(self, parts: Sequence[str], index: int) -> str:
+        """In text with no accents, a rare word takes its commonest spelling: `mesi` is seldom Messiah."""
+        word = parts[index]
+        spelling = self._commonest_spellings.get(word.lower(), word.lower())
+        if not self.is_rare(word) or spelling == word.lower():
+            return word
+        return spelling if word.islower() else capitalize(spelling) if starts_sentence(parts, index) else word
+
+    @cached_property
+    def _commonest_spellings(self) -> dict[str, str]:
+        rising = sorted(filter(str.isalpha, self.frequencies), key=self.frequencies.__getitem__)
+        return {bare_letters(word): word for word in rising}
 
     def _negated_stem(self, word: str) -> str | None:
         """Left to itself, the model would take `unsafe` for `safe`."""

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice, repeat, zip_longest
 from pathlib import Path
 from typing import TypeVar
@@ -40,8 +41,20 @@ def readable_name(name: str) -> str:
 def encoding_advice() -> str:
     return (
         f"Save it as UTF-8, or name its encoding with {argument('encoding')} "
-        "(such as cp1252, utf-16, or utf-16-le if it has no byte-order mark)."
+        "(such as cp1252, utf-16, or utf-16-le if it has no byte-order mark), which holds for every file."
     )
+
+
+def refuse_utf8_as_other(data: bytes, name: str, encoding: str) -> None:
+    """One option gives every file's encoding, and cp1252 would read UTF-8 as nonsense, with no error."""
+    if data.isascii() or codecs.lookup(encoding).name.startswith("utf"):
+        return
+    with suppress(UnicodeError):
+        if not codecs.getincrementaldecoder("utf-8")().decode(data).isascii():  # `data` may end mid-character
+            raise CreoleMTError(
+                f"{name} is in UTF-8, but {argument('encoding', encoding)} applies to every file. "
+                "Save them all as UTF-8, and leave that option out."
+            )
 
 
 def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str = "utf-8") -> Iterator[list[str]]:
@@ -53,9 +66,11 @@ def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str = "utf-8") 
             f"Unknown {argument('encoding')} {encoding!r}. Try utf-8, utf-16 or cp1252."
         ) from None
     decoder = codecs.getincrementaldecoder(encoding)()
-    lines_read, unfinished = 0, ""
+    lines_read, unfinished, all_ascii = 0, "", True
     while True:
         block = stream.read1(_BLOCK_BYTES)
+        refuse_utf8_as_other(block * all_ascii, name, encoding)
+        all_ascii &= block.isascii()
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeError as error:

@@ -243,3 +243,8 @@ def test_a_prime_beam_grows_by_one_for_diverse_search_and_says_so(cli, trained):
 def test_a_split_line_says_that_its_length_limit_is_for_each_part(cli, trained, raw):
     result = cli("decode", "--model", trained, "--max-length", 2, *raw, stdin="gwo chen dlo kay " * 6)
     assert "parts, with --max-length for each." in result.err
+
+
+def test_rows_with_nothing_to_translate_are_counted(cli, trained, tmp_path):
+    (tmp_path / "phrases.csv").write_text("English,Haitian\nthe dog,chen\nthe cat,\n,\na bird,\n")
+    assert "2 row(s) have nothing" in cli("decode", "--model", trained, "--table", "phrases.csv").err

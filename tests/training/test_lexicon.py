@@ -34,6 +34,7 @@ HAITIAN = Lexicon(
     {"fè": 900, "la": 9_000, "yo": 9_000, "selil": 50},
     100,
 )
+THANKS = Lexicon("hat", {"mesi": ["messiah"], "mèsi": ["thanks"]}, {"mesi": 20, "mèsi": 90}, 100)
 ENGLISH = Lexicon(
     "eng",
     {"cell": ["selil"], "bake": ["kwit"], "baker": ["boulanje"], "minister": ["minis"], "Mrs": ["madanm"]},
@@ -47,6 +48,8 @@ ENGLISH = Lexicon(
     [
         (HAITIAN, "Selil la fè ekwasyon, Almay.", "Cell la fè equation, Germany."),
         (HAITIAN, "woch yo fe ekwasion", "stone yo fe equation"),  # no accents; one letter off
+        (THANKS, "Mesi anpil, mesi Mesi", "Thanks anpil, thanks Mesi"),
+        (THANKS, "mesi wè", "messiah wè"),  # This writer does type accents.
         (HAITIAN, "Fè!", "Make!"),  # common, but alone
         (HAITIAN, "sele ekwasyonnis", "sele ekwasyonnis"),  # too short to guess at; too far off
         (ENGLISH, "The cells baked. Baker's cell", "The selil -s kwit -ed. Boulanje -'s selil"),

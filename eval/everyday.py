@@ -15,7 +15,7 @@ from typing import Any
 from creole_mt import prepare, train
 
 EVERYDAY_SETS = ("xcopa", "cmu-medical", "tico19", "wiktionary", "apics")
-BASE = {"vocab_size": 4_000, "sampled_pieces": 0, "dropout": 0.1}  # from scratch
+BASE: dict[str, Any] = {"vocab_size": 4_000, "sampled_pieces": 0, "dropout": 0.1}
 LAST_STAGE = {"init": "runs/hat-eng", "replay_share": 0, "learning_rate": 5e-4, "warmup_steps": 10}
 # `lexifier` is an option of `prepare`, and the others are of `train`.
 VARIANTS: dict[str, dict[str, Any]] = {

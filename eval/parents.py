@@ -39,7 +39,12 @@ def measure(parent: str, language: str, steps: int, variant: str) -> dict[str, o
         if progress.loss is not None:
             times.append(time.process_time())
 
-    options = {"max_steps": steps, "validate_every": steps, "dev_lines": 300, "dev_pair": f"{language}-eng"}
+    options: dict[str, Any] = {
+        "max_steps": steps,
+        "validate_every": steps,
+        "dev_lines": 300,
+        "dev_pair": f"{language}-eng",
+    }
     run = train(data=corpus, out=out / variant, callback=clock, **options | options_of(variant, parent))
     assert run.dev_scores
     seconds = out / f"{variant}.seconds"

@@ -51,7 +51,7 @@ def test_options_narrow_the_directions(cli, tmp_path, stories, options, directio
     assert f"  stories {direction}: BLEU" in cli(*TRAIN, *options).err
     assert validated(tmp_path / "run") == [f"dev {direction}", f"stories {direction}"]
     stories.pop()
-    assert "another corpus" in cli.refusal(*TRAIN, "--encoding", "cp1252")
+    assert "another corpus" in cli.refusal(*TRAIN, "--encoding", "utf-8-sig")
 
 
 def test_without_extra_sets_only_the_named_direction_is_validated(cli, tmp_path):

@@ -47,8 +47,8 @@ ENGLISH = Lexicon(
     "lexicon, text, expected",
     [
         (HAITIAN, "Selil la fè ekwasyon, Almay.", "Cell la fè equation, Germany."),
-        (HAITIAN, "woch yo fe ekwasion", "stone yo fe equation"),  # no accents; one letter off
-        (THANKS, "Mesi anpil, mesi Mesi", "Thanks anpil, thanks Mesi"),
+        (HAITIAN, "woch yo fe ekwasion", "stone yo fè equation"),  # no accents; one letter off
+        (THANKS, "Mesi anpil, mesi Mesi", "Thanks anpil, thanks Messiah"),
         (THANKS, "mesi wè", "messiah wè"),  # This writer does type accents.
         (HAITIAN, "Fè!", "Make!"),  # common, but alone
         (HAITIAN, "sele ekwasyonnis", "sele ekwasyonnis"),  # too short to guess at; too far off

@@ -32,19 +32,18 @@ def check_output(table: Path, output: Path | None) -> None:
 
 def source_blocks(table: TableFile) -> Iterator[tuple[int, list[str]]]:
     """The text of every row of every sheet, in blocks, each with the number of its first row."""
-    skipped = 0
     for sheet in table.sheets:
         for rows in in_blocks(sheet.rows(), _BLOCK_ROWS):
             log.info("Translating rows %d to %d.", max(rows[0].number, 1), rows[-1].number)
             texts, header = [_source_text(sheet, row) for row in rows], sheet.columns.header.number
-            skipped += sum(
+            skipped = sum(
                 not text and row.number > header and any(map(clean, row.cells))
                 for row, text in zip(rows, texts, strict=True)
             )
+            if skipped:
+                message = "%d row(s) have nothing in the column to translate. %s chooses another language."
+                log.warning(message, skipped, argument("src"))
             yield rows[0].number, texts
-    if skipped:
-        message = "%d row(s) have nothing in the column to translate. %s chooses another language's."
-        log.warning(message, skipped, argument("src"))
 
 
 def write_translations(

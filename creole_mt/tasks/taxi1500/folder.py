@@ -14,7 +14,6 @@ from creole_mt.data.corpus import SPLITS
 from creole_mt.data.tables.columns import CELL_ERRORS
 from creole_mt.data.tables.delimited import SEPARATORS, escaped, unescaped
 from creole_mt.errors import CreoleMTError
-from creole_mt.utils.arguments import argument
 from creole_mt.utils.storage import interpreting, read_record, write_folder, write_record
 from creole_mt.utils.text import MAX_LINE_CHARACTERS, clean, read_lines, read_raw_lines, write_lines
 
@@ -66,14 +65,6 @@ def read_benchmark(folder: Path, encoding: str, language: str | None = None) -> 
             "by those names, as `creole-mt taxi project` makes it."
         )
     record = read_record(folder / _RECORD, "taxi1500", FORMAT_VERSION) if (folder / _RECORD).exists() else {}
-    if record and encoding.lower() not in ("utf-8", "utf8", "utf-8-sig"):
-        log.warning(
-            "%s was written as UTF-8, and %s is for all three tables. If you saved only some as %s, "
-            "the others will be garbled: save those few as UTF-8 instead.",
-            folder,
-            argument("encoding"),
-            encoding,
-        )
     splits = {split: read_verses(folder / f"{split}.tsv", encoding) for split in SPLITS}
     (id, count), *_ = Counter(verse.id for verses in splits.values() for verse in verses).most_common(1)
     if count > 1:

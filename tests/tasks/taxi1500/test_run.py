@@ -141,13 +141,16 @@ def test_a_language_s_own_training_verses_are_distilled_only_in_language():
         (["--train", "eng"], "do not carry across languages"),
         (["--shots", 600], "120 training verses, not 600"),
         (["--train", "filtered"], "no training verse has: Description, Faith, Grace"),
-        (["--encoding", "cp1252"], "all three tables"),
     ],
 )
 def test_what_would_make_a_score_mislead_gets_a_warning(cli, options, warning):
     command = ["taxi", "run", "--classifier", "ngrams", "--seeds", 1, "--test", make("hat")]
     make("eng", "eng"), Path(make("filtered"), "train.tsv").write_text("1\tSin\tpeche\n")
     assert warning in cli(*command, *options).err and "Warning" not in cli(*command).err
+
+
+def test_tables_that_are_still_in_utf8_are_not_read_as_cp1252(cli):
+    assert "is in UTF-8" in cli.refusal("taxi", "run", "--test", make("hat"), "--encoding", "cp1252")
 
 
 def test_three_bare_tables_get_ngrams_with_a_warning(cli, english):

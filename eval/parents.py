@@ -3,7 +3,7 @@
 python eval/parents.py PARENT LANGUAGE STEPS VARIANT... > parents.json
 
 A variant is `defaults`, `scratch`, or options of `train` such as `learning_rate=1e-2,decoder_layers=4`. The
-scores are of greedy search on 300 lines. CPU time is that of the steps alone.
+scores are of greedy search on 200 lines. CPU time is that of the steps alone.
 A finished run is not trained again.
 """
 
@@ -42,7 +42,7 @@ def measure(parent: str, language: str, steps: int, variant: str) -> dict[str, o
     options: dict[str, Any] = {
         "max_steps": steps,
         "validate_every": steps,
-        "dev_lines": 300,
+        "dev_lines": 200,
         "dev_pair": f"{language}-eng",
     }
     run = train(data=corpus, out=out / variant, callback=clock, **options | options_of(variant, parent))
@@ -53,6 +53,7 @@ def measure(parent: str, language: str, steps: int, variant: str) -> dict[str, o
     return {
         "Variant": variant,
         "CPU seconds a step": float(seconds.read_text()),
+        "Loss": round(run.dev_scores.loss, 2),
         "BLEU": round(run.dev_scores.bleu, 1),
         "chrF": round(run.dev_scores.chrf, 1),
     }

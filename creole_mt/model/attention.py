@@ -15,7 +15,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from creole_mt.backends.cpu.ops import VarlenMask
+from creole_mt.backends.cpu.linear import linear
+from creole_mt.backends.cpu.ops import VarlenMask, split_projections
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.norm import make_norm
 
@@ -34,6 +35,17 @@ class LayerCache(Protocol):
         self, queries: Tensor, keys: Tensor, values: Tensor, scale: float | None, bias: Tensor | None
     ) -> Tensor:
         """Append each beam's new key and value, and attend from its one query to all that it has."""
+
+
+class Linear(nn.Linear):
+    """`nn.Linear`, on the CPU's matmul kernel where there is one."""
+
+    def __init__(self, in_features: int, out_features: int, bias: bool, for_attention: bool = False) -> None:
+        super().__init__(in_features, out_features, bias)
+        self.for_attention = for_attention
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias, self.for_attention)
 
 
 class Sublayer(nn.Module):
@@ -62,10 +74,10 @@ class Attention(Sublayer):
         self.heads, self.head_size = config.heads, config.head_size or config.width // config.heads
         self.scale, self.dropout, self.cross = config.attention_scale, dropout, cross
         inner_width = self.heads * self.head_size
-        self.input = nn.Linear(config.width, (1 if cross else 3) * inner_width, config.linear_bias)
+        self.input = Linear(config.width, (1 if cross else 3) * inner_width, config.linear_bias, True)
         if cross:
-            self.memory = nn.Linear(config.width, 2 * inner_width, config.linear_bias)
-        self.output = nn.Linear(inner_width, config.width, config.linear_bias)
+            self.memory = Linear(config.width, 2 * inner_width, config.linear_bias, True)
+        self.output = Linear(inner_width, config.width, config.linear_bias)
 
     def forward(
         self,
@@ -79,44 +91,51 @@ class Attention(Sublayer):
 
         With a `cache`, `x` is the newest position of each beam, and the cache stands in for `memory`.
         """
-        if self.cross:
-            keys, values = self.project_memory(memory) if cache is None else cache.memory
-            (queries,) = self._split_heads(self.input(self.norm_input(x)))
+        projections = [self._split_heads(self.input(self.norm_input(x)))]
+        if self.cross and cache is None:
+            projections.append(self._split_heads(self.memory(memory)))
+        elif self.cross and cache is not None:
+            projections += (part.unsqueeze(-3) for part in cache.memory)
+        dropout = self.dropout if self.training else 0.0
+        if cache is not None and not self.cross:
+            output = cache.attend(*split_projections(projections), self.scale, bias)
+        elif isinstance(mask, VarlenMask):
+            output = attend_varlen(projections, mask, self.scale, bias, dropout)
         else:
-            queries, keys, values = self._split_heads(self.input(self.norm_input(x)))
-        if cache is None or self.cross:
-            dropout = self.dropout if self.training else 0.0
-            output = attend(queries, keys, values, mask, self.scale, bias, dropout)
-        else:
-            output = cache.attend(queries, keys, values, self.scale, bias)
+            output = attend(*split_projections(projections), mask, self.scale, bias, dropout)
         return self.output(output.flatten(-2))
 
     def project_memory(self, memory: Tensor | None) -> tuple[Tensor, ...]:
         """Cross-attention's keys and values of the encoder's output."""
-        return self._split_heads(self.memory(memory))
+        return self._split_heads(self.memory(memory)).unbind(-3)
 
-    def _split_heads(self, fused: Tensor) -> tuple[Tensor, ...]:
-        return torch.unflatten(fused, -1, (-1, self.heads, self.head_size)).unbind(-3)
+    def _split_heads(self, fused: Tensor) -> Tensor:
+        return torch.unflatten(fused, -1, (-1, self.heads, self.head_size))
+
+
+def attend_varlen(
+    projections: Sequence[Tensor],
+    mask: VarlenMask,
+    scale: float | None = None,
+    bias: Tensor | None = None,
+    dropout: float = 0.0,
+) -> Tensor:
+    """`attend`, on the CPU's kernel. `bias` is [H, 2 L - 1] by distance, as `RelativeBias` gives it."""
+    tokens, _, heads, _ = projections[0].shape
+    kept = dropout_mask(dropout, (tokens, heads, mask.max_kv_len()), torch.float32) if dropout else None
+    return mask.attend(projections, scale, kept, bias)
 
 
 def attend(
     queries: Tensor,
     keys: Tensor,
     values: Tensor,
-    mask: Mask,
+    mask: Tensor | None,
     scale: float | None = None,
     bias: Tensor | None = None,
     dropout: float = 0.0,
 ) -> Tensor:
-    """Scaled dot-product attention: softmax(scale * queries @ keys + bias + mask) @ values.
-
-    `bias` is [H, T, S] or, under a `VarlenMask`, [H, 2 L - 1] by distance, as `RelativeBias` gives it.
-    """
-    if isinstance(mask, VarlenMask):
-        kept = None
-        if dropout:
-            kept = dropout_mask(dropout, (*queries.shape[:2], mask.max_kv_len()), torch.float32)
-        return mask.attend(queries, keys, values, scale, kept, bias)
+    """Scaled dot-product attention: softmax(scale * queries @ keys + bias + mask) @ values."""
     if bias is not None:
         bias = bias.to(queries.dtype)
         mask = bias if mask is None else bias + _additive(mask).to(bias.dtype)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from creole_mt.backends.cpu.linear import linear
 from creole_mt.model.transformer import Transformer, embedding_names
 
 _LORA_SCALE = 2.0  # alpha over rank
@@ -23,7 +24,7 @@ class LoRALinear(nn.Module):
         self.up = nn.Parameter(torch.zeros(base.out_features, rank, device=device))
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.weight, self.bias) + F.linear(F.linear(x, self.down) * _LORA_SCALE, self.up)
+        return linear(x, self.weight, self.bias) + F.linear(F.linear(x, self.down) * _LORA_SCALE, self.up)
 
     def merged_weight(self) -> Tensor:
         return torch.addmm(self.weight.float(), self.up, self.down, alpha=_LORA_SCALE).to(self.weight.dtype)

@@ -18,10 +18,11 @@ from torch.utils.checkpoint import checkpoint
 
 from creole_mt.backends.cpu.fused import geglu
 from creole_mt.backends.cpu.layer_weights import LayerWeights, SublayerWeights
+from creole_mt.backends.cpu.linear import linear, relu_feed_forward
 from creole_mt.backends.cpu.ops import Kernels, VarlenMask, kernels_for
 from creole_mt.backends.cpu.paged_kv_cache import PagedDecoderCache
 from creole_mt.backends.cpu.quantization import PackedInt8Linear
-from creole_mt.model.attention import Attention, Dropout, LayerCache, Mask, Sublayer, attention_mask
+from creole_mt.model.attention import Attention, Dropout, LayerCache, Linear, Mask, Sublayer, attention_mask
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.kv_cache import DenseDecoderCache
 from creole_mt.model.norm import make_norm
@@ -77,12 +78,15 @@ class FeedForward(Sublayer):
     def __init__(self, config: ModelConfig, dropout: float) -> None:
         super().__init__(config)
         self.gated = config.gated  # `input` then makes the gate, and after it what the gate multiplies
-        self.input = nn.Linear(config.width, (1 + config.gated) * config.ffn_width, config.linear_bias)
+        self.input = Linear(config.width, (1 + config.gated) * config.ffn_width, config.linear_bias)
         self.activation = _ACTIVATIONS[config.activation]()
         self.dropout = Dropout(dropout)
-        self.output = nn.Linear(config.ffn_width, config.width, config.linear_bias)
+        self.output = Linear(config.ffn_width, config.width, config.linear_bias)
 
     def forward(self, x: Tensor) -> Tensor:
+        is_plain = isinstance(self.input, Linear) and not (self.gated or (self.training and self.dropout.p))
+        if is_plain and isinstance(self.activation, nn.ReLU):
+            return relu_feed_forward(self.norm_input(x), self.input, self.output)
         hidden = self.input(self.norm_input(x))
         if self.gated and getattr(self.activation, "approximate", None) == "tanh":
             return self.output(self.dropout(geglu(hidden)))
@@ -314,7 +318,7 @@ class Transformer(nn.Module):
     def logits(self, states: Tensor) -> Tensor:
         if self.output_projection:
             return self.output_projection(states)
-        return F.linear(states, self.embedding.weight, self.output_bias)
+        return linear(states, self.embedding.weight, self.output_bias)
 
     def encode(self, source: PackedSequences) -> Tensor:
         mask = attention_mask(source.segment_ids, source.segment_ids)

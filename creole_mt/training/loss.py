@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils import parametrize
 
+from creole_mt.backends.cpu.linear import matmul_kernels
 from creole_mt.backends.cpu.ops import kernels_for
 from creole_mt.model.transformer import PackedSequences, Transformer
 from creole_mt.tokenization.vocabulary import PAD
@@ -64,7 +65,8 @@ class _ProjectedCrossEntropy(torch.autograd.Function):
         r_drop: float,
         with_gradient: bool,
     ) -> Tensor:
-        weight = embedding.to(states.dtype)
+        dtype = states.dtype
+        weight, kernels = embedding.to(dtype), matmul_kernels(states.device, dtype)
         total = torch.zeros((), device=states.device)
         grad_states = torch.empty_like(states)
         grad_embedding = torch.zeros_like(embedding) if with_gradient and embedding.requires_grad else None
@@ -73,19 +75,28 @@ class _ProjectedCrossEntropy(torch.autograd.Function):
         buffer = states.new_empty(passes * min(size, count), len(weight))
         for rows in (slice(start, start + size) for start in range(0, count, size)):
             chunk, real = states[:, rows].flatten(0, 1), labels[rows] != PAD
-            logits = torch.mm(chunk, weight.T, out=buffer[: len(chunk)])
-            if bias is not None:
-                logits.add_(bias)
+            if kernels:
+                logits = kernels.matmul(chunk, weight.T, dtype, buffer[: len(chunk)], bias=bias)
+            else:
+                logits = torch.mm(chunk, weight.T, out=buffer[: len(chunk)])
+                logits = logits if bias is None else logits.add_(bias)
             losses, grad = _loss_and_gradient(
                 logits.unflatten(0, (passes, -1)), labels[rows], smoothing, r_drop
             )
             total += (losses * real).sum()
             grad, real = grad.flatten(0, 1), real.repeat(passes)[:, None]
             if with_gradient:
-                grad_states[:, rows] = ((grad @ weight) * real).unflatten(0, (passes, -1))
-            if grad_embedding is not None and grad.dtype == grad_embedding.dtype:
+                product = (
+                    kernels.matmul(grad, weight, dtype, torch.empty_like(chunk)) if kernels else grad @ weight
+                )
+                grad_states[:, rows] = (product * real).unflatten(0, (passes, -1))
+            if grad_embedding is None:
+                continue
+            if kernels:
+                kernels.matmul(grad.T, chunk * real, dtype, grad_embedding, addend=grad_embedding)
+            elif grad.dtype == grad_embedding.dtype:
                 grad_embedding.addmm_(grad.T, chunk * real)
-            elif grad_embedding is not None:
+            else:
                 grad_embedding += grad.T @ (chunk * real)
         ctx.save_for_backward(grad_states, grad_embedding)
         return total
@@ -106,7 +117,9 @@ def _states(
     labels, source, target = labels[target.segment_ids != 0], source.unpadded(), target.unpadded()
     predicted = (labels != PAD).nonzero().flatten()
     labels = labels[predicted]
-    if torch.is_autocast_enabled("cpu"):
+    if torch.is_autocast_enabled("cpu") and not matmul_kernels(
+        network.device, torch.get_autocast_dtype("cpu")
+    ):
         # oneDNN keeps a plan for each shape of 16-bit product: ever new ones are slow, and take gigabytes.
         source, target, padding = (
             _pad_to_multiple(source),

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from creole_mt.backends.cpu.linear import matmul_kernels
 from creole_mt.config import TrainConfig
 from creole_mt.model.transformer import Transformer
 
@@ -25,24 +26,37 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     a, b, c = _NEWTON_SCHULZ
 
     def gram_of(x: Tensor) -> Tensor:
-        return x.mT @ x if tall else x @ x.mT
+        return _bmm(x.mT, x) if tall else _bmm(x, x.mT)
 
     if x.dtype != torch.float32 or max(x.shape[1:]) < 2 * min(x.shape[1:]):
         for _ in range(_ITERATIONS):
             gram = gram_of(x)
-            factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-            x = torch.baddbmm(x, x, factor, beta=a) if tall else torch.baddbmm(x, factor, x, beta=a)
+            factor = _bmm(gram, gram, gram, b, c)
+            x = _bmm(x, factor, x, a) if tall else _bmm(factor, x, x, a)
         return x
     # The same steps, taken on the small square alone: up to half the arithmetic, but too coarse in bf16.
     gram, product = gram_of(x), None
     for remaining in reversed(range(_ITERATIONS)):
-        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        factor = _bmm(gram, gram, gram, b, c)
         factor.diagonal(dim1=1, dim2=2).add_(a)
-        product = factor if product is None else factor @ product
+        product = factor if product is None else _bmm(factor, product)
         if remaining:
-            gram = factor @ gram @ factor
+            gram = _bmm(_bmm(factor, gram), factor)
     assert product is not None
-    return x @ product.mT if tall else product @ x
+    return _bmm(x, product.mT) if tall else _bmm(product, x)
+
+
+def _bmm(
+    left: Tensor, right: Tensor, addend: Tensor | None = None, beta: float = 1.0, alpha: float = 1.0
+) -> Tensor:
+    """`alpha * left @ right + beta * addend` for stacks of matrices. `alpha` counts only with an addend."""
+    if not (kernels := matmul_kernels(left.device, left.dtype)):
+        return left @ right if addend is None else torch.baddbmm(addend, left, right, beta=beta, alpha=alpha)
+    output = left.new_empty(len(left), left.shape[1], right.shape[2])
+    for index, one in enumerate(output):
+        added = None if addend is None else addend[index].contiguous()
+        kernels.matmul(left[index], right[index], left.dtype, one, alpha=alpha, beta=beta, addend=added)
+    return output
 
 
 class Muon(torch.optim.Optimizer):

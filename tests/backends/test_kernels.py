@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from creole_mt.backends.cpu import fused
 from creole_mt.backends.cpu.ops import VarlenMask
 from creole_mt.backends.cpu.quantization import Int8Linear, PackedInt8Linear, quantize, weight_scales
-from creole_mt.model.attention import attend, dropout_mask
+from creole_mt.model.attention import attend_varlen, dropout_mask
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.transformer import PackedSequences, Transformer, expand_logits
 
@@ -36,9 +36,8 @@ def test_varlen_attention_and_its_gradient(compiled, seed, sizes, head_size, hea
     memory = torch.randn(sum(kv_lens), 2, heads, head_size, requires_grad=True)
     cu_seqlens = [torch.tensor([0, *lengths]).cumsum(0) for lengths in (q_lens, kv_lens)]
     torch.manual_seed(seed)
-    found = attend(
-        queries, *memory.unbind(1), VarlenMask(compiled, *cu_seqlens, causal), scale, None, dropout
-    )
+    mask = VarlenMask(compiled, *cu_seqlens, causal)
+    found = attend_varlen([queries[:, None], memory], mask, scale, None, dropout)
 
     torch.manual_seed(seed)
     kept = dropout_mask(dropout, (sum(q_lens), heads, max(kv_lens)), torch.float32)

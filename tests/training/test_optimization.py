@@ -88,7 +88,8 @@ def test_bf16_gives_fp32s_gradient(kernels, r_drop, monkeypatch):
     assert (gradients[1] - gradients[0]).norm() < 0.05 * gradients[0].norm()
 
 
-def test_bf16_products_keep_to_a_few_shapes(kernels):
+def test_torchs_bf16_products_keep_to_a_few_shapes(kernels, monkeypatch):
+    monkeypatch.setattr("creole_mt.backends.cpu.linear._torch_uses_amx", lambda dtype: True)
     network, optimization = started(dtype=torch.bfloat16)
     heights = set()
     network.decoder.layers[0].feed_forward.register_forward_hook(lambda *call: heights.add(len(call[2])))

@@ -38,10 +38,11 @@ _BUILDS = {
 # Each C function's arguments: i is an int64, d a double and p a pointer.
 _C_TYPES = {"i": ctypes.c_int64, "d": ctypes.c_double, "p": ctypes.c_void_p}
 _SIGNATURES = {
-    "varlen_attention": "i pp ii iiii pi piii pi pi pi d ppppp",
+    "varlen_attention": "i pp ii iiii pi piii pi pi pi d p pi pi pi p",
     "paged_attention": "i iii pi pi pi pi pi p d p",
     "int8_linear": "i pii ppi pp",
     "decoder_layer": "i p pi pi pi p ppii piii p ip",
+    "matmul": "ii iii piii piii dp dp i p p pi pp",
     "cross_entropy": "i pi iii p dd pp",
     "rms_norm": "i pi ii pd ppp",
     "geglu": "i pi ii pp",
@@ -61,8 +62,10 @@ class Kernels:
             ctypes.c_int.in_dll(library, constant).value
             for constant in ("panel_width", "sums_in_int16", "max_scratch", "query_block")
         )
+        self._matmul_scratch = ctypes.c_int.in_dll(library, "matmul_scratch").value
+        self._has_bf16 = name == "avx512" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         for function, signature in _SIGNATURES.items():
-            if self.panel_width or function not in ("int8_linear", "decoder_layer"):
+            if self.panel_width or function not in ("int8_linear", "decoder_layer", "matmul"):
                 getattr(library, function).argtypes = [_C_TYPES[code] for code in signature.replace(" ", "")]
                 getattr(library, function).restype = ctypes.c_char_p
 
@@ -80,11 +83,13 @@ class Kernels:
         dropout_mask: Tensor | None = None,
         grad_output: Tensor | None = None,
         bias: Tensor | None = None,
+        grads: Sequence[Tensor] = (),
     ) -> list[Tensor]:
         """The output [N, H, Dh] or, given `grad_output`, the gradients of the queries, keys and values.
 
         Keys and values are [M, H, Dh]. `dropout_mask` [N, H, longest kv_len] multiplies the weights.
         `bias` [H, 2 L - 1] is added to the scores by distance, for lengths up to L. Its gradient is last.
+        `grads` are tensors to write the first three gradients to, such as parts of one.
         """
         total_q, heads, head_size = shape = _shape("queries", queries, 3)
         kv_shape = (_shape("keys", keys, 3)[0], heads, head_size)
@@ -106,17 +111,22 @@ class Kernels:
             key_layout = _transposed_rows("keys", keys, kv_shape)
         if grad_output is None:
             results = [queries.new_empty(shape)]
-            outputs: list[int | None] = [results[0].data_ptr()]
+            outputs: list[int | None] = [results[0].data_ptr(), *[None, 0] * 3, None]
         else:
-            results = [queries.new_empty(size) for size in (shape, kv_shape, kv_shape)]
+            sizes, outputs = (
+                (shape, kv_shape, kv_shape),
+                [_pointer("grad_output", grad_output, _FLOAT, shape)],
+            )
+            results = list(grads or map(queries.new_empty, sizes))
+            for grad, size in zip(results, sizes, strict=True):
+                outputs += _token_rows("grads", grad, size)
             results += [] if bias is None else [bias.new_zeros(bounds[0] - 1, *bias.shape)]
-            outputs = [_pointer("grad_output", grad_output, _FLOAT, shape), *map(Tensor.data_ptr, results)]
+            outputs.append(None if bias is None else results[3].data_ptr())
         _raise_if(self._c.varlen_attention(
             torch.get_num_threads(), _pointer("cu_seqlens_q", mask.cu_seqlens_q, _LONG, bounds),
             _pointer("cu_seqlens_kv", mask.cu_seqlens_kv, _LONG, bounds), bounds[0] - 1, mask.causal,
             total_q, *kv_shape, *_token_rows("queries", queries, shape), *key_layout,
-            *_token_rows("values", values, kv_shape), *dropout, *by_distance, _scale(scale),
-            *outputs, *[None] * (5 - len(outputs)),
+            *_token_rows("values", values, kv_shape), *dropout, *by_distance, _scale(scale), *outputs,
         ))  # fmt: skip
         return [*results[:3], *(of_sentences.sum(dim=0) for of_sentences in results[3:])]
 
@@ -143,7 +153,7 @@ class Kernels:
             *_token_rows("keys", keys, shape), *_token_rows("values", values, shape),
             _pointer("pool", pool, _FLOAT, (heads, slots, 2, head_size)), slots,
             _pointer("slot_table", slot_table, _LONG, (rows, kv_len)), kv_len,
-            None if bias is None else _pointer("bias", bias, _FLOAT, (heads, kv_len)), _scale(scale),
+            _optional("bias", bias, _FLOAT, (heads, kv_len)), _scale(scale),
             output.data_ptr(),
         ))  # fmt: skip
         return output
@@ -191,12 +201,51 @@ class Kernels:
             torch.get_num_threads(), layer.address, _pointer("x", x, _FLOAT, (rows, layer.width)), rows,
             _pointer("pool", pool, _FLOAT, (heads, slots, 2, layer.head_size)), slots,
             _pointer("slot_table", slot_table, _LONG, (rows, kv_len)), kv_len,
-            None if bias is None else _pointer("bias", bias, _FLOAT, (heads, kv_len)),
+            _optional("bias", bias, _FLOAT, (heads, kv_len)),
             _pointer("cu_seqlens_q", mask.cu_seqlens_q, _LONG, bounds),
             _pointer("cu_seqlens_kv", mask.cu_seqlens_kv, _LONG, bounds), bounds[0] - 1, kv_shape[0],
             *_transposed_rows("keys", keys, kv_shape), _pointer("values", values, _FLOAT, kv_shape),
             widest, scratch.data_ptr(),
         ))  # fmt: skip
+
+    def can_multiply(self, dtype: torch.dtype) -> bool:
+        return self._has_bf16 if dtype == torch.bfloat16 else dtype == _FLOAT and self._matmul_scratch > 0
+
+    def matmul(
+        self,
+        left: Tensor,
+        right: Tensor,
+        dtype: torch.dtype,
+        output: Tensor,
+        *,
+        alpha: float = 1.0,
+        bias: Tensor | None = None,
+        beta: float = 1.0,
+        addend: Tensor | None = None,
+        relu: bool = False,
+        gate: Tensor | None = None,
+        left_sums: Tensor | None = None,
+    ) -> Tensor:
+        """Fill `output` with `alpha * left @ right + bias + beta * addend`, multiplied in `dtype`.
+
+        Each matrix is fp32 or bf16, and either operand may be transposed. Then comes ReLU, if asked, and
+        then zeros where `gate` is not above 0. `left_sums` gains the sum of each row of `left`.
+        """
+        (rows, depth), columns = _shape("left", left, 2), _shape("right", right, 2)[1]
+        if not self.can_multiply(dtype):
+            raise ValueError(f"The {self.name} build cannot multiply in {dtype} here.")
+        threads, shape = torch.get_num_threads(), (rows, columns)
+        # Sums over part of the depth are kept in fp32. Pages that the kernel does not touch cost nothing.
+        partial = output if output.dtype is _FLOAT and addend is None else torch.empty(shape, dtype=_FLOAT)
+        scratch = torch.empty(threads * self._matmul_scratch, dtype=_FLOAT)
+        _raise_if(self._c.matmul(
+            threads, dtype == torch.bfloat16, rows, depth, columns, *_matrix("left", left, (rows, depth)),
+            *_matrix("right", right, (depth, columns)), alpha, _optional("bias", bias, _FLOAT, (columns,)),
+            beta, _optional("addend", addend, output.dtype, shape), relu,
+            _optional("gate", gate, output.dtype, shape), _optional("left_sums", left_sums, _FLOAT, (rows,)),
+            *_fp32_or_bf16("output", output, shape), partial.data_ptr(), scratch.data_ptr(),
+        ))  # fmt: skip
+        return output
 
     def cross_entropy(self, logits: Tensor, labels: Tensor, smoothing: float, r_drop: float) -> Tensor:
         """Each label's loss [N]. `logits` [passes, N, V], in fp32 or bf16, are replaced by their gradient."""
@@ -304,44 +353,55 @@ class VarlenMask(NamedTuple):
 
     def attend(
         self,
-        queries: Tensor,
-        keys: Tensor,
-        values: Tensor,
+        projections: Sequence[Tensor],
         scale: float | None,
         dropout_mask: Tensor | None,
         bias: Tensor | None = None,
     ) -> Tensor:
-        """`Kernels.varlen_attention` for any floating-point dtype, and under autograd."""
-        qkv = queries.float(), keys.float(), values.float()
+        """`Kernels.varlen_attention` for any floating-point dtype, and under autograd.
+
+        `projections` hold the queries, keys and values in that order, as `split_projections` reads them.
+        """
+        dtype, projections = projections[0].dtype, [one.float() for one in projections]
         bias = None if bias is None else bias.float().contiguous()
         if torch.is_grad_enabled():
-            return _VarlenAttention.apply(*qkv, bias, self, scale, dropout_mask).to(queries.dtype)
-        return self.kernels.varlen_attention(*qkv, self, scale, dropout_mask, bias=bias)[0].to(queries.dtype)
+            return _VarlenAttention.apply(self, scale, dropout_mask, bias, *projections).to(dtype)
+        qkv = split_projections(projections)
+        return self.kernels.varlen_attention(*qkv, self, scale, dropout_mask, bias=bias)[0].to(dtype)
+
+
+def split_projections(projections: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """The queries, keys and values [..., H, Dh] of tensors [..., parts, H, Dh] that hold them in turn."""
+    queries, keys, values = (part for fused in projections for part in fused.unbind(-3))
+    return queries, keys, values
 
 
 class _VarlenAttention(torch.autograd.Function):
+    """It takes the projections whole, so that their gradients need not be joined afterwards."""
+
     @staticmethod
     def forward(
         ctx: Any,
-        queries: Tensor,
-        keys: Tensor,
-        values: Tensor,
-        bias: Tensor | None,
         mask: VarlenMask,
         scale: float | None,
         dropout_mask: Tensor | None,
+        bias: Tensor | None,
+        *projections: Tensor,
     ) -> Tensor:
         ctx.mask, ctx.scale = mask, scale
-        ctx.save_for_backward(queries, keys, values, dropout_mask, bias)
-        return mask.kernels.varlen_attention(queries, keys, values, mask, scale, dropout_mask, bias=bias)[0]
+        ctx.save_for_backward(dropout_mask, bias, *projections)
+        qkv = split_projections(projections)
+        return mask.kernels.varlen_attention(*qkv, mask, scale, dropout_mask, bias=bias)[0]
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        *qkv, dropout_mask, bias = ctx.saved_tensors
-        grads = ctx.mask.kernels.varlen_attention(
-            *qkv, ctx.mask, ctx.scale, dropout_mask, grad_output.contiguous(), bias
-        )
-        return *grads, *[None] * (bias is None), None, None, None
+        dropout_mask, bias, *projections = ctx.saved_tensors
+        grads = [one.new_empty(one.shape) for one in projections]
+        *_, grad_bias = ctx.mask.kernels.varlen_attention(
+            *split_projections(projections), ctx.mask, ctx.scale, dropout_mask, grad_output.contiguous(),
+            bias, split_projections(grads),
+        )  # fmt: skip
+        return None, None, None, None if bias is None else grad_bias, *grads
 
 
 def transposed_keys(keys: Tensor) -> Tensor:
@@ -360,6 +420,18 @@ def _pointer(name: str, tensor: Tensor, dtype: torch.dtype, shape: Sequence[int]
     if tensor.dtype is dtype and tensor.shape == shape and tensor.is_cpu and tensor.is_contiguous():
         return tensor.data_ptr()
     raise _mismatch(name, tensor, dtype, shape, "contiguous")
+
+
+def _optional(name: str, tensor: Tensor | None, dtype: torch.dtype, shape: Sequence[int]) -> int | None:
+    return None if tensor is None else _pointer(name, tensor, dtype, shape)
+
+
+def _matrix(name: str, tensor: Tensor, shape: Sequence[int]) -> tuple[int, ...]:
+    """Its pointer, whether it is bf16, and its strides."""
+    is_bf16, strides = tensor.dtype is torch.bfloat16, tensor.stride()
+    if (is_bf16 or tensor.dtype is _FLOAT) and tensor.shape == shape and tensor.is_cpu and 1 in strides:
+        return tensor.data_ptr(), is_bf16, *strides
+    raise _mismatch(name, tensor, _FLOAT, shape, "with contiguous rows or columns")
 
 
 def _fp32_or_bf16(name: str, tensor: Tensor, shape: Sequence[int]) -> tuple[int, bool]:

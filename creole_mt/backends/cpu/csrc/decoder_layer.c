@@ -77,7 +77,8 @@ Status decoder_layer(i64 threads, const Layer *layer, float *x, i64 rows, float 
         else if (own == &layer->cross_attention)
             status = varlen_attention(threads, cu_seqlens_q, cu_seqlens_kv, sentences, 0, rows, total_kv, heads,
                                       inner / heads, projected, columns, keys, k_stride, k_head_stride,
-                                      k_feature_stride, values, inner, 0, 0, 0, 0, layer->scale, hidden, 0, 0, 0, 0);
+                                      k_feature_stride, values, inner, 0, 0, 0, 0, layer->scale, hidden,
+                                      0, 0, 0, 0, 0, 0, 0);
         else
 #pragma omp parallel for schedule(static) num_threads(threads) if (rows * inner > 1 << 16)
             for (i64 row = 0; row < rows; row++)

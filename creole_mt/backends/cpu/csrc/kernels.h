@@ -15,5 +15,5 @@ Status varlen_attention(i64 threads, const i64 *cu_seqlens_q, const i64 *cu_seql
                         i64 total_q, i64 total_kv, i64 heads, i64 head_size, float *queries, i64 q_stride,
                         float *keys, i64 k_stride, i64 k_head_stride, i64 k_feature_stride, float *values,
                         i64 v_stride, float *dropout, i64 dropout_len, const float *bias, i64 reach,
-                        double given_scale, float *output, float *grad_queries, float *grad_keys,
-                        float *grad_values, float *grad_bias);
+                        double given_scale, float *output, float *grad_queries, i64 grad_q_stride,
+                        float *grad_keys, i64 grad_k_stride, float *grad_values, i64 grad_v_stride, float *grad_bias);

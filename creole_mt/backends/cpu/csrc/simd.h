@@ -148,12 +148,20 @@ INLINE floats sigmoid(floats x) {
 #define GELU_CUBIC (0.044715f * GELU_LINEAR)
 INLINE floats gelu_tanh_gate(floats x) { return sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x * x)); }
 
+INLINE words widen(halves values) {
+#if LANES == 16
+    return (words)_mm512_cvtepu16_epi32((__m256i)values); /* GCC would do it a half at a time */
+#else
+    return __builtin_convertvector(values, words);
+#endif
+}
+
 /* A whole vector from an array of fp32 or bf16. */
 INLINE floats load_either(const void *from, i64 is_bf16, i64 at) {
     if (!is_bf16) return load((const float *)from + at);
     halves upper;
     memcpy(&upper, (const uint16_t *)from + at, sizeof upper);
-    return (floats)(__builtin_convertvector(upper, words) << 16);
+    return (floats)(widen(upper) << 16);
 }
 
 /* bf16 is rounded to the nearest, and a tie to the even one. */
@@ -162,4 +170,48 @@ INLINE void store_either(void *to, i64 is_bf16, i64 at, floats values) {
     words bits = (words)values;
     halves upper = __builtin_convertvector((bits + 0x7fff + (bits >> 16 & 1)) >> 16, halves);
     memcpy((uint16_t *)to + at, &upper, sizeof upper);
+}
+
+/* The same two for the first `count` values. Zeros stand for the rest. */
+INLINE floats load_either_up_to(const void *from, i64 is_bf16, i64 at, i64 count) {
+    if (count >= LANES) return load_either(from, is_bf16, at);
+    if (count <= 0) return splat(0);
+    if (!is_bf16) return load_up_to((const float *)from + at, count, 0);
+    uint16_t padded[LANES] = {0};
+    memcpy(padded, (const uint16_t *)from + at, count * sizeof *padded);
+    return load_either(padded, 1, 0);
+}
+
+INLINE void store_either_up_to(void *to, i64 is_bf16, i64 at, i64 count, floats values) {
+    if (count >= LANES) return store_either(to, is_bf16, at, values);
+    float whole[LANES];
+    i64 size = is_bf16 ? 2 : 4;
+    store_either(whole, is_bf16, 0, values);
+    memcpy((char *)to + at * size, whole, count * size);
+}
+
+/* Interleaving the two halves of the rows, log2(LANES) times, transposes them. */
+INLINE void transpose_square(floats rows[LANES]) {
+#pragma GCC unroll 4
+    for (int round = 1; round < LANES; round *= 2) {
+        floats mixed[LANES];
+#pragma GCC unroll 8
+        for (int row = 0; row < LANES / 2; row++) {
+            floats a = rows[row], b = rows[row + LANES / 2];
+#if LANES == 16
+            ints low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+            mixed[2 * row] = _mm512_permutex2var_ps(a, (__m512i)low, b);
+            mixed[2 * row + 1] = _mm512_permutex2var_ps(a, (__m512i)(low + 8), b);
+#elif LANES == 8
+            floats low = _mm256_unpacklo_ps(a, b), high = _mm256_unpackhi_ps(a, b);
+            mixed[2 * row] = _mm256_permute2f128_ps(low, high, 0x20);
+            mixed[2 * row + 1] = _mm256_permute2f128_ps(low, high, 0x31);
+#else
+            mixed[2 * row] = (floats){a[0], b[0], a[1], b[1]};
+            mixed[2 * row + 1] = (floats){a[2], b[2], a[3], b[3]};
+#endif
+        }
+#pragma GCC unroll 16
+        for (int row = 0; row < LANES; row++) rows[row] = mixed[row];
+    }
 }

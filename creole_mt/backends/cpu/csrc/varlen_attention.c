@@ -2,6 +2,7 @@
 #include "kernels.h"
 
 #define BLOCK 32 /* queries at a time */
+#define MOST_PARTS (LANES == 16 ? 4 : 2) /* vectors across a tile of a product: what the registers hold */
 
 /* A sentence's scratch is on the stack: 2 * (head_size + BLOCK) * kv_len floats. This keeps it to about 2 MB. */
 const int max_scratch = 1 << 18, query_block = BLOCK;
@@ -18,43 +19,61 @@ INLINE Matrix from(Matrix matrix, i64 row, i64 column) {
 /* Four rows by `parts` vectors of a product. Rows past the last repeat it, and are not stored. */
 INLINE void matmul_tile(const float *left, i64 row_stride, i64 column_stride, Matrix right, Matrix out, i64 rows,
                         i64 depth, i64 columns, int parts, int accumulate) {
-    floats sums[4][2] = {{{0}}};
+    floats sums[4][MOST_PARTS] = {{{0}}};
     for (i64 at = 0; at < depth; at++)
 #pragma GCC unroll 4
         for (int row = 0; row < 4; row++)
+#pragma GCC unroll 4
             for (int part = 0; part < parts; part++)
                 sums[row][part] += left[MIN(row, rows - 1) * row_stride + at * column_stride] *
                                    load_up_to(from(right, at, part * LANES).at, columns, 0);
 #pragma GCC unroll 4
     for (int row = 0; row < 4; row++)
-        for (int part = 0; part < parts && row < rows; part++) {
+#pragma GCC unroll 4
+        for (int part = 0; part < parts; part++) {
             float *to = from(out, row, part * LANES).at;
-            store_up_to(to, columns, accumulate ? sums[row][part] + load_up_to(to, columns, 0) : sums[row][part]);
+            if (row < rows)
+                store_up_to(to, columns, accumulate ? sums[row][part] + load_up_to(to, columns, 0) : sums[row][part]);
         }
 }
 
 /* out [rows, columns] = left [rows, depth] times right [depth, columns]. The strides are those of `left`. */
 static void matmul(const float *left, i64 row_stride, i64 column_stride, Matrix right, Matrix out, i64 rows,
                    i64 depth, i64 columns, int accumulate) {
-    for (i64 row = 0; row < rows; row += 4)
-        for (i64 at = 0; at < columns; at += LANES) {
-            const float *tile = left + row * row_stride;
-            Matrix in = from(right, 0, at), to = from(out, row, at);
-            if (columns - at >= 2 * LANES) {
-                matmul_tile(tile, row_stride, column_stride, in, to, rows - row, depth, LANES, 2, accumulate);
-                at += LANES;
-            } else if (columns - at >= LANES)
-                matmul_tile(tile, row_stride, column_stride, in, to, rows - row, depth, LANES, 1, accumulate);
-            else matmul_tile(tile, row_stride, column_stride, in, to, rows - row, depth, columns - at, 1, accumulate);
+    for (i64 at = 0, parts; at < columns; at += LANES * (parts ? parts : 1)) {
+        parts = MIN((columns - at) / LANES, MOST_PARTS);
+        for (i64 row = 0; row < rows; row += 4) {
+#define TILE(columns, parts)                                                                                          \
+    matmul_tile(left + row * row_stride, row_stride, column_stride, from(right, 0, at), from(out, row, at),           \
+                rows - row, depth, columns, parts, accumulate)
+            if (parts == MOST_PARTS) TILE(LANES, MOST_PARTS);
+            else if (MOST_PARTS > 3 && parts == 3) TILE(LANES, MIN(3, MOST_PARTS));
+            else if (parts == 2) TILE(LANES, 2);
+            else if (parts == 1) TILE(LANES, 1);
+            else TILE(columns - at, 1);
+#undef TILE
+        }
+    }
+}
+
+/* The rows of `out` are whole vectors, and are padded with zeros. */
+static void transpose(Matrix in, i64 rows, i64 columns, Matrix out) {
+    for (i64 row = 0; row < rows; row += LANES)
+        for (i64 column = 0; column < columns; column += LANES) {
+            floats square[LANES];
+            for (int lane = 0; lane < LANES; lane++)
+                square[lane] =
+                    row + lane < rows ? load_up_to(from(in, row + lane, column).at, columns - column, 0) : splat(0);
+            transpose_square(square);
+            for (int lane = 0; lane < MIN(LANES, columns - column); lane++)
+                store(from(out, column + lane, row).at, square[lane]);
         }
 }
 
-static void transpose(Matrix in, i64 rows, i64 columns, Matrix out) {
-    for (i64 column = 0; column < columns; column++) {
-        float *to = from(out, column, 0).at;
-        store(to + out.stride - LANES, splat(0));
-        for (i64 row = 0; row < rows; row++) to[row] = *from(in, row, column).at;
-    }
+/* A head's rows lie far apart, so the CPU does not foresee them. */
+INLINE void prefetch(Matrix matrix, i64 rows, i64 columns) {
+    for (i64 row = 0; row < rows; row++)
+        for (i64 column = 0; column < columns; column += 16) __builtin_prefetch(from(matrix, row, column).at, 0, 2);
 }
 
 /* Over the first `count` scores; the rest, up to `padded`, become 0. */
@@ -83,7 +102,11 @@ static void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Ma
     Matrix keys_t = {scratch, padded}, values_t = from(keys_t, head_size, 0);
     Matrix weights = from(values_t, head_size, 0), grad_scores = from(weights, BLOCK, 0);
     if (keys_transposed) keys_t = keys;
-    else transpose(keys, kv_len, head_size, keys_t);
+    else {
+        prefetch(queries, q_len, head_size), prefetch(values, kv_len, head_size), prefetch(output, q_len, head_size);
+        transpose(keys, kv_len, head_size, keys_t);
+    }
+    for (int one = 0; grads && one < 3; one++) prefetch(grads[one], one ? kv_len : q_len, head_size);
     if (grads) transpose(values, kv_len, head_size, values_t);
 
     for (i64 first = 0; first < q_len; first += BLOCK) {
@@ -125,7 +148,8 @@ static int rises_to(const i64 *cu_seqlens, i64 sentences, i64 total) {
 
 /* Sentence s has the queries from cu_seqlens_q[s] to cu_seqlens_q[s + 1], and likewise its keys and values.
    queries: [total_q, heads, head_size], with a stride for each token; keys and values: [total_kv, ...].
-   Keys may be transposed in memory, with a vector's room after the last. output and the gradients are contiguous.
+   Keys may be transposed in memory, with a vector's room after the last. output is contiguous.
+   The gradients have a stride for each token too.
    dropout: [total_q, heads, dropout_len] factors for the weights, or null.
    bias: [heads, 2 * reach + 1], added to the scores by a key's position less the query's, from -reach; or null.
    grad_bias: [sentences, ...], zeroed. Each sentence has its own, so that no sum depends on the threads.
@@ -134,8 +158,8 @@ Status varlen_attention(i64 threads, const i64 *cu_seqlens_q, const i64 *cu_seql
                         i64 total_q, i64 total_kv, i64 heads, i64 head_size, float *queries, i64 q_stride,
                         float *keys, i64 k_stride, i64 k_head_stride, i64 k_feature_stride, float *values,
                         i64 v_stride, float *dropout, i64 dropout_len, const float *bias, i64 reach,
-                        double given_scale, float *output, float *grad_queries, float *grad_keys,
-                        float *grad_values, float *grad_bias) {
+                        double given_scale, float *output, float *grad_queries, i64 grad_q_stride,
+                        float *grad_keys, i64 grad_k_stride, float *grad_values, i64 grad_v_stride, float *grad_bias) {
     if (!rises_to(cu_seqlens_q, sentences, total_q) || !rises_to(cu_seqlens_kv, sentences, total_kv))
         return "cu_seqlens must rise from 0 to the number of tokens";
     for (i64 sentence = 0; sentence < sentences; sentence++) {
@@ -162,9 +186,9 @@ Status varlen_attention(i64 threads, const i64 *cu_seqlens_q, const i64 *cu_seql
             Matrix grads[3], head_dropout = {0};
             if (dropout) head_dropout = from((Matrix){dropout, heads * dropout_len}, query, head * dropout_len);
             if (grad_queries) {
-                grads[0] = from((Matrix){grad_queries, width}, query, column);
-                grads[1] = from((Matrix){grad_keys, width}, key, column);
-                grads[2] = from((Matrix){grad_values, width}, key, column);
+                grads[0] = from((Matrix){grad_queries, grad_q_stride}, query, column);
+                grads[1] = from((Matrix){grad_keys, grad_k_stride}, key, column);
+                grads[2] = from((Matrix){grad_values, grad_v_stride}, key, column);
             }
             i64 distances = 2 * reach + 1, centre = head * distances + reach;
             attend_sentence(from((Matrix){queries, q_stride}, query, column), head_keys, keys_transposed,

@@ -187,6 +187,9 @@ class TrainConfig:
     new_pieces: Annotated[
         int, Option("Add up to this many pieces, learnt from the text that is not English.", minimum=0)
     ] = 0
+    aligned_embeddings: Annotated[
+        bool, Option("Start a new language's pieces from their English translations; for the T5 family.")
+    ] = False
     freeze_embeddings: Annotated[bool, Option("Of the embeddings, train only the new rows.")] = False
     lora_rank: Annotated[int | None, Option("Train only LoRA adapters, merged on saving.", maximum=1_024)] = (
         None
@@ -211,7 +214,8 @@ MAY_CHANGE_ON_RESUME = (
     "gradient_checkpointing", "cuda_graphs", "mergeable_batches",
 )  # fmt: skip
 NEED_A_PARENT = (
-    "replay", "replay_share", "tag", "borrowed_tag", "trim", "new_pieces", "freeze_embeddings", "lora_rank",
+    "replay", "replay_share", "tag", "borrowed_tag", "trim", "new_pieces", "aligned_embeddings",
+    "freeze_embeddings", "lora_rank",
 )  # fmt: skip
 _PATHS = ("data", "out", "vocab", "init", "replay")
 _TOKENS_A_MINUTE = 250_000  # what the default model trains on, with two fast cores

@@ -24,6 +24,8 @@ from creole_mt.model.transformer import embedding_names
 from creole_mt.tokenization.adapting import add_characters, add_pieces, add_tags, fit_pieces
 from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, MAX_SPECIAL_TOKENS
 from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.training.aligned_embeddings import link_pieces, start_from_translations
+from creole_mt.training.data.dataset import Dataset
 from creole_mt.utils.arguments import argument, as_path
 from creole_mt.utils.languages import Pair, parse_tags, relatives
 from creole_mt.utils.storage import hash_files
@@ -171,11 +173,9 @@ class Parent:
             )
         return vocabulary
 
-    def take_weights(
-        self, vocabulary: Vocabulary, config: TrainConfig
-    ) -> tuple[dict[str, Tensor], ParentRecord]:
+    def take_weights(self, dataset: Dataset, config: TrainConfig) -> tuple[dict[str, Tensor], ParentRecord]:
         """Its weights, fitted to the run's vocabulary and depth, and their record. It keeps nothing."""
-        old, before = self._vocabulary, self._parameter_count()
+        old, vocabulary, before = self._vocabulary, dataset.vocabulary, self._parameter_count()
         rows = [old.ids.get(token) for token in vocabulary.tokens]
         new_rows = [index for index, row in enumerate(rows) if row is None]
         initial_rows = self._initial_rows(vocabulary, new_rows)
@@ -189,6 +189,8 @@ class Parent:
             weights[name][unrelated] = mean + 0.5 * std * torch.randn(len(unrelated), len(mean))
             for index, parts in initial_rows.items():
                 weights[name][index] = table[parts].mean(dim=0)
+        if config.aligned_embeddings:
+            new_rows = sorted({*new_rows, *self._align_embeddings(weights, dataset)})
         if "output_bias" in weights:
             # What the parent could not write becomes merely unlikely.
             bias = weights["output_bias"][taken]
@@ -212,6 +214,16 @@ class Parent:
         }
         architecture = replace(self.record.architecture, **{name: getattr(config, name) for name in _DEPTHS})
         return weights, replace(self.record, new_rows=new_rows, architecture=architecture)
+
+    def _align_embeddings(self, weights: Mapping[str, Tensor], dataset: Dataset) -> list[int]:
+        """Change the source embedding in place, and list the rows that changed."""
+        if self.record.architecture.tied:  # It would write a piece as readily as that piece's translation.
+            log.info("The parent reads and writes with one embedding, so that is not aligned.")
+            return []
+        known = {*self._vocabulary.languages, *(pair.src for pair in self.directions)}
+        rows = start_from_translations(weights["source_embedding.weight"], link_pieces(dataset, known))
+        log.info("%s pieces start from their English translations.", f"{len(rows):,}")
+        return rows
 
     def _initial_rows(self, vocabulary: Vocabulary, new_rows: Sequence[int]) -> dict[int, list[int]]:
         """For each new token's id, the parent's rows whose mean it starts from, if there are any.

@@ -35,6 +35,7 @@ from creole_mt.tokenization.slicing import read_vocabulary
 from creole_mt.tokenization.vocabulary import Vocabulary
 from creole_mt.training import baselines, builders, estimate, replay, schedule
 from creole_mt.training.checkpoint import Checkpoint, RunFolder, RunRecord
+from creole_mt.training.data.dataset import Dataset
 from creole_mt.training.data.encoded import open_encoded, write_encoded
 from creole_mt.training.data.parallel_text import ParallelText
 from creole_mt.training.data.sampler import BatchSampler
@@ -181,7 +182,7 @@ class _Setup:
             write_encoded(text.train, vocabulary, run.encoded)
         dataset = builders.build_dataset(text, open_encoded(run.encoded), vocabulary, config)
         config = fit_to_corpus(config, dataset.distinct_target_tokens, dataset.accepted_sets is not None)
-        network, parent = self._build_network(vocabulary, config, record, origin, checkpoint)
+        network, parent = self._build_network(dataset, config, record, origin, checkpoint)
         directions = list(dict.fromkeys(dataset.directions))
         decoding = dataset.decoding_defaults(config.length_penalty)
         model = Model(
@@ -263,7 +264,7 @@ class _Setup:
 
     def _build_network(
         self,
-        vocabulary: Vocabulary,
+        dataset: Dataset,
         config: TrainConfig,
         record: RunRecord,
         origin: Parent | bytes | None,
@@ -272,9 +273,9 @@ class _Setup:
         set_seed(config.seed, self.group.device)
         parent, inherited = record.parent, None
         if isinstance(origin, Parent):
-            inherited, parent = origin.take_weights(vocabulary, config)
+            inherited, parent = origin.take_weights(dataset, config)
         saved = checkpoint.network if checkpoint else None
-        network = builders.build_network(len(vocabulary), config, parent, inherited, saved)
+        network = builders.build_network(len(dataset.vocabulary), config, parent, inherited, saved)
         # Frozen weights in bf16 need autocast to bf16, and a run may resume in another precision.
         return (network if self.dtype == torch.bfloat16 else network.float()).to(self.group.device), parent
 

@@ -82,13 +82,17 @@ class Dataset:
         factors = temperature_factors(sizes.astype(np.float64), temperature)
         return replace(self, weights=weights * factors[self.direction_ids])
 
-    def sample_text(self, direction: int, max_cells: int) -> list[tuple[str, str]]:
+    def sample_pieces(self, direction: int, max_cells: int) -> list[tuple[list[int], list[int]]]:
         """A direction's pairs, evenly thinned until the products of their lengths sum to about this."""
         (own,) = (self.direction_ids == direction).nonzero()
         own = own[:: int(self.lengths[own].prod(axis=1).sum()) // max_cells + 1]
         spans = zip(self.offsets[own].ravel().tolist(), self.lengths[own].ravel().tolist(), strict=True)
-        texts = [self.vocabulary.decode(self.pieces[at : at + size].tolist()) for at, size in spans]
-        return list(zip(texts[::2], texts[1::2], strict=True))
+        sides = [self.pieces[at : at + size].tolist() for at, size in spans]
+        return list(zip(sides[::2], sides[1::2], strict=True))
+
+    def sample_text(self, direction: int, max_cells: int) -> list[tuple[str, str]]:
+        decode = self.vocabulary.decode
+        return [(decode(src), decode(tgt)) for src, tgt in self.sample_pieces(direction, max_cells)]
 
     def decoding_defaults(self, length_penalty: float) -> DecodingDefaults:
         src, tgt = self.lengths.T

@@ -2,8 +2,9 @@
 
 python eval/parents.py PARENT LANGUAGE STEPS VARIANT... > parents.json
 
-A variant is `defaults`, `scratch`, or options of `train` such as `learning_rate=1e-2,decoder_layers=4`. The
-scores are of greedy search on 200 lines. CPU time is that of the steps alone.
+A variant is `defaults`, `scratch`, or options of `train` such as `learning_rate=1e-2,decoder_layers=4`. Among
+them, `lexifier=true` adds the lexifier's text. The scores are of greedy search on 200 lines of Bible dev. CPU
+time is that of the steps alone.
 A finished run is not trained again.
 """
 
@@ -27,12 +28,12 @@ def options_of(variant: str, parent: str) -> dict[str, Any]:
 
 
 def measure(parent: str, language: str, steps: int, variant: str) -> dict[str, object]:
-    corpus, out = (
-        Path(f"data/bible-{language}-eng"),
-        Path(f"runs/parents-{Path(parent).name}-{language}-{steps}"),
-    )
+    changes = options_of(variant, parent)
+    lexifier = changes.pop("lexifier", False)
+    corpus = Path(f"data/bible-{language}-eng{'-lexifier' * lexifier}")
+    out = Path(f"runs/parents-{Path(parent).name}-{language}-{steps}")
     if not corpus.exists():
-        prepare(pair=f"{language}-eng", dataset="bible", out=corpus)
+        prepare(pair=f"{language}-eng", dataset="bible", lexifier=lexifier, out=corpus)
     times: list[float] = []
 
     def clock(progress: TrainProgress) -> None:
@@ -45,7 +46,7 @@ def measure(parent: str, language: str, steps: int, variant: str) -> dict[str, o
         "dev_lines": 200,
         "dev_pair": f"{language}-eng",
     }
-    run = train(data=corpus, out=out / variant, callback=clock, **options | options_of(variant, parent))
+    run = train(data=corpus, out=out / variant, callback=clock, **options | changes)
     assert run.dev_scores
     seconds = out / f"{variant}.seconds"
     if len(times) > 1:

@@ -17,6 +17,7 @@ PROCEDURES = {
     "creolem2m-pair": Procedure(creolem2m.one_pair, _STEPS),
     "creolem2m-all": Procedure(creolem2m.all_languages, (*_STEPS, "train.joint")),
     "creolem2m-into-english": Procedure(creolem2m.into_english, _STEPS, has_default_languages=True),
+    "creolem2m-from-parent": Procedure(creolem2m.from_parent, _STEPS, has_default_languages=True),
     "kreolmorisien-pair": Procedure(kreolmorisien.one_pair, _STEPS, has_default_languages=True),
     "kreolmorisien-back-translation": Procedure(
         kreolmorisien.with_back_translation,

@@ -114,12 +114,7 @@ def all_languages(runner: Runner, *languages: str, joint: bool = False) -> None:
 
 def into_english(runner: Runner, *languages: str) -> None:
     """Train one model from New Testaments into English, beside two whole Bibles."""
-    creoles = sorted({language(code) for code in languages or runner.recipe.languages})
-    if not creoles:
-        raise UsageError("Name at least one language.")
-    for code in creoles:
-        if code not in OPEN_CREOLES:
-            raise UsageError(f"{code} is not one of {' '.join(OPEN_CREOLES)}.")
+    creoles = _open_creoles(runner, languages)
     name, sources = f"into-english-{'-'.join(creoles)}", sorted({*creoles, "hat"})
     corpus, run = f"data/{name}", runner.run_folder(name)
     if not runner.has_corpus(corpus):
@@ -132,6 +127,25 @@ def into_english(runner: Runner, *languages: str) -> None:
     pairs = _with_english(creoles)
     runner.train(corpus, run, pair=[*pairs, "all"], dev_pair=pairs)
     runner.score_run(run, pair=pairs)
+
+
+def from_parent(runner: Runner, *languages: str) -> None:
+    """Fine-tune one model on Bibles, into English. A parent that knows English needs no more of it."""
+    creoles = _open_creoles(runner, languages)
+    run, pairs = runner.run_folder(f"{'-'.join(creoles)}-into-english"), _with_english(creoles)
+    runner.train(_prepare_bibles(runner, creoles), run, pair=pairs)
+    runner.score_run(run, pair=pairs)
+    runner.say_what_next(run)
+
+
+def _open_creoles(runner: Runner, languages: Iterable[str]) -> list[str]:
+    creoles = sorted({language(code) for code in languages or runner.recipe.languages})
+    if not creoles:
+        raise UsageError("Name at least one language.")
+    for code in creoles:
+        if code not in OPEN_CREOLES:
+            raise UsageError(f"{code} is not one of {' '.join(OPEN_CREOLES)}.")
+    return creoles
 
 
 def build_shared_vocabulary(runner: Runner, *languages: str, also: bool = False) -> None:

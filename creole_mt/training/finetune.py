@@ -23,7 +23,7 @@ from creole_mt.model.io import DecodingDefaults, Model, Provenance
 from creole_mt.model.transformer import embedding_names
 from creole_mt.tokenization.adapting import add_characters, add_pieces, add_tags, fit_pieces
 from creole_mt.tokenization.layouts import DEFAULT_LAYOUT, MAX_SPECIAL_TOKENS
-from creole_mt.tokenization.vocabulary import Vocabulary
+from creole_mt.tokenization.vocabulary import SPECIALS, Vocabulary
 from creole_mt.training.aligned_embeddings import link_pieces, start_from_translations
 from creole_mt.training.data.dataset import Dataset
 from creole_mt.utils.arguments import argument, as_path
@@ -219,6 +219,9 @@ class Parent:
         """Change the source embedding in place, and list the rows that changed."""
         if self.record.architecture.tied:  # It would write a piece as readily as that piece's translation.
             log.info("The parent reads and writes with one embedding, so that is not aligned.")
+            return []
+        if all(len(piece) == 1 or piece in SPECIALS for piece in self._vocabulary.pieces):
+            log.info("The parent reads English a byte at a time, so its embedding is not aligned.")
             return []
         known = {*self._vocabulary.languages, *(pair.src for pair in self.directions)}
         rows = start_from_translations(weights["source_embedding.weight"], link_pieces(dataset, known))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from creole_mt.backends.cpu.linear import matmul_kernels
+from creole_mt.backends.cpu.ops import Kernels, kernels_for
 from creole_mt.config import TrainConfig
 from creole_mt.model.transformer import Transformer
 
@@ -134,6 +135,27 @@ def _parameter_scaling(parameters: list[Tensor]) -> Iterator[None]:
             parameter.mul_(scale)
 
 
+class ScaledAdamW(torch.optim.Optimizer):
+    """torch's AdamW under `_parameter_scaling`, with the same state, on a CPU kernel."""
+
+    def __init__(self, groups: list[dict[str, Any]], kernels: Kernels, **settings: Any) -> None:
+        super().__init__(groups, settings)
+        self._kernels = kernels
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            settings = float(group["lr"]), group["betas"], group["eps"], group["weight_decay"]
+            for weights in (one for one in group["params"] if one.grad is not None):
+                if not (state := self.state[weights]):
+                    state.update({slot: torch.zeros_like(weights) for slot in ("exp_avg", "exp_avg_sq")})
+                    state["step"] = torch.zeros(())
+                moments, step = (state["exp_avg"], state["exp_avg_sq"]), float(state["step"].add_(1))
+                self._kernels.scaled_adamw(
+                    weights, weights.grad, moments, step, *settings, _MIN_PARAMETER_SCALE
+                )
+
+
 class Optimizers:
     """All of a network's optimizers, at one learning rate."""
 
@@ -147,22 +169,30 @@ class Optimizers:
         ]
         vectors = [parameter for parameter in trained.values() if parameter.ndim == 1]
         muon = config.optimizer == "muon"
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": embeddings if muon else embeddings + matrices, "weight_decay": config.weight_decay},
             {"params": vectors, "weight_decay": 0.0},
         ]
-        betas = (0.9, 0.98 if muon else 0.999)
-        self.learning_rate = torch.zeros((), device=next(network.parameters()).device)
-        self._optimizers: dict[str, torch.optim.Optimizer] = {
-            "adamw": torch.optim.AdamW(
-                groups, self.learning_rate, betas, eps=1e-9, fused=True, capturable=self.learning_rate.is_cuda
-            )
+        self.learning_rate = torch.zeros((), device=network.device)
+        settings: dict[str, Any] = {
+            "lr": self.learning_rate,
+            "betas": (0.9, 0.98 if muon else 0.999),
+            "eps": 1e-9,
         }
+        self._scaled: list[Tensor] = list(trained.values()) if config.parameter_scaling else []
+        self._optimizers: dict[str, torch.optim.Optimizer] = {}
+        suits_kernel = all(one.dtype == torch.float32 and one.is_contiguous() for one in self._scaled)
+        if self._scaled and not muon and suits_kernel and (kernels := kernels_for(network.device)):
+            self._optimizers["adamw"], self._scaled = ScaledAdamW(groups, kernels, **settings), []
+        else:
+            capturable = self.learning_rate.is_cuda
+            self._optimizers["adamw"] = torch.optim.AdamW(
+                groups, **settings, fused=True, capturable=capturable
+            )
         if muon:
             self._optimizers["muon"] = Muon(matrices, self.learning_rate, config.weight_decay, dtype)
         if config.average_steps:
             self._optimizers["average"] = EMA(list(trained.values()), config.average_steps)
-        self._scaled: list[Tensor] = list(trained.values()) if config.parameter_scaling else []
         self._names: dict[Tensor, str] = {parameter: name for name, parameter in network.named_parameters()}
 
     def step(self) -> None:

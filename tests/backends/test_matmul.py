@@ -83,3 +83,18 @@ def test_layers_and_their_gradients(dtype, bias, frozen):
             for one in (output, expected)
         )
         torch.testing.assert_close(ours, theirs, atol=3e-2 if dtype == torch.bfloat16 else 1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"right": torch.ones(5, 3)}, {"left": torch.ones(2, 8)[:, ::2]}, {"left": torch.ones(2, 4).double()},
+     {"bias": torch.ones(4)}, {"addend": torch.ones(2, 3).bfloat16()}, {"gate": torch.ones(3, 2).T},
+     {"left_sums": torch.ones(3)}, {"dtype": torch.float16}, {"output": torch.zeros(3, 3)}],
+    ids=lambda change: next(iter(change)),
+)  # fmt: skip
+def test_a_wrong_argument_is_refused_before_anything_is_written(kernels, dtype, change):
+    good = {"left": torch.ones(2, 4), "right": torch.ones(4, 3), "dtype": dtype, "output": torch.zeros(2, 3)}
+    with pytest.raises(ValueError):
+        kernels.matmul(**good | change)
+    assert not (good | change)["output"].any()
+    assert kernels.matmul(**good).eq(4).all()

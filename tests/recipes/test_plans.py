@@ -59,6 +59,10 @@ RELEASED = {
         " --one-direction --pair-temperature 5 --dropout 0.1 --word-swaps 0.5 --dev-lines 200 --dev-pair"
         " srn-eng --init parent --max-steps 5",
     ],
+    "recipes/creolem2m/from_t5.sh srn acf --init parent": [
+        "--data data/bibles-acf-srn --pair acf-eng --pair srn-eng --out runs/acf-srn-into-english-from-parent"
+        " --init parent --one-direction --new-pieces 4000 --validate-every 500 --max-steps 2000",
+    ],
     "recipes/kreolmorisien/train.sh fra mfe --max-minutes 60": [
         "--data data/kreolmorisien-mfe-fra --pair fra-mfe --out runs/kreolmorisien-fra-mfe --max-minutes"
         " 60",
@@ -215,7 +219,7 @@ def some_value(name, annotation):
     ("file", "arguments", "given"),
     [("creolem2m/train", "hat eng", {}), ("creolem2m/train", "hat eng", {"data": "mine"}),
      ("creolem2m/finetune", "hat eng", {}), ("creolem2m/all", "acf hat", {}),
-     ("creolem2m/into_english", "", {}),
+     ("creolem2m/into_english", "", {}), ("creolem2m/from_t5", "", {}),
      ("creolem2m/all", "acf hat", {"data": "mine", "joint": True}), ("demo/run", "", {}),
      ("kreolmorisien/train", "", {}), ("kreolmorisien/train", "", {"data": "mine"}),
      ("kreolmorisien/more", "", {}), ("kreolmorisien/more", "", {"init": "parent"}),

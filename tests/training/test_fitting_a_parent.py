@@ -10,7 +10,7 @@ import transformers as hf
 from foreign import SRC, TGT, make
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from toys import bare_corpus, events, lines_of, write
+from toys import LEXICON, bare_corpus, events, lines_of, write
 
 from creole_mt import Translator, export
 from creole_mt.config import TrainConfig
@@ -44,7 +44,8 @@ def pieces(vocabulary, text, target=False):
 @pytest.mark.parametrize("kind", ["t5", "byt5", "mbart-saved-again", "nllb", "marian"])
 def test_new_pieces_start_from_their_parts_and_leave_english_alone(fine_tune, tmp_path, kind):
     make(kind, tmp_path / "parent")
-    assert "pieces: a word takes" in fine_tune("--new-pieces", 40, "--precision", "fp32", *UNCHANGED).err
+    said = fine_tune("--new-pieces", 40, "--aligned-embeddings", "--precision", "fp32", *UNCHANGED).err
+    assert "pieces: a word takes" in said and "is not aligned" in said
     old, new = open_model("parent"), open_model("run")
     before, after = (pieces(one.vocabulary, " chenchat") for one in (old, new))
     assert len(after) < len(before) and "".join(after) == "".join(before)
@@ -58,6 +59,29 @@ def test_new_pieces_start_from_their_parts_and_leave_english_alone(fine_tune, tm
         export(model="run", to="transformers", out="exported")
         stock, line = hf.AutoTokenizer.from_pretrained("exported"), f"{SRC[0]} {NEW_WORDS}"
         assert stock.tokenize(line) == pieces(new.vocabulary, line)
+
+
+@pytest.mark.parametrize(("kind", "aligns"), [("mt5", True), ("madlad", False)])
+def test_a_new_languages_words_start_from_their_translations(fine_tune, tmp_path, kind, aligns):
+    """MADLAD has a tag for Haitian, so it knows those words already."""
+    make(kind, tmp_path / "parent")
+    fine_tune("--precision", "fp32", *UNCHANGED)
+    old, new = open_model("parent"), open_model("run")
+    before, after = (one.network.source_embedding.weight for one in (old, new))
+    nearest = {}
+    for word, translation in LEXICON.items():
+        if len(ids := new.vocabulary.encode([word])[0]) == 1:
+            piece = old.vocabulary.tokens[torch.cosine_similarity(after[ids], before).argmax()]
+            nearest[word] = piece in pieces(old.vocabulary, translation) and word != translation
+    assert len(nearest) >= 8
+    assert sum(nearest.values()) >= 0.8 * len(nearest) if aligns else not any(nearest.values())
+    english = {piece for line in TGT for piece in pieces(old.vocabulary, line)}
+    torch.testing.assert_close(
+        *(
+            table[[one.vocabulary.ids[piece] for piece in english]]
+            for table, one in ((before, old), (after, new))
+        )
+    )
 
 
 @settings(max_examples=20)
@@ -124,6 +148,24 @@ def test_with_parameter_scaling_an_update_does_not_depend_on_a_rows_size(optimiz
         optimizers.step()
         results.append(weight.detach() / sizes - before)
     assert results[0].abs().mean() > 1e-3
+    torch.testing.assert_close(*results)
+
+
+def test_the_scaled_adamw_kernel_takes_torchs_steps_and_state(kernels, monkeypatch):
+    config, results = TrainConfig(optimizer="adamw", parameter_scaling=True), []
+    for builds in (["none"] * 4, [kernels.name if kernels else "none", "none"] * 2):
+        torch.manual_seed(0)
+        network, state = Transformer(ModelConfig(9, 1, 1, 20, 2, 37, "relu", 4)), {}
+        for build in builds:
+            monkeypatch.setenv("CREOLE_MT_KERNELS", build)
+            optimizers = Optimizers(network, config, torch.float32)
+            optimizers.load_state_dict(state)
+            for parameter in network.parameters():
+                parameter.grad = torch.randn_like(parameter)
+            optimizers.learning_rate.fill_(0.1)
+            optimizers.step()
+            state = optimizers.state_dict()
+        results.append(network.state_dict() | state)
     torch.testing.assert_close(*results)
 
 

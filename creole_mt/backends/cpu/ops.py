@@ -46,6 +46,7 @@ _SIGNATURES = {
     "cross_entropy": "i pi iii p dd pp",
     "rms_norm": "i pi ii pd ppp",
     "geglu": "i pi ii pp",
+    "scaled_adamw": "i ii pppp ddddddd",
     "beam_step": "i pii pii p pi pp iiii d p pppppp",
 }
 _FLOAT, _LONG, _BOOL = torch.float32, torch.int64, torch.bool
@@ -292,6 +293,29 @@ class Kernels:
             *outputs,
         ))  # fmt: skip
         return result
+
+    def scaled_adamw(
+        self,
+        weights: Tensor,
+        gradients: Tensor,
+        moments: tuple[Tensor, Tensor],
+        step: float,
+        learning_rate: float,
+        betas: tuple[float, float],
+        epsilon: float,
+        weight_decay: float,
+        min_scale: float,
+    ) -> None:
+        """Update `weights` [..., D] and their two `moments` in place. `step` counts from 1."""
+        *rows, width = shape = weights.shape
+        tensors = zip(
+            ("weights", "gradients", "moments", "moments"), (weights, gradients, *moments), strict=True
+        )
+        _raise_if(self._c.scaled_adamw(
+            torch.get_num_threads(), math.prod(rows), width,
+            *(_pointer(name, tensor, _FLOAT, shape) for name, tensor in tensors),
+            step, learning_rate, *betas, epsilon, weight_decay, min_scale,
+        ))  # fmt: skip
 
     def beam_step(
         self,

@@ -14,8 +14,8 @@ from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
 
-# What int8 costs in BLEU has been measured on small models alone.
-_MOST_PARAMETERS_FOR_INT8 = 50_000_000
+# What int8 costs in BLEU has been measured up to flan-t5-small's size.
+_MOST_PARAMETERS_FOR_INT8 = 100_000_000
 
 
 class Placement(NamedTuple):

@@ -19,7 +19,10 @@ Row = Mapping[str, Any]
 
 OLDER = "older version"
 _MARKED = re.compile(r"(<!-- table: (\S+)(.*?) -->\n).*?(<!-- end -->)", re.S)
-_SUITES = {"bible": "Bible", "mit-haiti": "MIT-Haiti", "kreolmorisien": "KreolMorisienMT", "flores": "FLORES"}
+_SUITES = {
+    "bible": "Bible", "mit-haiti": "MIT-Haiti", "kreolmorisien": "KreolMorisienMT", "flores": "FLORES",
+    "apics": "APiCS",
+}  # fmt: skip
 
 
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
@@ -148,8 +151,8 @@ HEADLINES: list[tuple[str, str, Callable[[Record], str]]] = [
         lambda record: _both_ways(record, "mit-haiti", "hat-eng", "eng-hat"),
     ),
     (
-        "morisien",
-        "Morisien to English and back, from 21,810 pairs in an hour",
+        "morisien-lexifier",
+        "Morisien to English and back, from 21,810 pairs, respelt French and back-translation, in two hours",
         lambda record: _both_ways(record, "kreolmorisien", "mfe-eng", "eng-mfe"),
     ),
     (

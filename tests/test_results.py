@@ -51,7 +51,7 @@ def test_a_figure_from_before_three_defaults_must_say_so():
     ("name", "preset", "expected"),
     [
         ("haitian", "learning_rate = 0.5", "learning_rate was 0.004, and is now 0.5"),
-        ("morisien", "[dictionary]\nvocab_size = 999", "vocab_size was 16000, and is now 999"),
+        ("haitian-everyday", "[lexifier]\nvocab_size = 999", "vocab_size was 8000, and is now 999"),
         ("staple", "[fine_tuning]\nweight_decay = 0.5", "weight_decay was 0.1, and is now 0.5"),
     ],
 )

@@ -24,7 +24,8 @@ _GROUPS = {
     "Regularization and augmentation": "dropout"
     " | inner_dropout label_smoothing r_drop r_drop_after subword_dropout made_up_names word_swaps"
     " typing_noise rare_below average_steps",
-    "Fine-tuning": "init replay replay_share lora_rank new_pieces | tag borrowed_tag trim freeze_embeddings",
+    "Fine-tuning": "init replay replay_share lora_rank new_pieces"
+    " | tag borrowed_tag trim aligned_embeddings freeze_embeddings",
     "Hardware": "device precision | gradient_checkpointing cuda_graphs mergeable_batches",
     "Help": "help help_all |",
 }

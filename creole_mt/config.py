@@ -224,7 +224,8 @@ _BUDGETS = ("max_steps", "max_minutes")
 PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.toml" for name in ("laptop", "gpu", "paper")}
 # A preset's tables. Each applies over those before it, when a new run is in that situation.
 PRESET_TABLES = (
-    "dictionary", "lexifier", "fine_tuning", "replaying", "large_parent", "t5", "large_parent_lora",
+    "dictionary", "lexifier", "fine_tuning", "replaying", "new_language", "large_parent", "t5",
+    "large_parent_lora",
 )  # fmt: skip
 
 

@@ -15,7 +15,8 @@ SHAPE = {
     "d_model": 16, "encoder_layers": 2, "decoder_layers": 2, "encoder_attention_heads": 2,
     "decoder_attention_heads": 2, "encoder_ffn_dim": 24, "decoder_ffn_dim": 24, "max_position_embeddings": 80,
 }  # fmt: skip
-OTHER_TEXT = ["Über größere Flüsse", "le château très élevé"] * 20  # pieces that trimming can drop
+# Pieces that trimming can drop. Every release of SentencePiece makes one of a word that is in several lines.
+OTHER_TEXT = ["Über größere Flüsse", "le château très élevé", "très größere", "Flüsse le château"] * 20
 
 
 @cache

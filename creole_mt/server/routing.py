@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 from fastapi import FastAPI, Request, Response, UploadFile
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic_core import from_json
+from python_multipart.exceptions import FormParserError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
@@ -129,7 +130,10 @@ async def _body(request: Request) -> dict[str, Any]:
         except ValueError:
             pass
         raise HTTPException(400, "Invalid JSON format")
-    form = await request.form(max_files=1, max_fields=2 * MAX_TEXTS)
+    try:
+        form = await request.form(max_files=1, max_fields=2 * MAX_TEXTS)
+    except FormParserError:  # Only newer releases of Starlette answer this themselves.
+        raise HTTPException(400, "Invalid form data") from None
     # A field that is repeated is a list.
     return {name: values if len(values := form.getlist(name)) > 1 else values[0] for name in form}
 

@@ -101,8 +101,8 @@ class Parent:
             replay=replay, is_baseline=True,
         )  # fmt: skip
 
-    def adapt(self, preset: str, replaying: bool = False) -> TrainConfig:
-        """The preset's config for fine-tuning, with the parent's shape."""
+    def adapt(self, preset: str, replaying: bool = False, pairs: Sequence[Pair] = ()) -> TrainConfig:
+        """The preset's config for fine-tuning on `pairs`, with the parent's shape."""
         architecture, vocabulary, options = self.record.architecture, self._vocabulary, self._options
         shape: dict[str, Any] = {name: getattr(architecture, name) for name in _SHAPE}
         shape["vocab_size"] = vocabulary.piece_count
@@ -126,6 +126,8 @@ class Parent:
                 situations.append("large_parent_lora")
         elif replaying:
             situations.append("replaying")
+        elif {code for pair in pairs for code in pair} - self._languages():
+            situations.append("new_language")
         config = load_preset(preset, situations)
         if config.borrowed_tag and config.borrowed_tag not in vocabulary.tags:
             # A preset's borrowed tag and its layout are for one family, as the paper's are for mBART-50.
@@ -139,6 +141,9 @@ class Parent:
             both_directions=config.both_directions and vocabulary.layout.uses("src"),
             trim=vocabulary.piece_count > _TRIM_ABOVE if config.trim is None else config.trim,
         )
+
+    def _languages(self) -> set[str]:
+        return {*self._vocabulary.languages, *(code for pair in self.directions for code in pair)}
 
     def _parameter_count(self) -> int:
         return sum(tensor.numel() for tensor in self._weights.values())

@@ -155,7 +155,7 @@ class _Setup:
     def _preset(self, parent: Parent | None, replaying: bool = False) -> TrainConfig:
         name = self.options.get("preset", "gpu" if self.group.device.type == "cuda" else "laptop")
         if parent:
-            return parent.adapt(name, replaying)
+            return parent.adapt(name, replaying, self.text.pairs)
         if self.text.has_respelt_text():  # Its dictionary is for the lexicon, and not for the vocabulary.
             return load_preset(name, ["lexifier"])
         return load_preset(name, ["dictionary"] if self.text.has_dictionary() else [])

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 import transformers as hf
 from foreign import SRC, T5_MAKERS, TGT, make
+from sentencepiece import SentencePieceProcessor
 
 from creole_mt import CreoleMTError, Translator, export
 from creole_mt.interop import from_transformers
@@ -27,19 +28,18 @@ LINES = [*SRC[:4], "le château très élevé"]
 
 @pytest.fixture(scope="module", params=T5_MAKERS)
 def parent(request, tmp_path_factory):
-    """The folder, transformers' model and tokenizer, the direction, and what its documentation prefixes."""
+    """The folder, transformers' model and tokenizer, the direction, and a function for a source's ids."""
     folder = tmp_path_factory.mktemp("t5") / request.param
-    is_madlad = request.param == "madlad"
-    return (
-        folder,
-        *make(request.param, folder),
-        Pair("hat" if is_madlad else "eng", "eng"),
-        "<2en> " * is_madlad,
-    )
+    model, tokenizer = make(request.param, folder)
+    if request.param != "madlad":
+        return folder, model, tokenizer, Pair("eng", "eng"), lambda line: tokenizer(line).input_ids
+    # MADLAD-400 was trained on SentencePiece's ids. Older transformers drop the word boundary before its tag.
+    original = SentencePieceProcessor(model_file=str(folder / "spiece.model"), add_eos=True)
+    return folder, model, tokenizer, Pair("hat", "eng"), lambda line: original.encode(f"<2en> {line}")
 
 
 def test_logits_loss_and_gradients_are_transformers(parent):
-    folder, theirs, tokenizer, pair, prefix = parent
+    folder, theirs, tokenizer, pair, source_ids = parent
     model, known = open_model(folder), token_ids(tokenizer)
     vocabulary, network = model.vocabulary, model.network
     rows = {index: known[token] for index, token in enumerate(vocabulary.tokens) if token in known}
@@ -48,7 +48,7 @@ def test_logits_loss_and_gradients_are_transformers(parent):
         source = vocabulary.source_ids(vocabulary.encode([src])[0], pair)
         target = [*vocabulary.target_prefix(pair), *vocabulary.encode([tgt])[0], EOS]
         pairs.append((source, target))
-        inputs, labels = (tokenizer(text, return_tensors="pt").input_ids for text in (prefix + src, tgt))
+        inputs, labels = torch.tensor([source_ids(src)]), tokenizer(tgt, return_tensors="pt").input_ids
         assert [rows[index] for index in source + target[1:]] == [*inputs[0], *labels[0]]
         expected = theirs(inputs, labels=labels).logits[0]
         found = network.logits(network(*(PackedSequences.padded([ids]) for ids in (source, target[:-1]))))[0]
@@ -70,7 +70,7 @@ def test_logits_loss_and_gradients_are_transformers(parent):
 
 
 def test_greedy_output_is_transformers_and_stays_so_in_both_exports(parent):
-    folder, theirs, tokenizer, pair, prefix = parent
+    folder, theirs, tokenizer, pair, source_ids = parent
     vocabulary, known = open_model(folder).vocabulary, token_ids(tokenizer)
     suppressed = set(vocabulary.suppressed_ids())
     allowed = {known[token] for index, token in enumerate(vocabulary.tokens) if index not in suppressed}
@@ -78,7 +78,7 @@ def test_greedy_output_is_transformers_and_stays_so_in_both_exports(parent):
     pieces = {row: token for token, row in known.items()}
     expected = []
     for line in LINES:
-        inputs = tokenizer(prefix + line, return_tensors="pt").input_ids
+        inputs = torch.tensor([source_ids(line)])
         output = theirs.generate(inputs, min_new_tokens=1, max_new_tokens=14, suppress_tokens=banned)[0, 1:]
         expected.append([vocabulary.ids[pieces[row]] for row in output.tolist() if pieces[row] != "</s>"])
 

@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
 from lxml.etree import SerialisationError
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils.escape import unescape
+from openpyxl.writer.excel import ExcelWriter
 
 from creole_mt.data.tables.columns import ColumnSpec, Row
 from creole_mt.data.tables.sheet import Additions, Sheet, TableFile, find_sheets
@@ -93,9 +95,10 @@ class Workbook(TableFile):
 
 
 def _serialized(book: Any, output: Path) -> bytes:
-    """In memory, since openpyxl leaves its zip open when a write fails. Sheets still take temporary files."""
+    """Into our own zip, since `book.save` leaves one open when a write fails. Sheets take temporary files."""
     try:
-        book.save(content := io.BytesIO())
+        with ZipFile(content := io.BytesIO(), "w", ZIP_DEFLATED) as archive:
+            ExcelWriter(book, archive).save()
     except (OSError, SerialisationError) as error:
         raise CreoleMTError(
             f"Could not write {output}: {error}. Its sheets need room in {tempfile.gettempdir()} too."

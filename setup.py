@@ -9,12 +9,14 @@ from setuptools import Extension, setup
 
 KERNELS = Path("creole_mt/backends/cpu/csrc")
 SOURCES = sorted(KERNELS.glob("*.[ch]"))
-# backends/cpu/ops.py works out the same hash, and skips a build that does not hold it.
+# backends/cpu/builds.py works out the same hash, and skips a build that does not hold it.
 digest = hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()
 builds: dict[str, list[str]] = {"portable": []}
 if platform.machine() == "x86_64":
     builds["avx2"] = ["-mavx2", "-mfma"]
     builds["avx512"] = ["-mfma", *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
+elif platform.machine() in ("aarch64", "arm64"):
+    builds["neon"] = ["-march=armv8.2-a+dotprod"]
 # On Linux they share torch's threads. Apple's compiler has no OpenMP.
 openmp = ["-fopenmp"] if sys.platform == "linux" else []
 

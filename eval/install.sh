@@ -39,7 +39,7 @@ for way; do
         creole-mt download | grep -c Bible
         python -c '
 from importlib.resources import files
-from creole_mt.backends.cpu.ops import available_kernels
+from creole_mt.backends.cpu.builds import available_kernels
 for name in ("py.typed", "evaluation/templates/report.html"):
     files("creole_mt").joinpath(name).read_bytes()
 print("kernels:", *available_kernels())'

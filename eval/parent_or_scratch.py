@@ -1,4 +1,4 @@
-"""Trains from a parent and from scratch for the same time, Morisien and Haitian into English, and scores both.
+"""Trains Morisien and Haitian into English from a parent and from scratch, for equal times, and scores them.
 
 python eval/parent_or_scratch.py PARENT MINUTES > parent-or-scratch.json
 

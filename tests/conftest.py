@@ -87,10 +87,10 @@ def thin_mirror(mirror, monkeypatch):
     return mirror
 
 
-@pytest.fixture(params=["none", "portable", "avx2", "avx512"])
+@pytest.fixture(params=["none", "portable", "avx2", "avx512", "neon"])
 def kernels(request, monkeypatch):
     """Runs a test on torch alone, and on each compiled build."""
-    from creole_mt.backends.cpu.ops import available_kernels
+    from creole_mt.backends.cpu.builds import available_kernels
 
     if request.param != "none" and request.param not in available_kernels():
         pytest.skip(f"the {request.param} kernels are not built, or not for this CPU")

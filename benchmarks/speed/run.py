@@ -18,7 +18,7 @@ import torch
 from jobs import WORKS, Fields, choices, describe, shortened
 from shapes import SHAPES, enlarged, write_copies
 
-from creole_mt.backends.cpu.ops import available_kernels
+from creole_mt.backends.cpu.builds import available_kernels
 from creole_mt.backends.cpu.quantization import has_fast_int8
 from creole_mt.backends.device import has_native_bf16
 from creole_mt.data.corpus import Corpus

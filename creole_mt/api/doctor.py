@@ -23,7 +23,7 @@ import torch
 
 from creole_mt import __version__
 from creole_mt.api.train import train
-from creole_mt.backends.cpu.ops import available_kernels, kernels_for
+from creole_mt.backends.cpu.builds import available_kernels, kernels_for
 from creole_mt.backends.device import choose_device, choose_dtype
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.placement import Placement

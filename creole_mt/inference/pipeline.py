@@ -330,7 +330,7 @@ def fill_short_lists(
 ) -> NBestLists:
     """Search with a plain beam of twice the size wherever a list is short.
 
-    A list ends up short when groups converge, or when several tokenizations give the same text.
+    A list ends up short when several tokenizations give the same text, or when few tokens are allowed.
     """
     short = [index for index, nbest in enumerate(results) if len(nbest) < options.list_size]
     if not short or options.beam == 1:

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from creole_mt.backends.cpu.linear import linear
-from creole_mt.backends.cpu.ops import VarlenMask, split_projections
+from creole_mt.backends.cpu.varlen import VarlenMask, split_projections
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.norm import make_norm
 

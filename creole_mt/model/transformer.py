@@ -16,12 +16,14 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 from torch.utils.checkpoint import checkpoint
 
+from creole_mt.backends.cpu.builds import kernels_for
 from creole_mt.backends.cpu.fused import geglu
 from creole_mt.backends.cpu.layer_weights import LayerWeights, SublayerWeights
 from creole_mt.backends.cpu.linear import linear, relu_feed_forward
-from creole_mt.backends.cpu.ops import Kernels, VarlenMask, kernels_for
+from creole_mt.backends.cpu.ops import Kernels
 from creole_mt.backends.cpu.paged_kv_cache import PagedDecoderCache
 from creole_mt.backends.cpu.quantization import PackedInt8Linear
+from creole_mt.backends.cpu.varlen import VarlenMask
 from creole_mt.model.attention import Attention, Dropout, LayerCache, Linear, Mask, Sublayer, attention_mask
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.kv_cache import DenseDecoderCache

@@ -8,7 +8,9 @@ vocabulary.
 
 import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,7 +18,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from creole_mt.backends.cpu.ops import Kernels, kernels_for
+from creole_mt.backends.cpu.builds import kernels_for
+from creole_mt.backends.cpu.ops import Kernels
 from creole_mt.model.transformer import UniqueLogits, expand_logits
 from creole_mt.search.constraints import Constraints, TargetVocabulary
 from creole_mt.search.options import SearchOptions
@@ -116,8 +119,11 @@ def beam_search(
 
     for length in range(max(max_lengths) + 1):
         beams = Beams(on_device(prefixes), on_device(logprobs), torch.from_numpy(limits == length))
+        step = beam_step(logits, beams, constraints, options)
+        if options.groups > 1 and len(last := np.flatnonzero(limits == length + 1)):
+            _replace_duplicates(step, last.tolist(), logits, beams, constraints, options)
         parents, tokens, logprobs, eos_logprobs, finishes, newly_pruned = (
-            part.numpy(force=True) for part in beam_step(logits, beams, constraints, options)
+            part.numpy(force=True) for part in step
         )
         _add_finished(finished, prefixes, finishes, eos_logprobs, vocabulary, options.length_penalty)
 
@@ -143,6 +149,43 @@ def beam_search(
         decoder.reorder(on_device(rows), on_device(parents if length else np.zeros_like(parents)))
         logits = decoder.step(on_device(tokens))
     return [nbest.hypotheses for nbest in results]
+
+
+def _replace_duplicates(
+    step: BeamStep,
+    sentences: Sequence[int],
+    logits: Tensor | UniqueLogits,
+    beams: Beams,
+    constraints: Constraints,
+    options: SearchOptions,
+) -> None:
+    """In `step`, give each beam that repeats another the best continuation that no beam has.
+
+    These sentences have just taken their last token, so groups that have met cannot part again, and would
+    leave the list short.
+    """
+    distinct = beams.logprobs.clone()
+    prefixes = {row: list(map(tuple, beams.prefixes[row].tolist())) for row in sentences}
+    for row in sentences:
+        distinct[row, _repeats(prefixes[row], distinct[row])] = -math.inf
+    plain = beam_step(logits, beams._replace(logprobs=distinct), constraints, replace(options, groups=1))
+    for row in sentences:
+        taken, offered = (
+            [(prefixes[row][parent], token) for parent, token in zip(*choices, strict=True)]
+            for choices in ((one.parents[row].tolist(), one.tokens[row].tolist()) for one in (step, plain))
+        )
+        repeats = _repeats(taken, step.logprobs[row])
+        kept = set(compress(taken, step.logprobs[row].isfinite().tolist()))
+        spare = [beam for beam, one in enumerate(offered) if one not in kept][: len(repeats)]
+        for own, other in zip(step[:3], plain[:3], strict=True):  # parents, tokens and log-probabilities
+            own[row, repeats[: len(spare)]] = other[row, spare]
+
+
+def _repeats(beams: Sequence[Hashable], logprobs: Tensor) -> list[int]:
+    """The places of the live beams that equal an earlier live one."""
+    first: dict[Hashable, int] = {}
+    live = logprobs.isfinite().nonzero().flatten().tolist()
+    return [place for place in live if first.setdefault(beams[place], place) != place]
 
 
 def _add_finished(

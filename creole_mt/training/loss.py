@@ -12,8 +12,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils import parametrize
 
+from creole_mt.backends.cpu.builds import kernels_for
 from creole_mt.backends.cpu.linear import matmul_kernels
-from creole_mt.backends.cpu.ops import kernels_for
 from creole_mt.model.transformer import PackedSequences, Transformer
 from creole_mt.tokenization.vocabulary import PAD
 from creole_mt.training.data.sampler import Batch

@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from creole_mt.backends.cpu.builds import kernels_for
 from creole_mt.backends.cpu.linear import matmul_kernels
-from creole_mt.backends.cpu.ops import Kernels, kernels_for
+from creole_mt.backends.cpu.ops import Kernels
 from creole_mt.config import TrainConfig
 from creole_mt.model.transformer import Transformer
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from creole_mt.backends.cpu import fused
-from creole_mt.backends.cpu.ops import VarlenMask
 from creole_mt.backends.cpu.quantization import Int8Linear, PackedInt8Linear, quantize, weight_scales
+from creole_mt.backends.cpu.varlen import VarlenMask
 from creole_mt.model.attention import attend_varlen, dropout_mask
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.transformer import PackedSequences, Transformer, expand_logits

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from creole_mt import CreoleMTError
-from creole_mt.backends.cpu import ops
+from creole_mt.backends.cpu import builds
 
 CPU = torch.device("cpu")
 needs_compiler = pytest.mark.skipif(
@@ -25,11 +25,11 @@ needs_compiler = pytest.mark.skipif(
 def logged(monkeypatch, caplog):
     """The messages of a process that has not looked for its kernels yet."""
     for name in ("_select", "available_kernels"):
-        monkeypatch.setattr(ops, name, cache(getattr(ops, name).__wrapped__))
+        monkeypatch.setattr(builds, name, cache(getattr(builds, name).__wrapped__))
     monkeypatch.delenv("CREOLE_MT_KERNELS", raising=False)
-    monkeypatch.setattr(ops.log, "handlers", [caplog.handler])
-    monkeypatch.setattr(ops.log, "propagate", False)
-    caplog.set_level(logging.INFO, ops.log.name)
+    monkeypatch.setattr(builds.log, "handlers", [caplog.handler])
+    monkeypatch.setattr(builds.log, "propagate", False)
+    caplog.set_level(logging.INFO, builds.log.name)
     return caplog
 
 
@@ -41,27 +41,27 @@ def install(monkeypatch, tmp_path):
         path = tmp_path / "_portable.so"
         path.write_bytes(change(Path(find_spec("creole_mt.backends.cpu._portable").origin).read_bytes()))
         spec = ModuleSpec("_portable", None, origin=str(path))
-        monkeypatch.setattr(ops, "find_spec", lambda name: spec if name.endswith("_portable") else None)
+        monkeypatch.setattr(builds, "find_spec", lambda name: spec if name.endswith("_portable") else None)
 
     return install
 
 
 @needs_compiler
 def test_the_install_built_them():
-    assert "portable" in ops.available_kernels()
+    assert "portable" in builds.available_kernels()
 
 
 def test_an_unknown_build_is_refused(monkeypatch):
     monkeypatch.setenv("CREOLE_MT_KERNELS", "sse")
     with pytest.raises(CreoleMTError, match="none"):
-        ops.kernels_for(CPU)
+        builds.kernels_for(CPU)
 
 
 @needs_compiler
 def test_a_sound_library_is_used_and_named_once(install, logged):
     install(lambda image: image)
-    assert [ops.kernels_for(CPU).name for _ in range(3)] == ["portable"] * 3
-    assert logged.record_tuples == [(ops.log.name, logging.INFO, "CPU back end: portable kernels")]
+    assert [builds.kernels_for(CPU).name for _ in range(3)] == ["portable"] * 3
+    assert logged.record_tuples == [(builds.log.name, logging.INFO, "CPU back end: portable kernels")]
 
 
 @needs_compiler
@@ -79,7 +79,7 @@ def test_a_sound_library_is_used_and_named_once(install, logged):
 )
 def test_an_unsound_library_is_skipped_with_a_warning(install, logged, change, reason):
     install(change)
-    assert ops.kernels_for(CPU) is None and ops.kernels_for(CPU) is None
+    assert builds.kernels_for(CPU) is None and builds.kernels_for(CPU) is None
     warning, choice = logged.records
     assert warning.levelno == logging.WARNING and reason in warning.getMessage()
     assert choice.getMessage() == "CPU back end: torch, without kernels"
@@ -87,11 +87,11 @@ def test_an_unsound_library_is_skipped_with_a_warning(install, logged, change, r
 
 @needs_compiler
 def test_editing_the_source_makes_a_build_stale(monkeypatch, tmp_path, logged):
-    sources = shutil.copytree(Path(ops.__file__).with_name("csrc"), tmp_path / "csrc")
-    monkeypatch.setattr(ops, "__file__", str(tmp_path / "ops.py"))
+    sources = shutil.copytree(Path(builds.__file__).with_name("csrc"), tmp_path / "csrc")
+    monkeypatch.setattr(builds, "__file__", str(tmp_path / "builds.py"))
     library = Path(find_spec("creole_mt.backends.cpu._portable").origin)
-    assert ops.load_kernels("portable", library)
+    assert builds.load_kernels("portable", library)
     with (sources / "simd.h").open("a") as header:
         header.write("\n")
-    assert ops.load_kernels("portable", library) is None
+    assert builds.load_kernels("portable", library) is None
     assert "from other source" in logged.text

@@ -3,8 +3,10 @@
 import pytest
 import torch
 
-from creole_mt.backends.cpu.ops import VarlenMask, available_kernels, transposed_keys
+from creole_mt.backends.cpu.builds import available_kernels
+from creole_mt.backends.cpu.ops import transposed_keys
 from creole_mt.backends.cpu.quantization import PackedInt8Linear
+from creole_mt.backends.cpu.varlen import VarlenMask
 
 KERNELS = [
     "varlen_attention",

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 import torch
 
 from creole_mt.api import doctor
-from creole_mt.backends.cpu.ops import kernels_for
+from creole_mt.backends.cpu.builds import kernels_for
 from creole_mt.model.transformer import IncrementalDecoder, expand_logits
 from creole_mt.training import trainer
 

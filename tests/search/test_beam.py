@@ -85,13 +85,16 @@ def test_beam_one_is_greedy(seed):
 def test_groups_pay_once_for_each_earlier_group_and_report_true_logprobs(seed, groups, width, strength):
     model, beams = random_model(seed, 6), [[()] for _ in range(groups)]
     for _ in range(4):
-        taken = Counter()
+        taken, prefixes = Counter(), {prefix for group in beams for prefix in group}
         for group in beams:
             candidates = [(*prefix, token) for prefix in group for token in range(1, 6)]
             group[:] = sorted(candidates, key=lambda c: strength * taken[c[-1]] - logprob(model, c))[:width]
             taken.update({tokens[-1] for tokens in group})
-    expected = {detokenize(tokens): logprob(model, [*tokens, EOS]) for group in beams for tokens in group}
-    size = groups * width
+    # At the maximum length, the best other continuations stand in for the duplicates.
+    size, ends = groups * width, {tokens for group in beams for tokens in group}
+    others = {(*prefix, token) for prefix in prefixes for token in range(1, 6)} - ends
+    ends.update(sorted(others, key=lambda tokens: -logprob(model, tokens))[: size - len(ends)])
+    expected = {detokenize(tokens): logprob(model, [*tokens, EOS]) for tokens in ends}
     (found,) = search([model], [4], nbest=size, beam=size, groups=groups, diversity=strength, min_length=4)
     assert {one.text: one.logprob for one in found} == pytest.approx(expected, abs=1e-4)
 

@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from creole_mt.backends.cpu.ops import WIDEST_VECTOR, Kernels, kernels_for
+from creole_mt.backends.cpu.builds import kernels_for
+from creole_mt.backends.cpu.ops import WIDEST_VECTOR, Kernels
 
 
 def rms_norm(x: Tensor, weight: Tensor, epsilon: float) -> Tensor:

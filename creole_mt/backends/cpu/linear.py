@@ -11,7 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from creole_mt.backends.cpu.ops import Kernels, kernels_for
+from creole_mt.backends.cpu.builds import kernels_for
+from creole_mt.backends.cpu.ops import Kernels
 
 _FEWEST_ROWS = 12  # Below this, packing the weights costs more than the kernel saves.
 

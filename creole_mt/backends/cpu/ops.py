@@ -7,34 +7,21 @@ Shapes: N queries and M keys in all, H heads, Dh head size, B sentences, K beams
 """
 
 import ctypes
-import hashlib
-import logging
 import math
-import os
-import struct
 from collections.abc import Sequence
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from creole_mt.backends.cpu.layer_weights import LayerWeights
-from creole_mt.errors import CreoleMTError
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from creole_mt.backends.cpu.varlen import VarlenMask
 
 INT8_FEATURE_MULTIPLE = 16  # the int8 kernel reads whole vectors of input
 WIDEST_VECTOR = 16  # floats
-# Fastest first, each with what it needs of the CPU.
-_BUILDS = {
-    "avx512": ("avx512_f", "avx512_bw", "avx512_dq", "avx512_vl", "avx512_vnni"),
-    "avx2": ("avx2", "fma3"),
-    "portable": (),
-}
 # Each C function's arguments: i is an int64, d a double and p a pointer.
 _C_TYPES = {"i": ctypes.c_int64, "d": ctypes.c_double, "p": ctypes.c_void_p}
 _SIGNATURES = {
@@ -60,13 +47,13 @@ class Kernels:
         # A panel_width of 0 means that this build has no int8 kernel.
         # `sums_in_int16` is explained in quantization.weight_scales.
         self.panel_width, self.sums_in_int16, self._max_scratch, self._query_block = (
-            ctypes.c_int.in_dll(library, constant).value
+            _constant(library, constant)
             for constant in ("panel_width", "sums_in_int16", "max_scratch", "query_block")
         )
-        self._matmul_scratch = ctypes.c_int.in_dll(library, "matmul_scratch").value
+        self._matmul_scratch = _constant(library, "matmul_scratch")
         self._has_bf16 = name == "avx512" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         for function, signature in _SIGNATURES.items():
-            if self.panel_width or function not in ("int8_linear", "decoder_layer", "matmul"):
+            if hasattr(library, function):  # not every build has the int8 and matmul kernels
                 getattr(library, function).argtypes = [_C_TYPES[code] for code in signature.replace(" ", "")]
                 getattr(library, function).restype = ctypes.c_char_p
 
@@ -364,73 +351,13 @@ class Kernels:
         return results
 
 
-class VarlenMask(NamedTuple):
-    """Variable-length attention over packed sentences; passed in place of an attention mask."""
-
-    kernels: Kernels
-    cu_seqlens_q: Tensor  # [B + 1] where each sentence's queries start, and then where the last ends
-    cu_seqlens_kv: Tensor
-    causal: bool = False
-
-    def max_kv_len(self) -> int:
-        return int(self.cu_seqlens_kv.diff().max())
-
-    def attend(
-        self,
-        projections: Sequence[Tensor],
-        scale: float | None,
-        dropout_mask: Tensor | None,
-        bias: Tensor | None = None,
-    ) -> Tensor:
-        """`Kernels.varlen_attention` for any floating-point dtype, and under autograd.
-
-        `projections` hold the queries, keys and values in that order, as `split_projections` reads them.
-        """
-        dtype, projections = projections[0].dtype, [one.float() for one in projections]
-        bias = None if bias is None else bias.float().contiguous()
-        if torch.is_grad_enabled():
-            return _VarlenAttention.apply(self, scale, dropout_mask, bias, *projections).to(dtype)
-        qkv = split_projections(projections)
-        return self.kernels.varlen_attention(*qkv, self, scale, dropout_mask, bias=bias)[0].to(dtype)
-
-
-def split_projections(projections: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-    """The queries, keys and values [..., H, Dh] of tensors [..., parts, H, Dh] that hold them in turn."""
-    queries, keys, values = (part for fused in projections for part in fused.unbind(-3))
-    return queries, keys, values
-
-
-class _VarlenAttention(torch.autograd.Function):
-    """It takes the projections whole, so that their gradients need not be joined afterwards."""
-
-    @staticmethod
-    def forward(
-        ctx: Any,
-        mask: VarlenMask,
-        scale: float | None,
-        dropout_mask: Tensor | None,
-        bias: Tensor | None,
-        *projections: Tensor,
-    ) -> Tensor:
-        ctx.mask, ctx.scale = mask, scale
-        ctx.save_for_backward(dropout_mask, bias, *projections)
-        qkv = split_projections(projections)
-        return mask.kernels.varlen_attention(*qkv, mask, scale, dropout_mask, bias=bias)[0]
-
-    @staticmethod
-    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        dropout_mask, bias, *projections = ctx.saved_tensors
-        grads = [one.new_empty(one.shape) for one in projections]
-        *_, grad_bias = ctx.mask.kernels.varlen_attention(
-            *split_projections(projections), ctx.mask, ctx.scale, dropout_mask, grad_output.contiguous(),
-            bias, split_projections(grads),
-        )  # fmt: skip
-        return None, None, None, None if bias is None else grad_bias, *grads
-
-
 def transposed_keys(keys: Tensor) -> Tensor:
     """The same keys [M, H, Dh], transposed in memory once and not at every call. They take no gradient."""
     return F.pad(keys.permute(1, 2, 0), (0, WIDEST_VECTOR)).contiguous().permute(2, 0, 1)[: len(keys)]
+
+
+def _constant(library: ctypes.CDLL, name: str) -> int:
+    return ctypes.c_int.in_dll(library, name).value
 
 
 def _shape(name: str, tensor: Tensor, dimensions: int) -> Sequence[int]:
@@ -500,56 +427,3 @@ def _scale(scale: float | None) -> float:
 def _raise_if(status: bytes | None) -> None:
     if status:
         raise ValueError(f"The kernel refused its arguments: {status.decode()}.")
-
-
-def kernels_for(device: torch.device) -> Kernels | None:
-    """The fastest build, or the one that $CREOLE_MT_KERNELS names. None leaves the work to torch."""
-    return _select(os.environ.get("CREOLE_MT_KERNELS", "").lower()) if device.type == "cpu" else None
-
-
-@cache
-def _select(asked: str) -> Kernels | None:
-    builds = {} if asked == "none" else available_kernels()
-    if asked not in ("", "none", *builds):
-        raise CreoleMTError(f"CREOLE_MT_KERNELS is {asked}. Choose from {', '.join([*builds, 'none'])}.")
-    kernels = builds.get(asked) or next(iter(builds.values()), None)
-    log.info("CPU back end: %s", f"{kernels.name} kernels" if kernels else "torch, without kernels")
-    return kernels
-
-
-@cache
-def available_kernels() -> dict[str, Kernels]:
-    """The sound builds that are installed and that this CPU can run, fastest first."""
-    capabilities, found = torch.cpu.get_capabilities(), {}
-    for name, needs in _BUILDS.items():
-        spec = find_spec(f"{__package__}._{name}") if all(map(capabilities.get, needs)) else None
-        if spec and spec.origin and (kernels := load_kernels(name, Path(spec.origin))):
-            found[name] = kernels
-    return found
-
-
-def load_kernels(name: str, path: Path) -> Kernels | None:
-    """None, with a warning, for a library that must not be called."""
-    try:
-        if not (fault := _library_fault(path.read_bytes())):
-            return Kernels(name, ctypes.CDLL(str(path)))
-    except OSError as error:
-        fault = f"cannot be loaded ({error})"
-    log.warning("Skipping the %s kernels: %s %s. Install creole-mt again to rebuild them.", name, path, fault)
-    return None
-
-
-def _library_fault(image: bytes) -> str | None:
-    """Judged from its bytes, because loading a truncated library can kill the process with SIGBUS."""
-    if not image:
-        return "is empty"
-    if len(image) < 64:
-        return "is cut short"
-    if image.startswith(b"\x7fELF"):  # the loader of macOS checks lengths itself
-        # The header gives the offset, entry size and entry count of the section table, which comes last.
-        offset, size, count = struct.unpack_from("=40xQ10xHH" if image[4] == 2 else "=32xI10xHH", image)
-        if len(image) < offset + size * count:
-            return "is cut short"
-    sources = sorted(Path(__file__).with_name("csrc").glob("*.[ch]"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()  # as in setup.py
-    return None if digest.encode() in image else "was built from other source"

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from creole_mt.backends.cpu.layer_weights import LayerWeights
-from creole_mt.backends.cpu.ops import Kernels, VarlenMask, transposed_keys
+from creole_mt.backends.cpu.ops import Kernels, transposed_keys
+from creole_mt.backends.cpu.varlen import VarlenMask
 
 
 class PagedKVCache:

@@ -10,8 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from creole_mt.backends.cpu.builds import kernels_for
 from creole_mt.backends.cpu.layer_weights import PackedLinear
-from creole_mt.backends.cpu.ops import INT8_FEATURE_MULTIPLE, Kernels, kernels_for
+from creole_mt.backends.cpu.ops import INT8_FEATURE_MULTIPLE, Kernels
 
 _ATTENTION_INPUTS = ("attention.input", "attention.memory")  # the layers that make queries, keys and values
 

@@ -2,7 +2,7 @@
    Python takes longer than their arithmetic. model/transformer.py has the same in torch. */
 #include "kernels.h"
 
-#if LANES > 4
+#ifdef HAS_BYTE_PRODUCTS
 
 typedef struct {
     const int8_t *weights;

@@ -2,7 +2,7 @@
    depend on its batch. */
 #include "kernels.h"
 
-#if LANES > 4
+#ifdef HAS_BYTE_PRODUCTS
 
 #if defined(__AVX512VNNI__)
 #define TILE_ROWS 6
@@ -14,7 +14,16 @@ INLINE ints add_products(ints sums, ints inputs, ints weights) {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
     return sums;
 }
+#elif defined(NEON)
+#define TILE_ROWS 6
+#define TILE_VECTORS 4
+const int sums_in_int16 = 0;
+/* Here both are signed, so a quantized input runs from -128. */
+INLINE ints add_products(ints sums, ints inputs, ints weights) {
+    return vdotq_s32(sums, (int8x16_t)weights, (int8x16_t)inputs);
+}
 #else
+#define SUMS_IN_INT16 1
 #define TILE_ROWS 4
 #define TILE_VECTORS 2
 /* Widening costs as much as multiplying, so each half of a lane first sums eight products in 16 bits.
@@ -34,9 +43,9 @@ const int panel_width = PANEL;
 
 typedef uint8_t bytes __attribute__((vector_size(LANES)));
 
-/* A row of input that stands for minimum + scale * values. `depth` is a multiple of 16. */
+/* A row of input that stands for zero + scale * values. `depth` is a multiple of 16. */
 typedef struct {
-    float minimum, scale;
+    float zero, scale;
     uint8_t values[];
 } QuantizedRow;
 
@@ -56,6 +65,8 @@ static void quantize_row(const float *input, i64 depth, QuantizedRow *quantized)
         ints wide = __builtin_convertvector((load(input + at) - minimum) * inverse + 0.5f, ints);
 #if LANES == 16
         bytes narrow = (bytes)_mm512_cvtepi32_epi8((__m512i)wide);
+#elif defined(NEON)
+        bytes narrow = __builtin_convertvector(wide - 128, bytes);
 #else
         __m128i halves = _mm_packus_epi32(_mm256_castsi256_si128((__m256i)wide),
                                           _mm256_extracti128_si256((__m256i)wide, 1));
@@ -63,7 +74,10 @@ static void quantize_row(const float *input, i64 depth, QuantizedRow *quantized)
 #endif
         memcpy(quantized->values + at, &narrow, sizeof narrow);
     }
-    quantized->minimum = minimum, quantized->scale = scale;
+#ifdef NEON
+    minimum += 128 * scale;
+#endif
+    quantized->zero = minimum, quantized->scale = scale;
 }
 
 /* Add the products of four inputs of each row, from `at`, to `sums`. */
@@ -86,7 +100,7 @@ INLINE void multiply_four(uint8_t *scratch, i64 depth, const int8_t *panel, i64 
 INLINE void multiply_tile(uint8_t *scratch, i64 rows, i64 depth, const int8_t *panel, const float *terms,
                           i64 columns, float *output, i64 stride) {
     ints sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
-#if defined(__AVX512VNNI__)
+#ifndef SUMS_IN_INT16
     for (i64 at = 0; at < depth; at += 4) multiply_four(scratch, depth, panel, at, sums);
 #else
     for (i64 first = 0; first < depth; first += 16) {
@@ -109,7 +123,7 @@ INLINE void multiply_tile(uint8_t *scratch, i64 rows, i64 depth, const int8_t *p
             const float *own = terms + part * LANES;
             floats products = __builtin_convertvector(sums[row][part], floats) * load(own);
             floats values = products * quantized->scale +
-                            (load(own + PANEL) * quantized->minimum + load(own + 2 * PANEL));
+                            (load(own + PANEL) * quantized->zero + load(own + 2 * PANEL));
             store((whole ? output + row * stride : tile[row]) + part * LANES, values);
         }
     }

@@ -14,6 +14,12 @@
 #endif
 #if LANES > 4
 #include <immintrin.h>
+#elif defined(__ARM_FEATURE_DOTPROD)
+#include <arm_neon.h>
+#define NEON 1
+#endif
+#if LANES > 4 || defined(NEON)
+#define HAS_BYTE_PRODUCTS 1
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
@@ -70,6 +76,8 @@ INLINE floats maximum(floats a, floats b) {
     return _mm512_max_ps(a, b);
 #elif LANES == 8
     return _mm256_max_ps(a, b);
+#elif defined(NEON)
+    return vmaxq_f32(a, b);
 #else
     ints first = a > b;
     return (floats)(((ints)a & first) | ((ints)b & ~first));
@@ -81,6 +89,8 @@ INLINE int any_above(floats values, float threshold) {
     return _mm512_cmp_ps_mask(values, splat(threshold), _CMP_GT_OQ);
 #elif LANES == 8
     return _mm256_movemask_ps((floats)(values > threshold));
+#elif defined(NEON)
+    return vmaxvq_u32((uint32x4_t)(values > threshold)) != 0;
 #else
     ints above = values > threshold;
     return above[0] | above[1] | above[2] | above[3];

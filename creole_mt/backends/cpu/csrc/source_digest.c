@@ -1,4 +1,4 @@
-/* setup.py passes a hash of this folder's files. ops.py looks for it, so that it never calls a stale build. */
+/* setup.py passes a hash of this folder's files. builds.py looks for it, and never calls a stale build. */
 #define QUOTED(text) #text
 #define EXPANDED(macro) QUOTED(macro)
 

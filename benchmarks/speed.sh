@@ -3,16 +3,17 @@ set -euo pipefail
 
 usage() {
     cat <<'END'
-Usage: bash benchmarks/speed.sh [--device cuda] [--shapes default paper mbart-50] [--works training beam-4 ...]
+Usage: bash benchmarks/speed.sh [--device cuda] [--shapes default flan-t5-small paper mbart-50]
+                                [--works training beam-4 ...]
 
 Times training and decoding on KreolMorisienMT: on a CPU beside fairseq and CTranslate2, which it installs under
-./runs/peers, and on a GPU beside transformers. It first trains the model, if ./runs does not have it.
+./runs/peers, and on a GPU beside transformers. It first trains the models that ./runs lacks.
 fairseq needs micromamba, mamba or conda. Run it on a quiet Linux machine. benchmarks/speed/run.py has more options.
 END
 }
 case " $* " in *" --help "* | *" -h "*) usage && exit 0 ;; esac
 source "$(dirname "${BASH_SOURCE[0]}")/../recipes/env.sh"
-corpus=data/kreolmorisien-mfe-eng run=runs/speed peers=$PWD/runs/peers
+corpus=data/kreolmorisien-mfe-eng run=runs/speed t5=runs/speed-t5 peers=$PWD/runs/peers
 
 install_peers() {
     if [ ! -x "$peers/fairseq/bin/fairseq-train" ]; then
@@ -38,4 +39,8 @@ esac
 [ -f "$run/scores.txt" ] ||
     bash "$CREOLE_MT_ROOT/recipes/kreolmorisien/train.sh" mfe eng --max-steps 1000 --vocab-size 4000 \
         --sampled-pieces 0 --device $device --out "$run" >&2
+if [[ $device == cpu && (" $* " != *" --shapes"* || $* == *flan-t5-small*) ]]; then
+    creole-mt train --data "$corpus" --init google/flan-t5-small --max-steps 200 --out "$t5" >&2
+    against+=(--t5 "$t5")
+fi
 python "$CREOLE_MT_ROOT/benchmarks/speed/run.py" "$corpus" "$run" "${against[@]}" "$@"

@@ -114,8 +114,9 @@ def speeds(records: Records) -> list[str]:
                 row["work"] if row is first else "", row["toolkit"], row["precision"],
                 f"{row['speed']:,}{spread}", "" if row is first else ratio,
                 str(row.get("peak_gb", "")), f"{row['bleu']:.2f}" if "bleu" in row else "",
+                f"{row['share_of_limit']:.0%}" if "share_of_limit" in row else "",
             ])  # fmt: skip
-    header = ["Work", "Toolkit", "Precision", "Speed", "Speed-up", "Peak GB", "BLEU"]
+    header = ["Work", "Toolkit", "Precision", "Speed", "Speed-up", "Peak GB", "BLEU", "Share of the limit"]
     used = [column for column in range(len(header)) if any(row[column] for row in table)]
     return _markdown([header[column] for column in used], ([row[column] for column in used] for row in table))
 

@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.utils.threads import limit_spinning as _limit_spinning
 
 if TYPE_CHECKING:
     from creole_mt.api.distil import DistilResult, distil
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
     from creole_mt.api.train import TrainResult, train
     from creole_mt.training.state import DevScores, TrainProgress
     from creole_mt.translator import CheckedTranslation, Translation, TranslationWarning, Translator
-
-_limit_spinning()
 
 __version__ = "0.1.0"
 __all__ = [

@@ -4,9 +4,12 @@ import math
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
+from shapes import SHAPES
+
 from creole_mt.data.corpus import Corpus
 from creole_mt.inference.pipeline import LENGTH_SLACK
 from creole_mt.model.io import Model
+from creole_mt.search.options import SearchOptions
 from creole_mt.tokenization.layouts import MAX_SPECIAL_TOKENS
 
 Fields = dict[str, Any]
@@ -19,11 +22,18 @@ class Search(NamedTuple):
     groups: int
 
 
-SEARCHES = {"beam-4": Search(4, 1, 1), "50-best": Search(50, 50, 1), "diverse-50-best": Search(50, 50, 10)}
+_DEFAULT = SearchOptions.choose(50)
+SEARCHES = {
+    "beam-4": Search(4, 1, 1),
+    "50-best": Search(50, 50, 1),
+    "default-50-best": Search(_DEFAULT.beam, 50, _DEFAULT.groups),
+    "diverse-50-best": Search(50, 50, 10),
+}
 WORKS = ("training", *SEARCHES)
 # Lines for beam 4 and for 50-best, by shape and device. Dev lines repeat if there are too few.
 _LINES = {
     "default": {"cpu": (500, 100), "cuda": (4_000, 1_000)},
+    "flan-t5-small": {"cpu": (100, 10), "cuda": (4_000, 500)},
     "paper": {"cpu": (32, 4), "cuda": (4_000, 500)},
     "mbart-50": {"cpu": (8, 1), "cuda": (2_000, 200)},
 }
@@ -64,7 +74,7 @@ def _decoding(model: Model, corpus: Corpus, shape: str, device: str, search: Sea
     pair, vocabulary = model.directions[0], model.vocabulary
     dev, count = list(zip(*corpus.read("dev", pair), strict=True)), _LINES[shape][device][search.nbest > 1]
     lines, references = zip(*(dev[(2 * n + 1) * len(dev) // (2 * count)] for n in range(count)), strict=True)
-    encoded, length = vocabulary.encode(lines), None if shape == "default" else RANDOM_LENGTH
+    encoded, length = vocabulary.encode(lines), RANDOM_LENGTH if shape in SHAPES else None
     ratio, most = model.decoding.length_ratio, model.network.config.max_positions - MAX_SPECIAL_TOKENS
     return {
         **search._asdict(), "lines": lines, "references": references, "length": length,
@@ -77,7 +87,7 @@ def _decoding(model: Model, corpus: Corpus, shape: str, device: str, search: Sea
 def describe(work: str, model: Model, corpus: Corpus, shape: str, device: str) -> Fields:
     pair = model.directions[0]
     shared = {
-        "trains": work == "training", "device": device, "pair": pair,
+        "work": work, "trains": work == "training", "device": device, "pair": pair,
         "tags": dict(model.vocabulary.language_tags),
         "prefix": _tokens(model, model.vocabulary.target_prefix(pair)),
     }  # fmt: skip
@@ -107,7 +117,8 @@ def choices(peer: str, job: Fields) -> dict[str, list[Any]] | None:
         batches = list(dict.fromkeys(min(max(n // job["beam"], 1), len(job["lines"])) for n in beams))
     if peer == "fairseq":  # its 16-bit options are for GPUs and TPUs
         return {"batch": batches}
-    if job.get("groups", 1) > 1 or (job["trains"] and peer == "ctranslate2"):
+    # These have no diverse search. Their way to a list as long as our default one is plain beam search.
+    if job["work"] == "diverse-50-best" or (job["trains"] and peer == "ctranslate2"):
         return None
     if peer == "transformers":
         kernels = [False, True] if on_gpu else [False]

@@ -10,12 +10,15 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, median
 
 import torch
 from jobs import WORKS, Fields, choices, describe, shortened
+from limit import operations_a_second
 from shapes import SHAPES, enlarged, write_copies
 
 from creole_mt.backends.cpu.builds import available_kernels
@@ -26,7 +29,17 @@ from creole_mt.interop.opening import open_model
 from creole_mt.metrics import bleu_chrf
 from creole_mt.model.io import Model
 
-OURS = "creole-mt"
+OURS, T5 = "creole-mt", "flan-t5-small"
+_PRECISIONS = {"float32": "fp32", "bfloat16": "bf16"}
+
+
+@contextmanager
+def _core_taken() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            yield
+        finally:
+            other.kill()
 
 
 @dataclass
@@ -44,9 +57,10 @@ class Entrant:
         asked.write_text(json.dumps(job | setting | own))
         worker = Path(__file__).with_name(f"with_{self.system.replace('-', '_')}.py")
         environment = {**os.environ, "OMP_NUM_THREADS": str(job["threads"])}
-        ran = subprocess.run(
-            [self.python, worker, asked, answer], env=environment, capture_output=True, text=True
-        )
+        with _core_taken() if setting.get("busy") else nullcontext():
+            ran = subprocess.run(
+                [self.python, worker, asked, answer], env=environment, capture_output=True, text=True
+            )
         if ran.returncode == -9 or "OutOfMemoryError" in ran.stderr:
             print(f"  {self.system} {setting}: out of memory", file=sys.stderr)
             return None
@@ -74,7 +88,7 @@ class Entrant:
         return [result["rate"] for result in self.results]
 
 
-def _quality(model: Model, job: Fields, lists: list[list[str | list[str]]]) -> str:
+def _quality(model: Model, job: Fields, lists: list[list[str | list[str]]]) -> Fields:
     """BLEU of the first translations, and how many distinct strings a list has."""
     vocabulary = model.vocabulary
     banned = {vocabulary.ids["</s>"], *vocabulary.suppressed_ids()}
@@ -86,32 +100,54 @@ def _quality(model: Model, job: Fields, lists: list[list[str | list[str]]]) -> s
 
     texts = [list(map(text, found)) for found in lists]
     bleu = bleu_chrf.score([found[0] for found in texts], [job["references"]], ("bleu",))["bleu"]
-    return f"{'' if job['length'] else f'{bleu:.2f}'} | {fmean(len(set(found)) for found in texts):.1f}"
+    distinct = round(fmean(len(set(found)) for found in texts), 1)
+    return {"distinct": distinct} | ({} if job["length"] else {"bleu": round(bleu, 2)})
 
 
-def _report(title: str, model: Model, job: Fields, entrants: list[Entrant]) -> None:
-    for entrant in entrants:
-        rates, digits = entrant.rates, 0 if job["trains"] else 2 + (min(entrant.rates) < 1)
-        setting = (
-            ", ".join(f"{name} {value}" for name, value in entrant.setting.items() if value) or "default"
-        )
+def _figures(title: str, model: Model, job: Fields, entrant: Entrant) -> Fields:
+    """A row of a record."""
+    rates, first = entrant.rates, entrant.results[0]
+    digits = None if job["trains"] else 2 + (min(rates) < 1)
+    precision = first.get("precision") or entrant.setting.get("precision", "fp32")
+    setting = ", ".join(f"{name} {value}" for name, value in entrant.setting.items() if value)
+    row = {
+        "work": title, "toolkit": entrant.system + ", a core taken" * ("busy" in entrant.setting),
+        "precision": _PRECISIONS.get(precision, precision),
+        "setting": setting or "default",
+        "speed": round(median(rates), digits), "lowest": round(min(rates), digits),
+        "highest": round(max(rates), digits),
+        "peak_gb": round(max(result["peak"] for result in entrant.results) / 1e9, 2),
+    }  # fmt: skip
+    if first["operations"] and job["device"] == "cpu":
+        done = median(result["operations"] for result in entrant.results)
+        row["share_of_limit"] = round(done / operations_a_second(precision, job["threads"]), 2)
+    return row if job["trains"] else row | _quality(model, job, first["lists"])
+
+
+def _print(rows: list[Fields]) -> None:
+    for row in rows:
         cells = (
-            title, entrant.system, setting,
-            f"{median(rates):,.{digits}f} ({min(rates):,.{digits}f} to {max(rates):,.{digits}f})",
-            f"{median(entrants[0].rates) / median(rates):.2f}",
-            f"{max(result['peak'] for result in entrant.results) / 1e9:.2f}",
-            " | " if job["trains"] else _quality(model, job, entrant.results[0]["lists"]),
+            row["work"], row["toolkit"], row["setting"],
+            "{speed:,} ({lowest:,} to {highest:,})".format(**row),
+            f"{rows[0]['speed'] / row['speed']:.2f}", row["peak_gb"], row.get("bleu", ""),
+            row.get("distinct", ""), row["precision"], row.get("share_of_limit", ""),
         )  # fmt: skip
-        print(f"| {' | '.join(cells)} |", flush=True)
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def _compare(job: Fields, pythons: dict[str, str], scratch: Path, repeats: int, tunes: bool) -> list[Entrant]:
     device, precisions = torch.device(job["device"]), [None, "fp32"]
-    if device.type == "cpu" and has_fast_int8(device) and not job["trains"]:
-        precisions[1] = "int8" if job["length"] else "fp32"  # the one that is not this shape's default
-    elif device.type == "cuda" or not has_native_bf16(device):
+    default_is_fp32 = not has_native_bf16(device) and (job["trains"] or not has_fast_int8(device))
+    if device.type == "cuda" or default_is_fp32 or job.get("length"):
         precisions.pop()
-    entrants = [Entrant(OURS, sys.executable, scratch, {"precision": name}) for name in precisions]
+    settings: list[Fields] = [{"precision": name} for name in precisions]
+    if (
+        device.type == "cpu"
+        and job["threads"] > 1
+        and (job["work"] == "beam-4" or job.get("preset") == "laptop")
+    ):
+        settings.append({"precision": None, "busy": True})
+    entrants = [Entrant(OURS, sys.executable, scratch, setting) for setting in settings]
     for peer, python in pythons.items():
         if axes := choices(peer, job):
             entrants.append(Entrant(peer, python, scratch))
@@ -128,33 +164,48 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("model", help="trained on the corpus, in both directions")
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=PYTHON")
-    parser.add_argument("--shapes", nargs="+", choices=["default", *SHAPES], default=["default", *SHAPES])
+    parser.add_argument("--t5", metavar="MODEL", help=f"{T5}, fine-tuned on the corpus")
+    parser.add_argument("--shapes", nargs="+", choices=["default", T5, *SHAPES])
     parser.add_argument("--works", nargs="+", choices=WORKS, default=WORKS)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--untuned", action="store_true", help="a quick check: no peer tries its settings")
     parser.add_argument("--quick", action="store_true", help="time each run for a few seconds only")
-    arguments = parser.parse_args()
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures, for record.py")
+    arguments, figures = parser.parse_args(), []
+    shapes = arguments.shapes or ["default", *[T5] * bool(arguments.t5), *SHAPES]
+    if T5 in shapes and not arguments.t5:
+        parser.error(f"{T5} needs --t5.")
     pythons = dict(peer.split("=", 1) for peer in arguments.peer)
     corpus, trained = Corpus(arguments.corpus), open_model(arguments.model)
 
     on_gpu = arguments.device == "cuda"
     machine = torch.cuda.get_device_name() if on_gpu else torch.cpu.get_capabilities()["cpu_name"]
     print(f"{machine}, {arguments.threads} threads, kernels: {', '.join(available_kernels()) or 'none'}\n")
-    print("| Work | Toolkit | Setting | Target tokens or lines a second | Our lead | GB | BLEU | Distinct |")
-    print("|---" * 8 + "|", flush=True)
-    for shape in arguments.shapes:
+    print(
+        "| Work | Toolkit | Setting | Target tokens or lines a second | Our lead | GB | BLEU | Distinct ",
+        end="",
+    )
+    print("| Precision | Share of the limit |\n" + "|---" * 10 + "|", flush=True)
+    for shape in shapes:
+        # fairseq has no T5, and benchmarks/t5_training.py times its training.
+        peers = {name: python for name, python in pythons.items() if shape != T5 or name == "ctranslate2"}
+        works = [work for work in arguments.works if shape != T5 or work != "training"]
         with tempfile.TemporaryDirectory() as scratch:
-            model = enlarged(trained, SHAPES[shape]) if shape in SHAPES else trained
-            write_copies(model, [OURS, *pythons], Path(scratch))
+            model = open_model(arguments.t5) if shape == T5 else trained
+            model = enlarged(model, SHAPES[shape]) if shape in SHAPES else model
+            write_copies(model, [OURS, *peers], Path(scratch))
             if model is not trained:
                 model.network.to("meta")  # the workers need the memory
-            for work in arguments.works:
+            for work in works:
                 job = describe(work, model, corpus, shape, arguments.device) | {"threads": arguments.threads}
                 job = shortened(job) if arguments.quick else job
-                entrants = _compare(job, pythons, Path(scratch), arguments.repeats, not arguments.untuned)
-                _report(f"{shape}, {work}", model, job, entrants)
+                entrants = _compare(job, peers, Path(scratch), arguments.repeats, not arguments.untuned)
+                _print(rows := [_figures(f"{shape}, {work}", model, job, one) for one in entrants])
+                figures += rows
+                if arguments.json:
+                    arguments.json.write_text(json.dumps(figures, indent=1))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,9 @@ Search = Callable[[Sequence[int]], list[list[Any]]]
 # Takes a step at each turn, and gives its number of target tokens.
 Steps = Iterator[int]
 _Item = TypeVar("_Item")
+# A worker may add to this what it knows of its work: the arithmetic that it has done, and the precision.
+OPERATIONS: list[int] = []
+FACTS: dict[str, Any] = {}
 
 
 def peak_bytes() -> int:
@@ -38,18 +41,21 @@ def in_batches(
 def _time_search(job: Job, search: Search) -> dict[str, Any]:
     every = range(len(job.sources))
     search(every[: job.warm_up])
+    OPERATIONS.clear()
     began = time.perf_counter()
     lists = search(every)
-    return {"rate": len(every) / (time.perf_counter() - began), "lists": lists}
+    seconds = time.perf_counter() - began
+    return {"rate": len(every) / seconds, "operations": sum(OPERATIONS) / seconds, "lists": lists}
 
 
 def _time_steps(job: Job, steps: Steps) -> dict[str, Any]:
     for _ in range(job.warm_up):
         next(steps)
+    OPERATIONS.clear()
     began, tokens = time.perf_counter(), 0
     while (seconds := time.perf_counter() - began) < job.seconds:
         tokens += next(steps)
-    return {"rate": tokens / seconds}
+    return {"rate": tokens / seconds, "operations": sum(OPERATIONS) / seconds}
 
 
 def serve(searcher: Callable[[Job], Search], trainer: Callable[[Job], Steps] | None = None) -> None:
@@ -62,4 +68,4 @@ def serve(searcher: Callable[[Job], Search], trainer: Callable[[Job], Steps] | N
         result["peak"] = torch.cuda.max_memory_reserved()
     else:
         result["peak"] = peak_bytes()
-    Path(sys.argv[2]).write_text(json.dumps(result))
+    Path(sys.argv[2]).write_text(json.dumps(result | FACTS))

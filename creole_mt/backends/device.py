@@ -2,13 +2,11 @@
 
 import ctypes
 import logging
-import os
 import platform
-import sys
-from functools import cache
 
 import torch
 
+from creole_mt.backends.cpu.threads import prepare_threads
 from creole_mt.errors import CreoleMTError
 from creole_mt.utils.arguments import argument
 
@@ -20,8 +18,7 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16,
 
 def choose_device(name: str | None) -> torch.device:
     """By default a GPU that works, else the CPU."""
-    _use_one_thread_after_fork()
-    _keep_to_cpu_quota()
+    prepare_threads()
     if not name:
         fault = _cuda_fault(torch.device("cuda")) if torch.cuda.device_count() else None
         if fault:
@@ -60,23 +57,6 @@ def _cuda_fault(device: torch.device) -> str | None:
     else:
         return f"{cause}."
     return f"{cause}.\nThis torch is built for CUDA {torch.version.cuda}. {advice}, as pytorch.org describes."
-
-
-@cache
-def _use_one_thread_after_fork() -> None:
-    """A forked process lacks its parent's OpenMP threads, and would wait for them for ever."""
-    if hasattr(os, "register_at_fork"):  # Windows does not fork
-        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
-
-
-@cache
-def _keep_to_cpu_quota() -> None:
-    """torch counts a container's host's cores, and so many threads would use up its quota on waiting."""
-    if sys.platform == "linux" and "OMP_NUM_THREADS" not in os.environ and torch.get_num_threads() > 2:
-        from joblib import cpu_count  # It takes a tenth of a second.
-
-        if (allowed := cpu_count()) < torch.get_num_threads():
-            torch.set_num_threads(allowed)
 
 
 def has_native_bf16(device: torch.device) -> bool:

@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 import torch
 
+from creole_mt.backends.cpu.threads import on_free_cores
 from creole_mt.backends.device import is_out_of_memory
 from creole_mt.errors import CreoleMTError
 from creole_mt.inference.batching import BatchLimits, worker_pool
@@ -279,7 +280,7 @@ def search(
         with ExitStack() as stack:
             if engine.device.type == "cuda":
                 stack.enter_context(without_cudnn_attention())
-            run = partial(_search_batch, engine, pair=pair, options=options)
+            run = partial(_search_batch, engine, pair=pair, options=options, workers=workers)
             inputs = ([sources[index] for index in batch] for batch in batches)
             required = ([phrases[index] for index in batch if phrases] for batch in batches)
             outputs = (
@@ -295,28 +296,40 @@ def search(
     return [results[index] for index in range(len(sources))]
 
 
-@torch.inference_mode()
 def _search_batch(
-    engine: Engine, sources: Sources, phrases: Sequence[Phrases], pair: Pair, options: SearchOptions
+    engine: Engine,
+    sources: Sources,
+    phrases: Sequence[Phrases],
+    pair: Pair,
+    options: SearchOptions,
+    workers: int,
 ) -> NBestLists | None:
-    """Beam search, constrained search or sampling over one batch. None means that memory ran out."""
-    tagged = [engine.model.vocabulary.source_ids(ids, pair) for ids in sources]
-    max_lengths = [_max_length(engine, len(ids), options) for ids in sources]
+    """None means that memory ran out."""
     try:
-        decoder = engine.start_decoder(tagged, pair)
-        if phrases:
-            digits, continuing = engine.token_classes
-            vocabulary = engine.target_vocabulary._replace(banned=[*engine.target_vocabulary.banned, *digits])
-            return constrained_beam_search(decoder, max_lengths, vocabulary, options, phrases, continuing)
-        if not options.temperature:
-            return beam_search(decoder, max_lengths, engine.target_vocabulary, options)
-        # Each source is seeded by its own tokens, so its samples do not depend on the lines around it.
-        seeds = [zlib.crc32(repr((options.seed, ids)).encode()) for ids in tagged]
-        return sample(decoder, max_lengths, engine.target_vocabulary, options, seeds)
+        with torch.inference_mode(), on_free_cores(workers):
+            return _run_search(engine, sources, phrases, pair, options)
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
         return None
+
+
+def _run_search(
+    engine: Engine, sources: Sources, phrases: Sequence[Phrases], pair: Pair, options: SearchOptions
+) -> NBestLists:
+    """Beam search, constrained search or sampling over one batch."""
+    tagged = [engine.model.vocabulary.source_ids(ids, pair) for ids in sources]
+    max_lengths = [_max_length(engine, len(ids), options) for ids in sources]
+    decoder = engine.start_decoder(tagged, pair)
+    if phrases:
+        digits, continuing = engine.token_classes
+        vocabulary = engine.target_vocabulary._replace(banned=[*engine.target_vocabulary.banned, *digits])
+        return constrained_beam_search(decoder, max_lengths, vocabulary, options, phrases, continuing)
+    if not options.temperature:
+        return beam_search(decoder, max_lengths, engine.target_vocabulary, options)
+    # Each source is seeded by its own tokens, so its samples do not depend on the lines around it.
+    seeds = [zlib.crc32(repr((options.seed, ids)).encode()) for ids in tagged]
+    return sample(decoder, max_lengths, engine.target_vocabulary, options, seeds)
 
 
 def _max_length(engine: Engine, source_length: int, options: SearchOptions) -> int:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from creole_mt.backends.cpu.threads import on_free_cores
 from creole_mt.backends.cuda_graphs import CudaGraphs
 from creole_mt.backends.device import keep_freed_memory
 from creole_mt.config import TrainConfig
@@ -370,7 +371,9 @@ class Optimization:
         if self.graphs:
             self.graphs.run(work, *tensors)
         else:
-            work(*(tensor.to(self._group.device, non_blocking=True) for tensor in tensors))
+            # A sum's rounding depends on the number of threads, and a budget in steps resumes exactly.
+            with nullcontext() if self._config.max_steps else on_free_cores():
+                work(*(tensor.to(self._group.device, non_blocking=True) for tensor in tensors))
 
 
 class _ModelWithLoss(nn.Module):

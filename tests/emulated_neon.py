@@ -18,7 +18,6 @@ import torch
 from creole_mt.backends.cpu import builds, ops
 
 SHARED_BYTES, HEADER = 1 << 30, struct.Struct("8d40q")
-LAYER_BYTES = 8 * (3 * 10 + 5)  # of decoder_layer.c's Layer, which holds pointers of its own
 storages = weakref.WeakValueDictionary()
 
 
@@ -52,8 +51,8 @@ class Library:
             for code, value in zip(ops._SIGNATURES[name].replace(" ", ""), arguments, strict=True):
                 if code == "d":
                     doubles.append(value)
-                elif name == "decoder_layer" and len(words) == 1:
-                    words.append(self._share_layer(value))
+                elif name in ("int8_encode", "int8_step") and len(words) == 1:
+                    words.append(self._share_network(value))
                 else:
                     words.append(self._share(value) if code == "p" else int(value))
             HEADER.pack_into(self._memory, 0, *(doubles + [0] * 8)[:8], *(words + [0] * 40)[:40])
@@ -77,8 +76,9 @@ class Library:
                 return self._base + self._copies[start][0] + pointer - start
         return pointer or 0
 
-    def _share_layer(self, address):
-        words = memoryview(ctypes.string_at(address, LAYER_BYTES)).cast("q")
+    def _share_network(self, address):
+        """Its struct holds pointers of its own."""
+        words = memoryview(ctypes.string_at(address, storages[address].nbytes())).cast("q")
         return self._base + self._place(struct.pack(f"{len(words)}q", *map(self._share, words)))
 
 

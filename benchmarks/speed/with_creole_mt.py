@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,21 +25,20 @@ def _operations_a_token(config: ModelConfig) -> tuple[int, int]:
 
 
 def _count_operations(network: Any) -> None:
-    (source, target), start, logits = (
-        _operations_a_token(network.config),
-        network.start_decoding,
-        network.logits,
-    )
+    (source, target), start = _operations_a_token(network.config), network.start_decoding
 
     def counting_start(sources: Sequence[Sequence[int]], prefix: Sequence[int]) -> object:
         OPERATIONS.append(source * sum(map(len, sources)))
-        return start(sources, prefix)
+        decoder = start(sources, prefix)
+        decoder.step = partial(counting_step, decoder.step)
+        return decoder
 
-    def counting_logits(states: torch.Tensor) -> object:
-        OPERATIONS.append(target * states.shape[:-1].numel())
-        return logits(states)
+    def counting_step(step: Any, tokens: torch.Tensor) -> object:
+        logits = step(tokens)
+        OPERATIONS.append(target * (len(logits.unique) if isinstance(logits, tuple) else tokens.numel()))
+        return logits
 
-    network.start_decoding, network.logits = counting_start, counting_logits
+    network.start_decoding = counting_start
 
 
 def searcher(job: Job) -> Search:

@@ -9,6 +9,7 @@ from creole_mt.backends.cpu.quantization import has_fast_int8, quantize, quantiz
 from creole_mt.backends.device import choose_device, choose_dtype
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.config import ModelConfig
+from creole_mt.model.int8_network import fuse
 from creole_mt.model.transformer import Transformer
 from creole_mt.utils.arguments import argument
 
@@ -52,8 +53,9 @@ class Placement(NamedTuple):
         small = sum(parameter.numel() for parameter in network.parameters()) <= _MOST_PARAMETERS_FOR_INT8
         if self.dtype == torch.int8 or (self.int8_if_small and small):
             quantize(network)
-            network.float().eval().pack_decoder()
+            network.float().eval()
             network.output_projection = quantize_linear(network.embedding.weight, network.output_bias)
+            fuse(network)
         else:
             network.to(self.device, safe_dtype(self.dtype, self.precision, network.config)).eval()
 

@@ -18,11 +18,9 @@ from torch.utils.checkpoint import checkpoint
 
 from creole_mt.backends.cpu.builds import kernels_for
 from creole_mt.backends.cpu.fused import geglu
-from creole_mt.backends.cpu.layer_weights import LayerWeights, SublayerWeights
 from creole_mt.backends.cpu.linear import linear, relu_feed_forward
 from creole_mt.backends.cpu.ops import Kernels
 from creole_mt.backends.cpu.paged_kv_cache import PagedDecoderCache
-from creole_mt.backends.cpu.quantization import PackedInt8Linear
 from creole_mt.backends.cpu.varlen import VarlenMask
 from creole_mt.model.attention import Attention, Dropout, LayerCache, Linear, Mask, Sublayer, attention_mask
 from creole_mt.model.config import ModelConfig
@@ -134,19 +132,6 @@ class DecoderLayer(nn.Module):
         x = cross_attention.add_residual(x, dropout(cross_attention(x, memory_mask, memory, cache=cache)))
         return feed_forward.add_residual(x, dropout(feed_forward(x)))
 
-    def packed_weights(self, config: ModelConfig) -> LayerWeights | None:
-        """For the kernel that runs the whole layer, if all its linear layers have been packed in int8."""
-        sublayers = []
-        for one in (self.attention, self.cross_attention, self.feed_forward):
-            if not (isinstance(one.input, PackedInt8Linear) and isinstance(one.output, PackedInt8Linear)):
-                return None
-            norm = one.norm.state_dict()
-            sublayers.append(
-                SublayerWeights(norm["weight"], norm.get("bias"), one.input.packed, one.output.packed)
-            )
-        settings = config.pre_norm, config.activation, config.norm_epsilon, config.attention_scale
-        return LayerWeights(sublayers, config.heads, *settings)
-
 
 class DecoderCache(Protocol):
     """A batch's KV caches: `kv_cache.DenseDecoderCache`, or the CPU back end's `PagedDecoderCache`."""
@@ -205,7 +190,6 @@ class Stack(nn.Module):
         self.layers = nn.ModuleList(layers)
         self.final_norm = make_norm(config) if config.pre_norm else nn.Identity()
         self.gradient_checkpointing = False  # keep only each layer's input for the backward pass
-        self.packed_layers: list[LayerWeights] = []  # see `Transformer.pack_decoder`
 
     def forward(self, embedded: Tensor, positions: Tensor, mask: Mask, *memory_and_mask: Mask) -> Tensor:
         """States [B, T, D] of whole sentences. The decoder also takes the encoder's output and its mask."""
@@ -233,8 +217,6 @@ class Stack(nn.Module):
         x, bias = self._add_positions(embedded, position), None
         if self.relative_bias:
             bias = self.relative_bias(cache.length)[:, None, : cache.length]
-        if self.packed_layers and isinstance(cache, PagedDecoderCache):
-            return self._finish(cache.run_layers(self.packed_layers, x, bias))
         for layer, layer_cache in zip(self.layers, cache.layers, strict=True):
             x = layer(x, None, bias, None, cache.memory_mask, layer_cache)
         return self._finish(x)
@@ -264,6 +246,7 @@ class Transformer(nn.Module):
         self.encoder = Stack(config, encoders, dropout.residual, is_decoder=False)
         self.decoder = Stack(config, decoders, dropout.residual, is_decoder=True)
         self.output_projection: nn.Module | None = None  # if set, it replaces the product with the embedding
+        self.fused_start: Callable[..., IncrementalDecoder] | None = None  # see `int8_network.fuse`
 
     @classmethod
     def from_state_dict(
@@ -310,12 +293,19 @@ class Transformer(nn.Module):
     def device(self) -> torch.device:
         return next(self.embedding.parameters()).device
 
+    @property
+    def source_table(self) -> Embedding:
+        return self.embedding if self.config.tied else self.source_embedding
+
+    @property
+    def target_table(self) -> Embedding:
+        return self.source_table if self.config.tied or self.config.tied_inputs else self.target_embedding
+
     def embed_source(self, tokens: Tensor) -> Tensor:
-        return (self.embedding if self.config.tied else self.source_embedding)(tokens)
+        return self.source_table(tokens)
 
     def embed_target(self, tokens: Tensor) -> Tensor:
-        shares = self.config.tied or self.config.tied_inputs
-        return self.embed_source(tokens) if shares else self.target_embedding(tokens)
+        return self.target_table(tokens)
 
     def logits(self, states: Tensor) -> Tensor:
         if self.output_projection:
@@ -346,16 +336,13 @@ class Transformer(nn.Module):
         kernels, attention = kernels_for(self.device), self._cross_attentions()[0]
         return kernels if kernels and kernels.can_attend(attention.head_size, longest) else None
 
-    def pack_decoder(self) -> None:
-        """Once it is quantized, let one call of a kernel run each decoder layer."""
-        packed = [cast(DecoderLayer, layer).packed_weights(self.config) for layer in self.decoder.layers]
-        self.decoder.packed_layers = list(filter(None, packed)) if all(packed) else []
-
     def start_decoding(self, sources: Sequence[Sequence[int]], prefix: Sequence[int]) -> "IncrementalDecoder":
         """Encode the sources, and give each one beam that holds `prefix`."""
         lengths, device = [len(ids) for ids in sources], self.device
         cache: DecoderCache
         if kernels := self.varlen_kernels(max(lengths)):
+            if self.fused_start:
+                return self.fused_start(sources, prefix)
             cu_seqlens = torch.tensor([0, *lengths]).cumsum(0)
             mask, tokens = VarlenMask(kernels, cu_seqlens, cu_seqlens), torch.tensor(list(chain(*sources)))
             positions = torch.arange(len(tokens)) - cu_seqlens[:-1].repeat_interleave(cu_seqlens.diff())
@@ -367,7 +354,13 @@ class Transformer(nn.Module):
             encoded = self.encode(source)
             memory = (attention.project_memory(encoded) for attention in self._cross_attentions())
             cache = DenseDecoderCache(encoded, source.segment_ids, memory)
-        return IncrementalDecoder(self, cache, torch.tensor([list(prefix)] * len(sources), device=device))
+        prefixes = torch.tensor([list(prefix)] * len(sources), device=device)
+        return IncrementalDecoder(partial(self._step, cache), cache.reorder, prefixes)
+
+    def _step(self, cache: DecoderCache, tokens: Tensor) -> "Tensor | UniqueLogits":
+        tokens, rows = cache.begin_step(tokens)
+        logits = self.logits(self.decoder.step(self.embed_target(tokens), cache))
+        return logits if rows is None else UniqueLogits(logits, rows)
 
     def _cross_attentions(self) -> list[Attention]:
         return [cast(DecoderLayer, layer).cross_attention for layer in self.decoder.layers]
@@ -388,23 +381,16 @@ def expand_logits(logits: Tensor | UniqueLogits) -> Tensor:
 class IncrementalDecoder:
     """A batch being decoded one token at a time, over a KV cache. It is the `Decoder` that search drives."""
 
-    def __init__(self, network: Transformer, cache: DecoderCache, prefixes: Tensor) -> None:
-        self._network, self._cache = network, cache
+    def __init__(
+        self,
+        step: Callable[[Tensor], Tensor | UniqueLogits],
+        reorder: Callable[[Tensor, Tensor], None],
+        prefixes: Tensor,
+    ) -> None:
+        self.step, self.reorder = step, reorder
         *earlier, self._last_of_prefix = prefixes.split(1, dim=1)
         for tokens in earlier:
-            self._states(tokens)
+            step(tokens)
 
     def start(self) -> Tensor:
         return expand_logits(self.step(self._last_of_prefix))
-
-    def step(self, tokens: Tensor) -> Tensor | UniqueLogits:
-        states, rows = self._states(tokens)
-        logits = self._network.logits(states)
-        return logits if rows is None else UniqueLogits(logits, rows)
-
-    def reorder(self, sentences: Tensor, parents: Tensor) -> None:
-        self._cache.reorder(sentences, parents)
-
-    def _states(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
-        tokens, rows = self._cache.begin_step(tokens)
-        return self._network.decoder.step(self._network.embed_target(tokens), self._cache), rows

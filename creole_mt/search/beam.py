@@ -33,11 +33,11 @@ class Decoder(Protocol):
     def start(self) -> Tensor:
         """Logits [B, 1, V] of each sentence's first token."""
 
-    def reorder(self, sentences: Tensor, parents: Tensor) -> None:
+    def reorder(self, sentences: Tensor, parents: Tensor, /) -> None:
         """Keep these sentences [B]; each new beam continues the old beam in `parents` [B, K]."""
 
-    def step(self, tokens: Tensor) -> Tensor | UniqueLogits:
-        """Logits [B, K, V] of what follows once the beams take `tokens` [B, K]."""
+    def step(self, tokens: Tensor, /) -> Tensor | UniqueLogits:
+        """Logits [B, K, V] of what follows once the beams take `tokens` [B, K], valid until the next step."""
 
 
 class Hypothesis(NamedTuple):
@@ -115,7 +115,7 @@ def beam_search(
     pruned, beam_indices = np.zeros(batch_size, bool), np.arange(options.beam)
 
     def on_device(array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(device)
+        return torch.from_numpy(array) if device.type == "cpu" else torch.from_numpy(array).to(device)
 
     for length in range(max(max_lengths) + 1):
         beams = Beams(on_device(prefixes), on_device(logprobs), torch.from_numpy(limits == length))

@@ -10,10 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from creole_mt.backends.cpu import fused
-from creole_mt.backends.cpu.quantization import Int8Linear, PackedInt8Linear, quantize, weight_scales
+from creole_mt.backends.cpu.quantization import (
+    Int8Linear,
+    PackedInt8Linear,
+    quantize,
+    quantize_linear,
+    weight_scales,
+)
 from creole_mt.backends.cpu.varlen import VarlenMask
 from creole_mt.model.attention import attend_varlen, dropout_mask
 from creole_mt.model.config import ModelConfig
+from creole_mt.model.int8_network import fuse
 from creole_mt.model.transformer import PackedSequences, Transformer, expand_logits
 
 SEEDS = st.integers(0, 9_999)
@@ -116,12 +123,17 @@ def test_int8_products_are_off_by_rounding_alone(kernels, seed, rows, depth, col
     assert torch.equal(layer(x)[-1:], layer(x[-1:]))
 
 
+def in_int8(network):
+    quantize(network)
+    network.output_projection = quantize_linear(network.embedding.weight, network.output_bias)
+    return network
+
+
 @torch.no_grad()
 def test_in_int8_a_sentence_has_the_same_bits_in_any_batch(kernels):
     torch.manual_seed(0)
     network = Transformer(ModelConfig(30, 2, 1, 64, 2, 32, "relu", 60)).eval()
-    quantize(network)
-    network.output_projection = Int8Linear(network.embedding.weight, None)
+    fuse(in_int8(network))
     sources = [torch.randint(4, 30, (length,)).tolist() for length in range(3, 50, 2)]
 
     def logits(batch):
@@ -153,33 +165,42 @@ def test_long_decoding_with_heads_of_64_equals_one_whole_pass(kernels, pre_norm)
     "switches",
     [
         {},
-        {"activation": "gelu", "pre_norm": False},
-        {"activation": "swish", "head_size": 8},
+        {"activation": "gelu", "pre_norm": False, "tied": False, "output_bias": True},
+        {"activation": "swish", "head_size": 8, "embedding_norm": False, "scale_embedding": False},
         {"activation": "gelu_tanh", "gated": True, "rms_norm": True, "linear_bias": False,
-         "attention_scale": 0.5, "relative_buckets": 4, "relative_max_distance": 8},
+         "attention_scale": 0.5, "relative_buckets": 4, "relative_max_distance": 8, "scale_output": True},
     ],
 )  # fmt: skip
 @torch.no_grad()
-def test_a_whole_int8_decoder_layer_is_its_parts_in_turn(compiled, switches):
+def test_a_whole_int8_network_is_its_parts_in_turn(compiled, switches):
     if not compiled.panel_width:
         pytest.skip("this build has no int8 kernel")
     torch.manual_seed(0)
-    network = Transformer(replace(ModelConfig(30, 1, 2, 32, 2, 48, "relu", 20), **switches)).eval()
-    for parameter in network.parameters():
-        parameter.normal_(std=0.3)
-    quantize(network)
-    sources, steps = [[4, 5, 2], [6] * 18, [7, 2]], torch.randint(4, 30, (5, 3, 4))
+    network = Transformer(replace(ModelConfig(30, 2, 2, 32, 2, 48, "relu", 20), **switches)).eval()
+    for weights in network.state_dict().values():
+        weights.normal_(std=0.3)
+    in_int8(network)
+    # These are too many tokens to encode at once.
+    sources = [torch.randint(4, 30, (length,)).tolist() for length in (*range(1, 21), *[19] * 12)]
+    steps = torch.randint(4, 30, (5, len(sources), 4))
 
     def logits():
         decoder = network.start_decoding(sources, [2])
         decoder.start()
         for number, tokens in enumerate(steps):
-            decoder.reorder(torch.arange(3), tokens % (4 if number else 1))
+            decoder.reorder(torch.arange(len(sources)), tokens % (4 if number else 1))
             yield expand_logits(decoder.step(tokens))
 
     in_turn = torch.stack(list(logits()))
-    network.pack_decoder()
-    assert len(network.decoder.packed_layers) == 2
+    fuse(network)
+    assert network.fused_start
     errors = (torch.stack(list(logits())) - in_turn).abs().amax(dim=3)
     # A difference in the last bit now and then moves an input to the next int8 value.
     assert errors.median() < 1e-5 and errors.max() < 0.05
+    for bad, reason in (([[30]], "outside the vocabulary"), ([[4], []], "empty")):
+        with pytest.raises(ValueError, match=reason):
+            network.start_decoding(bad, [2])
+    if not network.config.is_t5:
+        for source, prefix in (([4] * 21, [2]), ([4], [2] * 21)):
+            with pytest.raises(ValueError, match=r"too long|no such position"):
+                network.start_decoding([source], prefix).start()

@@ -9,26 +9,27 @@ Shapes: N queries and M keys in all, H heads, Dh head size, B sentences, K beams
 import ctypes
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from creole_mt.backends.cpu.layer_weights import LayerWeights
 
 if TYPE_CHECKING:
     from creole_mt.backends.cpu.varlen import VarlenMask
 
 INT8_FEATURE_MULTIPLE = 16  # the int8 kernel reads whole vectors of input
 WIDEST_VECTOR = 16  # floats
+_ENCODED_ROWS = 192  # at a time on each thread, so that their activations stay in its cache
 # Each C function's arguments: i is an int64, d a double and p a pointer.
 _C_TYPES = {"i": ctypes.c_int64, "d": ctypes.c_double, "p": ctypes.c_void_p}
 _SIGNATURES = {
     "varlen_attention": "i pp ii iiii pi piii pi pi pi d p pi pi pi p",
     "paged_attention": "i iii pi pi pi pi pi p d p",
     "int8_linear": "i pii ppi pp",
-    "decoder_layer": "i p pi pi pi p ppii piii p ip",
+    "int8_encode": "i p ppii pi p ip",
+    "int8_step": "i p pi pi pi p ppii p pp",
     "matmul": "ii iii piii piii dp dp i p p pi pp",
     "cross_entropy": "i pi iii p dd pp",
     "rms_norm": "i pi ii pd ppp",
@@ -37,6 +38,23 @@ _SIGNATURES = {
     "beam_step": "i pii pii p pi pp iiii d p pppppp",
 }
 _FLOAT, _LONG, _BOOL = torch.float32, torch.int64, torch.bool
+
+
+class PackedNetwork(NamedTuple):
+    """The struct that csrc/int8_network.c reads, and the sizes in it that other arguments must fit."""
+
+    struct: Tensor
+    vocab_size: int
+    decoder_layers: int
+    heads: int
+    head_size: int
+    widest: int  # input or output of a linear layer, bar the logits
+
+    def scratch_bytes(self, rows: int) -> int:
+        return 12 * rows * self.widest + (rows + 8) * (self.widest + 64)
+
+    def memory_size(self, tokens: int) -> int:
+        return self.decoder_layers * tokens * 2 * self.heads * self.head_size + WIDEST_VECTOR
 
 
 class Kernels:
@@ -165,35 +183,60 @@ class Kernels:
         ))  # fmt: skip
         return output
 
-    def decoder_layer(
+    def int8_encode(
+        self, network: PackedNetwork, tokens: Tensor, cu_seqlens: Tensor, bias: Tensor | None
+    ) -> Tensor:
+        """Cross-attention's keys and values of the sources' `tokens` [M], for `int8_step`.
+
+        `bias` is as in `varlen_attention`.
+        """
+        (total,), (bounds,) = _shape("tokens", tokens, 1), _shape("cu_seqlens", cu_seqlens, 1)
+        if bounds < 2:
+            raise ValueError("cu_seqlens must have a sentence.")
+        threads, reach = torch.get_num_threads(), 0 if bias is None else _shape("bias", bias, 2)[1] // 2
+        arguments = (
+            _pointer("tokens", tokens, _LONG, (total,)),
+            _pointer("cu_seqlens", cu_seqlens, _LONG, (bounds,)),
+        )
+        rows = min(max(_ENCODED_ROWS * threads, int(cu_seqlens.diff().max())), total)
+        memory = torch.empty(network.memory_size(total), dtype=_FLOAT)
+        scratch = torch.empty(network.scratch_bytes(rows), dtype=torch.uint8)
+        memory[-WIDEST_VECTOR:] = 0
+        _raise_if(self._c.int8_encode(
+            threads, network.struct.data_ptr(), *arguments, bounds - 1, total,
+            _optional("bias", bias, _FLOAT, (network.heads, 2 * reach + 1)), reach, memory.data_ptr(), rows,
+            scratch.data_ptr(),
+        ))  # fmt: skip
+        return memory
+
+    def int8_step(
         self,
-        layer: LayerWeights,
-        x: Tensor,
-        pool: Tensor,
+        network: PackedNetwork,
+        tokens: Tensor,  # [N]
+        pool: Tensor,  # [layers, H, slots, 2, Dh]; it and the next two are as in `paged_attention`
         slot_table: Tensor,
         bias: Tensor | None,
-        memory: tuple[Tensor, Tensor],
-        mask: "VarlenMask",
+        cu_seqlens_q: Tensor,  # [B + 1] of the beams
+        cu_seqlens_kv: Tensor,  # [B + 1] of the sources
+        memory: Tensor,
+        logits: Tensor,  # [N, V]
+        scratch: Tensor,  # at least `network.scratch_bytes(N)`
     ) -> None:
-        """Replace `x` [N, D] with an int8 decoder layer's output.
-
-        `pool`, `slot_table` and `bias` are as in `paged_attention`. `memory` has the source's keys, from
-        `transposed_keys`, and its values.
-        """
-        (keys, values), heads, widest = memory, layer.heads, layer.widest
-        (rows, kv_len), slots = _shape("slot_table", slot_table, 2), _shape("pool", pool, 4)[1]
-        kv_shape = (_shape("keys", keys, 3)[0], heads, layer.head_size)
-        bounds = (max(len(mask.cu_seqlens_q), 1),)
-        scratch = torch.empty(8 * rows * widest + (rows + 8) * (widest + 64), dtype=torch.uint8)
-        _raise_if(self._c.decoder_layer(
-            torch.get_num_threads(), layer.address, _pointer("x", x, _FLOAT, (rows, layer.width)), rows,
-            _pointer("pool", pool, _FLOAT, (heads, slots, 2, layer.head_size)), slots,
+        """Fill `logits` for one step of decoding."""
+        (rows, kv_len), slots = _shape("slot_table", slot_table, 2), _shape("pool", pool, 5)[2]
+        bounds, per_token = (max(len(cu_seqlens_q), 1),), network.memory_size(1) - WIDEST_VECTOR
+        total = max(memory.numel() - WIDEST_VECTOR, 0) // per_token
+        pool_shape = (network.decoder_layers, network.heads, slots, 2, network.head_size)
+        _raise_if(self._c.int8_step(
+            torch.get_num_threads(), network.struct.data_ptr(), _pointer("tokens", tokens, _LONG, (rows,)),
+            rows, _pointer("pool", pool, _FLOAT, pool_shape), slots,
             _pointer("slot_table", slot_table, _LONG, (rows, kv_len)), kv_len,
-            _optional("bias", bias, _FLOAT, (heads, kv_len)),
-            _pointer("cu_seqlens_q", mask.cu_seqlens_q, _LONG, bounds),
-            _pointer("cu_seqlens_kv", mask.cu_seqlens_kv, _LONG, bounds), bounds[0] - 1, kv_shape[0],
-            *_transposed_rows("keys", keys, kv_shape), _pointer("values", values, _FLOAT, kv_shape),
-            widest, scratch.data_ptr(),
+            _optional("bias", bias, _FLOAT, (network.heads, kv_len)),
+            _pointer("cu_seqlens_q", cu_seqlens_q, _LONG, bounds),
+            _pointer("cu_seqlens_kv", cu_seqlens_kv, _LONG, bounds), bounds[0] - 1, total,
+            _pointer("memory", memory, _FLOAT, (network.memory_size(total),)),
+            _pointer("logits", logits, _FLOAT, (rows, network.vocab_size)),
+            _pointer("scratch", scratch, torch.uint8, (max(len(scratch), network.scratch_bytes(rows)),)),
         ))  # fmt: skip
 
     def can_multiply(self, dtype: torch.dtype) -> bool:
@@ -333,10 +376,13 @@ class Kernels:
         if no_repeat_ngram < 0:
             raise ValueError("no_repeat_ngram must not be negative.")
         shape = (sentences, beams)
+        # torch.empty would give up the GIL each time, and wait to get it back.
         parents, tokens, new_logprobs, eos_logprobs, finished = (
-            torch.empty(shape, dtype=dtype) for dtype in (_LONG, _LONG, _FLOAT, _FLOAT, _BOOL)
+            torch.from_numpy(np.empty(shape, dtype))
+            for dtype in ("int64", "int64", "float32", "float32", "bool")
         )
-        results = parents, tokens, new_logprobs, eos_logprobs, finished, torch.empty(sentences, dtype=_BOOL)
+        pruned = torch.from_numpy(np.empty(sentences, bool))
+        results = parents, tokens, new_logprobs, eos_logprobs, finished, pruned
         penalties = torch.zeros(sentences, vocab_size, dtype=_FLOAT) if groups > 1 else None
         _raise_if(self._c.beam_step(
             torch.get_num_threads(), _pointer("logits", logits, _FLOAT, (num_rows, vocab_size)), num_rows,

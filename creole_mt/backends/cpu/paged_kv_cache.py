@@ -9,10 +9,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from creole_mt.backends.cpu.layer_weights import LayerWeights
 from creole_mt.backends.cpu.ops import Kernels, transposed_keys
 from creole_mt.backends.cpu.varlen import VarlenMask
 
@@ -36,10 +34,54 @@ class PagedKVCache:
         output = self._kernels.paged_attention(queries, keys, values, self.pool, self.slot_table, scale, bias)
         return output.to(dtype)
 
-    def grow(self, slots: int) -> None:
-        old, (heads, old_slots, _, head_size) = self.pool, self.pool.shape
-        self.pool = old.new_empty(heads, slots, 2, head_size)
-        self.pool[:, :old_slots] = old
+
+def grown(pool: Tensor, slots: int) -> Tensor:
+    """`pool` [..., slots, 2, Dh], with room for this many slots."""
+    if slots <= pool.shape[-3]:
+        return pool
+    larger = pool.new_empty(*pool.shape[:-3], slots, *pool.shape[-2:])
+    larger[..., : pool.shape[-3], :, :] = pool
+    return larger
+
+
+class SlotTable:
+    """Which slots each beam has. It is in numpy, whose small operations cost less than torch's."""
+
+    def __init__(self, sentences: int, vocab_size: int) -> None:
+        self._vocab_size, self._all_sentences = vocab_size, np.arange(sentences + 1)
+        # Before the first step, each sentence has one beam, which is empty.
+        self._sentences = self._all_sentences[:-1]  # [R] each unique beam's sentence, in order
+        self._slots = np.empty((sentences, 0), np.int64)  # [R, T]
+        self._rows = self._sentences[:, None]  # [B, K] each beam's row of those
+        self.num_slots = 0  # that a pool must have
+
+    @property
+    def slots(self) -> Tensor:
+        return torch.from_numpy(self._slots)
+
+    def cu_seqlens(self) -> Tensor:
+        """Where each sentence's unique beams start. In cross-attention, they are its queries."""
+        return torch.from_numpy(self._sentences.searchsorted(self._all_sentences))
+
+    def extend(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Give each unique beam a new slot. Returns their tokens [R], and each beam's row of them [B, K]."""
+        # A prefix is its parent's row and its last token. Beam groups often hold the same one.
+        prefixes = self._rows * self._vocab_size + tokens.numpy()
+        unique = np.unique(prefixes)
+        parents, new_tokens = np.divmod(unique, self._vocab_size)
+        self._rows, self._sentences = unique.searchsorted(prefixes), self._sentences[parents]
+        inherited = self._slots[parents]
+        # Most beams die out soon, so their slots are used again.
+        is_free = np.ones(self.num_slots + len(unique), bool)
+        is_free[inherited] = False
+        free = is_free.nonzero()[0][: len(unique)]
+        if free[-1] >= self.num_slots:
+            self.num_slots = 2 * len(is_free)
+        self._slots = np.concatenate([inherited, free[:, None]], axis=1)
+        return torch.from_numpy(new_tokens), torch.from_numpy(self._rows)
+
+    def reorder(self, sentences: Tensor, parents: Tensor) -> None:
+        self._rows = self._rows[sentences.numpy()[:, None], parents.numpy()]
 
 
 class PagedDecoderCache:
@@ -48,52 +90,16 @@ class PagedDecoderCache:
     def __init__(self, source: VarlenMask, memory: Iterable[Sequence[Tensor]], vocab_size: int) -> None:
         """`source` is the encoder's mask, and `memory` has each layer's keys and values of the source."""
         self.layers = [PagedKVCache(source.kernels, *keys_and_values) for keys_and_values in memory]
-        self.memory_mask, self.length, self._vocab_size = source, 0, vocab_size
-        # The bookkeeping is in numpy, whose operations on a few numbers cost a fraction of torch's.
-        self._all_sentences = np.arange(len(source.cu_seqlens_kv))  # and one more, for the last one's end
-        # Before the first step, each sentence has one beam, which is empty.
-        self._sentences = self._all_sentences[:-1]  # [R] each unique beam's sentence, in order
-        self._slots = np.empty((len(self._sentences), 0), np.int64)  # [R, T]
-        self._rows = self._sentences[:, None]  # [B, K] each beam's row of those
-        self._num_slots = 0
+        self.memory_mask, self.length = source, 0
+        self._table = SlotTable(len(source.cu_seqlens_kv) - 1, vocab_size)
 
     def begin_step(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """Give each unique beam a new slot. Returns their tokens [R], and each beam's row of them [B, K]."""
-        # A prefix is its parent's row and its last token. Beam groups often hold the same one.
-        prefixes = (self._rows * self._vocab_size + tokens.numpy()).ravel()
-        unique = np.unique(prefixes)
-        parents, new_tokens = np.divmod(unique, self._vocab_size)
-        self._rows, self._sentences = (
-            unique.searchsorted(prefixes).reshape(tokens.shape),
-            self._sentences[parents],
-        )
-        inherited = self._slots[parents]
-        self._slots = np.concatenate([inherited, self._allocate(inherited)[:, None]], axis=1)
-        self.length, slot_table = self.length + 1, torch.from_numpy(self._slots)
+        tokens, rows = self._table.extend(tokens)
         for layer in self.layers:
-            layer.slot_table = slot_table
-        # In cross-attention, a sentence's beams are its queries.
-        cu_seqlens_q = torch.from_numpy(self._sentences.searchsorted(self._all_sentences))
-        self.memory_mask = VarlenMask(self.memory_mask.kernels, cu_seqlens_q, self.memory_mask.cu_seqlens_kv)
-        return torch.from_numpy(new_tokens), torch.from_numpy(self._rows)
+            layer.pool, layer.slot_table = grown(layer.pool, self._table.num_slots), self._table.slots
+        self.memory_mask = self.memory_mask._replace(cu_seqlens_q=self._table.cu_seqlens())
+        self.length += 1
+        return tokens, rows
 
     def reorder(self, sentences: Tensor, parents: Tensor) -> None:
-        self._rows = self._rows[sentences.numpy()[:, None], parents.numpy()]
-
-    def run_layers(self, layers: Sequence[LayerWeights], x: Tensor, bias: Tensor | None) -> Tensor:
-        """The output of these int8 decoder layers for the step that has begun. It overwrites `x` [R, D]."""
-        mask, bias = self.memory_mask, None if bias is None else bias.flatten(1).contiguous()
-        for weights, cache in zip(layers, self.layers, strict=True):
-            mask.kernels.decoder_layer(weights, x, cache.pool, cache.slot_table, bias, cache.memory, mask)
-        return x
-
-    def _allocate(self, used: NDArray[np.int64]) -> NDArray[np.int64]:
-        """A free slot for each row of `used`. Most beams die out soon, so their slots are used again."""
-        is_free = np.ones(self._num_slots + len(used), bool)
-        is_free[used] = False
-        free = is_free.nonzero()[0][: len(used)]
-        if free[-1] >= self._num_slots:
-            self._num_slots = 2 * len(is_free)
-            for layer in self.layers:
-                layer.grow(self._num_slots)
-        return free
+        self._table.reorder(sentences, parents)

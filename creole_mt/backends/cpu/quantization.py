@@ -11,7 +11,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from creole_mt.backends.cpu.builds import kernels_for
-from creole_mt.backends.cpu.layer_weights import PackedLinear
 from creole_mt.backends.cpu.ops import INT8_FEATURE_MULTIPLE, Kernels
 
 _ATTENTION_INPUTS = ("attention.input", "attention.memory")  # the layers that make queries, keys and values
@@ -74,8 +73,9 @@ class PackedInt8Linear(nn.Module):
         self._terms = F.pad(terms, (0, padding)).unflatten(1, (-1, panel)).transpose(0, 1).contiguous()
 
     @property
-    def packed(self) -> PackedLinear:
-        return PackedLinear(self._quantized, self._terms, self._quantized.shape[1] * 4, self._out_features)
+    def packed(self) -> tuple[Tensor, Tensor, int, int]:
+        """Its weights, terms, and input and output features."""
+        return self._quantized, self._terms, self._quantized.shape[1] * 4, self._out_features
 
     def forward(self, x: Tensor) -> Tensor:
         return self._kernels.int8_linear(x.contiguous(), self._quantized, self._terms, self._out_features)

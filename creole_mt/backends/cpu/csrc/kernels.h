@@ -3,6 +3,25 @@
 
 #include "simd.h"
 
+typedef struct {
+    float *at;
+    i64 stride; /* from one row to the next */
+} Matrix;
+
+INLINE Matrix from(Matrix matrix, i64 row, i64 column) {
+    return (Matrix){matrix.at + row * matrix.stride + column, matrix.stride};
+}
+
+/* These are varlen_attention.c's. Hidden, their plain names cannot be taken for another library's. */
+#pragma GCC visibility push(hidden)
+int fits_on_stack(i64 head_size, i64 kv_len);
+int rises_to(const i64 *cu_seqlens, i64 sentences, i64 total);
+void transpose(Matrix in, i64 rows, i64 columns, Matrix out, i64 padded);
+void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Matrix values, Matrix dropout,
+                     const float *bias, Matrix output, Matrix *grads, float *grad_bias, i64 q_len, i64 kv_len,
+                     i64 head_size, float scale, int causal);
+#pragma GCC visibility pop
+
 Status int8_linear(i64 threads, const float *input, i64 rows, i64 depth, const int8_t *weights, const float *terms,
                    i64 columns, uint8_t *scratch, float *output);
 

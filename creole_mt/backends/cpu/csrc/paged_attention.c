@@ -64,6 +64,11 @@ Status paged_attention(i64 threads, i64 rows, i64 heads, i64 head_size, const fl
             float *out = output + (row * heads + head) * head_size;
             memcpy(new_slot, keys + row * k_stride + head * head_size, head_size * sizeof(float));
             memcpy(new_slot + head_size, values + row * v_stride + head * head_size, head_size * sizeof(float));
+            /* The CPU cannot foresee which slots the next beam has, other than this one's. */
+            for (i64 position = 0; row + 1 < rows && position < kv_len; position++)
+                if (slots[kv_len + position] != slots[position])
+                    for (i64 at = 0; at < 2 * head_size; at += 16)
+                        __builtin_prefetch(head_cache + slots[kv_len + position] * 2 * head_size + at);
             const float *head_bias = bias ? bias + head * kv_len : 0;
             /* Nearly every model has heads of 64, and a constant size unrolls. */
             if (head_size == 64) attend_one(query, head_cache, slots, kv_len, 64, scale, head_bias, out);

@@ -67,8 +67,13 @@ INLINE floats load_up_to(const float *from, i64 count, float filler) {
 }
 
 INLINE void store_up_to(float *to, i64 count, floats values) {
-    if (count >= LANES) store(to, values);
-    else for (int lane = 0; lane < count; lane++) to[lane] = values[lane];
+    if (count >= LANES) return store(to, values);
+#if LANES == 16
+    if (count > 0) _mm512_mask_storeu_ps(to, (1 << count) - 1, values);
+#else
+    for (int lane = 0; lane < LANES - 1; lane++)
+        if (lane < count) to[lane] = values[lane];
+#endif
 }
 
 INLINE floats maximum(floats a, floats b) {

@@ -7,14 +7,7 @@
 /* A sentence's scratch is on the stack: 2 * (head_size + BLOCK) * kv_len floats. This keeps it to about 2 MB. */
 const int max_scratch = 1 << 18, query_block = BLOCK;
 
-typedef struct {
-    float *at;
-    i64 stride; /* from one row to the next */
-} Matrix;
-
-INLINE Matrix from(Matrix matrix, i64 row, i64 column) {
-    return (Matrix){matrix.at + row * matrix.stride + column, matrix.stride};
-}
+int fits_on_stack(i64 head_size, i64 kv_len) { return (head_size + BLOCK) * kv_len <= max_scratch; }
 
 /* Four rows by `parts` vectors of a product. Rows past the last repeat it, and are not stored. */
 INLINE void matmul_tile(const float *left, i64 row_stride, i64 column_stride, Matrix right, Matrix out, i64 rows,
@@ -56,8 +49,8 @@ static void matmul(const float *left, i64 row_stride, i64 column_stride, Matrix 
     }
 }
 
-/* The rows of `out` are whole vectors, and are padded with zeros. */
-static void transpose(Matrix in, i64 rows, i64 columns, Matrix out) {
+/* The rows of `out` are padded with zeros to `padded` values, which is at most the next whole vector. */
+void transpose(Matrix in, i64 rows, i64 columns, Matrix out, i64 padded) {
     for (i64 row = 0; row < rows; row += LANES)
         for (i64 column = 0; column < columns; column += LANES) {
             floats square[LANES];
@@ -66,7 +59,7 @@ static void transpose(Matrix in, i64 rows, i64 columns, Matrix out) {
                     row + lane < rows ? load_up_to(from(in, row + lane, column).at, columns - column, 0) : splat(0);
             transpose_square(square);
             for (int lane = 0; lane < MIN(LANES, columns - column); lane++)
-                store(from(out, column + lane, row).at, square[lane]);
+                store_up_to(from(out, column + lane, row).at, padded - row, square[lane]);
         }
 }
 
@@ -93,9 +86,9 @@ static void softmax(float *scores, i64 count, i64 padded, float scale) {
 
 /* One head of one sentence. With `grads`, of the queries, keys and values, `output` is grad_output, and is read.
    `bias` and `grad_bias` point at the entry for a distance of 0. */
-static void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Matrix values, Matrix dropout,
-                            const float *bias, Matrix output, Matrix *grads, float *grad_bias, i64 q_len,
-                            i64 kv_len, i64 head_size, float scale, int causal) {
+void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Matrix values, Matrix dropout,
+                     const float *bias, Matrix output, Matrix *grads, float *grad_bias, i64 q_len, i64 kv_len,
+                     i64 head_size, float scale, int causal) {
     float inverse_scale = 1 / scale; /* the softmax scales its scores, and must not scale the bias */
     i64 padded = (kv_len + LANES - 1) / LANES * LANES;
     float scratch[2 * (head_size + BLOCK) * padded];
@@ -104,10 +97,10 @@ static void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Ma
     if (keys_transposed) keys_t = keys;
     else {
         prefetch(queries, q_len, head_size), prefetch(values, kv_len, head_size), prefetch(output, q_len, head_size);
-        transpose(keys, kv_len, head_size, keys_t);
+        transpose(keys, kv_len, head_size, keys_t, padded);
     }
     for (int one = 0; grads && one < 3; one++) prefetch(grads[one], one ? kv_len : q_len, head_size);
-    if (grads) transpose(values, kv_len, head_size, values_t);
+    if (grads) transpose(values, kv_len, head_size, values_t, padded);
 
     for (i64 first = 0; first < q_len; first += BLOCK) {
         i64 rows = MIN(BLOCK, q_len - first);
@@ -140,7 +133,7 @@ static void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Ma
     }
 }
 
-static int rises_to(const i64 *cu_seqlens, i64 sentences, i64 total) {
+int rises_to(const i64 *cu_seqlens, i64 sentences, i64 total) {
     for (i64 sentence = 0; sentence < sentences; sentence++)
         if (cu_seqlens[sentence + 1] < cu_seqlens[sentence]) return 0;
     return cu_seqlens[0] == 0 && cu_seqlens[sentences] == total;
@@ -170,7 +163,7 @@ Status varlen_attention(i64 threads, const i64 *cu_seqlens_q, const i64 *cu_seql
         if (causal && q_len != kv_len) return "causal attention needs as many keys as queries";
         if (dropout && kv_len > dropout_len) return "a sentence is longer than the dropout mask";
         if (bias && (q_len > reach + 1 || kv_len > reach + 1)) return "a sentence is longer than the bias";
-        if ((head_size + BLOCK) * kv_len > max_scratch) return "a sentence is too long for the stack";
+        if (!fits_on_stack(head_size, kv_len)) return "a sentence is too long for the stack";
     }
     int keys_transposed = k_feature_stride != 1;
     float scale = attention_scale(given_scale, head_size);

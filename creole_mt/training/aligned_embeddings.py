@@ -14,7 +14,7 @@ from creole_mt.data.alignment import align
 from creole_mt.training.data.dataset import Dataset
 
 _ALIGNED_CELLS = 12_000_000  # for each language
-_ENGLISH_COST = 20  # A piece that English uses a twentieth as often keeps its English meaning.
+_RARER_IN_ENGLISH = 20  # A piece that English uses a twentieth as often keeps its English meaning.
 _UNLINKED_WEIGHT = 0.25  # what a use with no sure link counts for the row as it stands
 _FEWEST_LINKS = 3
 
@@ -46,15 +46,13 @@ def start_from_translations(table: Tensor, found: PieceLinks) -> list[int]:
     """Move rows of `table` [V, D] towards those of the pieces that they link to, and list those rows."""
     if not found.links:
         return []
-    (sources, targets), counts = (
-        torch.tensor(list(found.links)).T,
-        torch.tensor([*found.links.values()]).float(),
-    )
+    sources, targets = torch.tensor(list(found.links)).T
+    counts = torch.tensor([*found.links.values()]).float()
     linked = torch.zeros(len(table)).index_add_(0, sources, counts)
     rows = [
         row
         for row in (linked >= _FEWEST_LINKS).nonzero().flatten().tolist()
-        if found.english_uses[row] * _ENGLISH_COST < found.uses[row]
+        if found.english_uses[row] * _RARER_IN_ENGLISH < found.uses[row]
     ]
     own = 1 + _UNLINKED_WEIGHT * (torch.tensor([found.uses[row] for row in rows]) - linked[rows])
     sums = torch.zeros_like(table).index_add_(0, sources, table[targets] * counts[:, None])[rows]

@@ -67,6 +67,10 @@ RELEASED = {
         "--data data/kreolmorisien-mfe-fra --pair fra-mfe --out runs/kreolmorisien-fra-mfe --max-minutes"
         " 60",
     ],
+    "recipes/kreolmorisien/from_t5.sh --init parent": [
+        "--data data/kreolmorisien-mfe-eng --pair mfe-eng --out runs/kreolmorisien-mfe-eng-from-parent"
+        " --init parent --one-direction --dev-lines 200",
+    ],
     "recipes/kreolmorisien/more.sh --vocab mine.model": [
         "--data data/kreolmorisien-mfe-eng --pair mfe-eng --pair eng-mfe --out"
         " runs/kreolmorisien-more-first --vocab mine.model --max-minutes 60",

@@ -119,10 +119,8 @@ class Kernels:
             results = [queries.new_empty(shape)]
             outputs: list[int | None] = [results[0].data_ptr(), *[None, 0] * 3, None]
         else:
-            sizes, outputs = (
-                (shape, kv_shape, kv_shape),
-                [_pointer("grad_output", grad_output, _FLOAT, shape)],
-            )
+            sizes = shape, kv_shape, kv_shape
+            outputs = [_pointer("grad_output", grad_output, _FLOAT, shape)]
             results = list(grads or map(queries.new_empty, sizes))
             for grad, size in zip(results, sizes, strict=True):
                 outputs += _token_rows("grads", grad, size)

@@ -16,6 +16,7 @@ from creole_mt.config import TrainConfig
 from creole_mt.model.transformer import Transformer
 
 _MOMENTUM = 0.95
+_UPDATE_RMS = 0.2  # about AdamW's
 _ITERATIONS = 5
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan et al. 2024
 _MIN_PARAMETER_SCALE = 1e-3  # Adafactor's, so that a weight can leave zero
@@ -28,37 +29,24 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     a, b, c = _NEWTON_SCHULZ
 
     def gram_of(x: Tensor) -> Tensor:
-        return _bmm(x.mT, x) if tall else _bmm(x, x.mT)
+        return x.mT @ x if tall else x @ x.mT
 
     if x.dtype != torch.float32 or max(x.shape[1:]) < 2 * min(x.shape[1:]):
         for _ in range(_ITERATIONS):
             gram = gram_of(x)
-            factor = _bmm(gram, gram, gram, b, c)
-            x = _bmm(x, factor, x, a) if tall else _bmm(factor, x, x, a)
+            factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+            x = torch.baddbmm(x, *((x, factor) if tall else (factor, x)), beta=a)
         return x
     # The same steps, taken on the small square alone: up to half the arithmetic, but too coarse in bf16.
     gram, product = gram_of(x), None
     for remaining in reversed(range(_ITERATIONS)):
-        factor = _bmm(gram, gram, gram, b, c)
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
         factor.diagonal(dim1=1, dim2=2).add_(a)
-        product = factor if product is None else _bmm(factor, product)
+        product = factor if product is None else factor @ product
         if remaining:
-            gram = _bmm(_bmm(factor, gram), factor)
+            gram = factor @ gram @ factor
     assert product is not None
-    return _bmm(x, product.mT) if tall else _bmm(product, x)
-
-
-def _bmm(
-    left: Tensor, right: Tensor, addend: Tensor | None = None, beta: float = 1.0, alpha: float = 1.0
-) -> Tensor:
-    """`alpha * left @ right + beta * addend` for stacks of matrices. `alpha` counts only with an addend."""
-    if not (kernels := matmul_kernels(left.device, left.dtype)):
-        return left @ right if addend is None else torch.baddbmm(addend, left, right, beta=beta, alpha=alpha)
-    output = left.new_empty(len(left), left.shape[1], right.shape[2])
-    for index, one in enumerate(output):
-        added = None if addend is None else addend[index].contiguous()
-        kernels.matmul(left[index], right[index], left.dtype, one, alpha=alpha, beta=beta, addend=added)
-    return output
+    return x @ product.mT if tall else product @ x
 
 
 class Muon(torch.optim.Optimizer):
@@ -82,13 +70,20 @@ class Muon(torch.optim.Optimizer):
             by_shape[matrix.shape].append(matrix)
             if not self.state[matrix]:
                 self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+        kernels = matmul_kernels(group["lr"].device, self._dtype)
+        if kernels and all(matrix.is_contiguous() for matrix in group["params"]):
+            parameters = [(m, m.grad, self.state[m]["momentum"]) for m in group["params"]]
+            settings = _MOMENTUM, float(group["lr"]), _UPDATE_RMS, group["weight_decay"]
+            return kernels.muon(parameters, self._dtype, _NEWTON_SCHULZ, *settings)
         torch._foreach_mul_(group["params"], 1 - group["lr"] * group["weight_decay"])
         for shape, matrices in by_shape.items():
             gradients, momenta = [m.grad for m in matrices], [self.state[m]["momentum"] for m in matrices]
             torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
             torch._foreach_lerp_(gradients, momenta, _MOMENTUM)  # Nesterov
             updates = orthogonalize(torch.stack(gradients).to(self._dtype)).float()
-            torch._foreach_sub_(matrices, updates.mul_(group["lr"] * 0.2 * math.sqrt(max(shape))).unbind())
+            torch._foreach_sub_(
+                matrices, updates.mul_(group["lr"] * _UPDATE_RMS * math.sqrt(max(shape))).unbind()
+            )
 
 
 class EMA(torch.optim.Optimizer):

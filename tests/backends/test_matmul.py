@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from creole_mt.backends.cpu.linear import linear, relu_feed_forward
+from creole_mt.training.optim import Muon
 
 DTYPES = [torch.float32, torch.bfloat16]
 # The large sizes pass a block of the depth, a band of columns, and the size at which threads begin.
@@ -98,3 +99,28 @@ def test_a_wrong_argument_is_refused_before_anything_is_written(kernels, dtype, 
         kernels.matmul(**good | change)
     assert not (good | change)["output"].any()
     assert kernels.matmul(**good).eq(4).all()
+
+
+def test_muons_kernel_takes_the_steps_that_torch_takes_in_fp64(dtype):
+    shapes = [(1, 1), (5, 3), (70, 70), (130, 150), (67, 300), (300, 67), (20, 1_100)]
+
+    def changes(stored, products, threads):
+        torch.manual_seed(0), torch.set_num_threads(threads)
+        before = [torch.randn(shape).to(stored) for shape in shapes]
+        matrices = [one.clone() for one in before]
+        optimizer = Muon(matrices, torch.tensor(0.05), 0.1, products)
+        for _ in range(3):
+            for matrix in matrices:
+                matrix.grad = torch.randn(matrix.shape).to(stored)
+            optimizer.step()
+        return [(after - one).double() for after, one in zip(matrices, before, strict=True)]
+
+    threads = torch.get_num_threads()
+    try:
+        exact = changes(torch.float64, torch.float64, 1)
+        found, with_two = (changes(torch.float32, dtype, count) for count in (1, 2))
+    finally:
+        torch.set_num_threads(threads)
+    torch.testing.assert_close(with_two, found, atol=0, rtol=0)
+    errors = [float((one - other).norm() / other.norm()) for one, other in zip(found, exact, strict=True)]
+    assert max(errors) < (1e-3 if dtype == torch.float32 else 0.1), errors

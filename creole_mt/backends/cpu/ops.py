@@ -30,7 +30,8 @@ _SIGNATURES = {
     "int8_linear": "i pii ppi pp",
     "int8_encode": "i p ppii pi p ip",
     "int8_step": "i p pi pi pi p ppii p pp",
-    "matmul": "ii iii piii piii dp dp i p p pi pp",
+    "matmul": "ii iii piii piii dp dp i p p i pi pp",
+    "muon": "ii pi p dddd pi",
     "cross_entropy": "i pi iii p dd pp",
     "rms_norm": "i pi ii pd ppp",
     "geglu": "i pi ii pp",
@@ -272,9 +273,36 @@ class Kernels:
             *_matrix("right", right, (depth, columns)), alpha, _optional("bias", bias, _FLOAT, (columns,)),
             beta, _optional("addend", addend, output.dtype, shape), relu,
             _optional("gate", gate, output.dtype, shape), _optional("left_sums", left_sums, _FLOAT, (rows,)),
-            *_fp32_or_bf16("output", output, shape), partial.data_ptr(), scratch.data_ptr(),
+            False, *_fp32_or_bf16("output", output, shape), partial.data_ptr(), scratch.data_ptr(),
         ))  # fmt: skip
         return output
+
+    def muon(
+        self,
+        parameters: Sequence[tuple[Tensor, Tensor, Tensor]],  # each matrix, its gradient and its momentum
+        dtype: torch.dtype,  # of the products
+        coefficients: tuple[float, float, float],
+        momentum: float,
+        learning_rate: float,
+        update_rms: float,
+        weight_decay: float,
+    ) -> None:
+        """Update the matrices and their momenta in place. It uses up the gradients."""
+        if not self.can_multiply(dtype):
+            raise ValueError(f"The {self.name} build cannot multiply in {dtype} here.")
+        table, most = [], 0
+        for own in sorted(parameters, key=lambda own: -own[0].numel()):  # so that the threads end together
+            if not min(shape := _shape("parameters", own[0], 2)):
+                raise ValueError("A matrix is empty.")
+            table.append([*(_pointer("parameters", one, _FLOAT, shape) for one in own), *shape])
+            most = max(most, 3 * math.prod(shape) + 4 * min(shape) ** 2)
+        threads, rows = min(torch.get_num_threads(), max(len(table), 1)), torch.tensor(table, dtype=_LONG)
+        per_thread = self._matmul_scratch + most + -most % WIDEST_VECTOR
+        scratch, terms = torch.empty(threads, per_thread, dtype=_FLOAT), (ctypes.c_double * 3)(*coefficients)
+        _raise_if(self._c.muon(
+            threads, dtype == torch.bfloat16, rows.data_ptr(), len(table), ctypes.addressof(terms), momentum,
+            learning_rate, update_rms, weight_decay, scratch.data_ptr(), per_thread,
+        ))  # fmt: skip
 
     def cross_entropy(self, logits: Tensor, labels: Tensor, smoothing: float, r_drop: float) -> Tensor:
         """Each label's loss [N]. `logits` [passes, N, V], in fp32 or bf16, are replaced by their gradient."""

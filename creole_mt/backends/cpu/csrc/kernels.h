@@ -25,6 +25,13 @@ void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Matrix va
 Status int8_linear(i64 threads, const float *input, i64 rows, i64 depth, const int8_t *weights, const float *terms,
                    i64 columns, uint8_t *scratch, float *output);
 
+extern const int matmul_scratch;
+Status matmul(i64 threads, i64 in_bf16, i64 rows, i64 depth, i64 columns, const void *left, i64 left_is_bf16,
+              i64 left_row_stride, i64 left_column_stride, const void *right, i64 right_is_bf16, i64 right_row_stride,
+              i64 right_column_stride, double alpha, const float *bias, double beta, const void *addend, i64 relu,
+              const void *gate, float *left_sums, i64 symmetric, void *output, i64 out_is_bf16, float *partial,
+              float *scratch);
+
 Status paged_attention(i64 threads, i64 rows, i64 heads, i64 head_size, const float *queries, i64 q_stride,
                        const float *keys, i64 k_stride, const float *values, i64 v_stride, float *cache,
                        i64 num_slots, const i64 *slot_table, i64 kv_len, const float *bias, double given_scale,

@@ -1,7 +1,7 @@
 /* Matrix products in fp32 or bf16, with the conversions before them and the pointwise work after them fused in.
 
    A word is one fp32, or two bf16 that are neighbours along the depth. Both precisions share one layout of words. */
-#include "simd.h"
+#include "kernels.h"
 
 #if LANES > 4
 
@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     Operand left, right;
-    i64 in_bf16, depth, columns, out_is_bf16, relu;
+    i64 in_bf16, depth, columns, out_is_bf16, relu, symmetric;
     float alpha, beta, *partial, *left_sums;
     const float *bias;
     const void *addend, *gate;
@@ -227,27 +227,43 @@ INLINE void multiply_part(const Product *product, i64 top, i64 bottom, i64 first
                 }
                 for (i64 row = 0; row < rows; row += TILE_ROWS, block.at += TILE_ROWS * block.row_stride)
                     for (i64 column = start; column < end; column += PANEL)
-                        multiply_tile(product, block, band + (column - start) * num_words, first + row, rows - row,
-                                      column, end - column, in_bf16);
+                        if (!product->symmetric || column + PANEL > first + row)
+                            multiply_tile(product, block, band + (column - start) * num_words, first + row,
+                                          rows - row, column, end - column, in_bf16);
             }
+        }
+}
+
+/* Fill the whole panels below the diagonal from those above it. */
+static void mirror(void *matrix, i64 is_bf16, i64 side) {
+    for (i64 row = PANEL; row < side; row += LANES)
+        for (i64 column = 0; column < row - row % PANEL; column += LANES) {
+            floats square[LANES];
+            for (int lane = 0; lane < LANES; lane++)
+                square[lane] = load_either_up_to(matrix, is_bf16, (column + lane) * side + row, side - row);
+            transpose_square(square);
+            for (int lane = 0; lane < MIN(LANES, side - row); lane++)
+                store_either(matrix, is_bf16, (row + lane) * side + column, square[lane]);
         }
 }
 
 /* output = alpha * left [rows, depth] times right [depth, columns] + bias [columns] + beta * addend. Then comes
    ReLU, if asked, and then zeros where `gate` is not above 0. `addend` and `gate` are like `output`, which is
    contiguous. left_sums: [rows], zeroed, for the sum of each row of `left`. Any of those four may be null.
+   If the output is known to be `symmetric`, little more than half of it is worked out.
    partial: [rows, columns], which may be `output`. scratch: [threads, matmul_scratch], aligned to a vector.
    Each output is summed in one order, whatever the threads and the other rows. */
 Status matmul(i64 threads, i64 in_bf16, i64 rows, i64 depth, i64 columns, const void *left, i64 left_is_bf16,
               i64 left_row_stride, i64 left_column_stride, const void *right, i64 right_is_bf16, i64 right_row_stride,
               i64 right_column_stride, double alpha, const float *bias, double beta, const void *addend, i64 relu,
-              const void *gate, float *left_sums, void *output, i64 out_is_bf16, float *partial, float *scratch) {
+              const void *gate, float *left_sums, i64 symmetric, void *output, i64 out_is_bf16, float *partial,
+              float *scratch) {
     if (in_bf16 && LANES != 16) return "this build has no bf16 products";
     if (rows < 1 || depth < 1 || columns < 1) return "a matrix is empty";
     Product product = {{left, left_is_bf16, left_row_stride, left_column_stride},
                        {right, right_is_bf16, right_column_stride, right_row_stride},
-                       in_bf16, depth, columns, out_is_bf16, relu, alpha, beta, partial, left_sums, bias, addend,
-                       gate, output};
+                       in_bf16, depth, columns, out_is_bf16, relu, symmetric, alpha, beta, partial, left_sums,
+                       bias, addend, gate, output};
     if (rows * depth * columns < 1 << 22) threads = 1;
     int by_rows = rows >= columns;
     i64 total = by_rows ? rows : columns, multiple = by_rows ? TILE_ROWS : PANEL;
@@ -261,6 +277,7 @@ Status matmul(i64 threads, i64 in_bf16, i64 rows, i64 depth, i64 columns, const 
         if (LANES == 16 && in_bf16) multiply_part(&product, top, bottom, start, end, scratch + thread * matmul_scratch, 1);
         else multiply_part(&product, top, bottom, start, end, scratch + thread * matmul_scratch, 0);
     }
+    if (symmetric) mirror(output, out_is_bf16, rows);
     return NULL;
 }
 

@@ -10,8 +10,8 @@ const int max_scratch = 1 << 18, query_block = BLOCK;
 int fits_on_stack(i64 head_size, i64 kv_len) { return (head_size + BLOCK) * kv_len <= max_scratch; }
 
 /* Four rows by `parts` vectors of a product. Rows past the last repeat it, and are not stored. */
-INLINE void matmul_tile(const float *left, i64 row_stride, i64 column_stride, Matrix right, Matrix out, i64 rows,
-                        i64 depth, i64 columns, int parts, int accumulate) {
+INLINE void product_tile(const float *left, i64 row_stride, i64 column_stride, Matrix right, Matrix out, i64 rows,
+                         i64 depth, i64 columns, int parts, int accumulate) {
     floats sums[4][MOST_PARTS] = {{{0}}};
     for (i64 at = 0; at < depth; at++)
 #pragma GCC unroll 4
@@ -31,14 +31,14 @@ INLINE void matmul_tile(const float *left, i64 row_stride, i64 column_stride, Ma
 }
 
 /* out [rows, columns] = left [rows, depth] times right [depth, columns]. The strides are those of `left`. */
-static void matmul(const float *left, i64 row_stride, i64 column_stride, Matrix right, Matrix out, i64 rows,
-                   i64 depth, i64 columns, int accumulate) {
+static void product(const float *left, i64 row_stride, i64 column_stride, Matrix right, Matrix out, i64 rows,
+                    i64 depth, i64 columns, int accumulate) {
     for (i64 at = 0, parts; at < columns; at += LANES * (parts ? parts : 1)) {
         parts = MIN((columns - at) / LANES, MOST_PARTS);
         for (i64 row = 0; row < rows; row += 4) {
 #define TILE(columns, parts)                                                                                          \
-    matmul_tile(left + row * row_stride, row_stride, column_stride, from(right, 0, at), from(out, row, at),           \
-                rows - row, depth, columns, parts, accumulate)
+    product_tile(left + row * row_stride, row_stride, column_stride, from(right, 0, at), from(out, row, at),          \
+                 rows - row, depth, columns, parts, accumulate)
             if (parts == MOST_PARTS) TILE(LANES, MOST_PARTS);
             else if (MOST_PARTS > 3 && parts == 3) TILE(LANES, MIN(3, MOST_PARTS));
             else if (parts == 2) TILE(LANES, 2);
@@ -105,8 +105,8 @@ void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Matrix va
     for (i64 first = 0; first < q_len; first += BLOCK) {
         i64 rows = MIN(BLOCK, q_len - first);
         Matrix block = from(queries, first, 0), out = from(output, first, 0);
-        matmul(block.at, block.stride, 1, keys_t, weights, rows, head_size, padded, 0);
-        if (grads) matmul(out.at, out.stride, 1, values_t, grad_scores, rows, head_size, padded, 0);
+        product(block.at, block.stride, 1, keys_t, weights, rows, head_size, padded, 0);
+        if (grads) product(out.at, out.stride, 1, values_t, grad_scores, rows, head_size, padded, 0);
         for (i64 row = 0; row < rows; row++) {
             float *weight = from(weights, row, 0).at, *grad = from(grad_scores, row, 0).at;
             const float *keep = dropout.at ? from(dropout, first + row, 0).at : 0;
@@ -124,12 +124,12 @@ void attend_sentence(Matrix queries, Matrix keys, int keys_transposed, Matrix va
             for (i64 at = 0; keep && at < kv_len; at++) weight[at] *= keep[at];
         }
         if (!grads) {
-            matmul(weights.at, padded, 1, values, out, rows, kv_len, head_size, 0);
+            product(weights.at, padded, 1, values, out, rows, kv_len, head_size, 0);
             continue;
         }
-        matmul(grad_scores.at, padded, 1, keys, from(grads[0], first, 0), rows, kv_len, head_size, 0);
-        matmul(grad_scores.at, 1, padded, block, grads[1], kv_len, rows, head_size, first > 0);
-        matmul(weights.at, 1, padded, out, grads[2], kv_len, rows, head_size, first > 0);
+        product(grad_scores.at, padded, 1, keys, from(grads[0], first, 0), rows, kv_len, head_size, 0);
+        product(grad_scores.at, 1, padded, block, grads[1], kv_len, rows, head_size, first > 0);
+        product(weights.at, 1, padded, out, grads[2], kv_len, rows, head_size, first > 0);
     }
 }
 

@@ -64,7 +64,7 @@ def _run_drift(run: Record, options: Mapping[str, Any]) -> list[str]:
     if options.get("init"):
         # The parent's size and text, which choose among these tables, are not known here.
         choices = [*(_PARENT_TABLES[:count] for count in (1, 2, 3)), ("fine_tuning", "replaying")]
-        choices.append(("fine_tuning", "large_parent", "t5"))
+        choices += [("fine_tuning", "new_language"), ("fine_tuning", "large_parent", "t5")]
     elif run["corpus"].get("has_respelt_text"):
         choices = [("lexifier",)]
     else:

@@ -12,7 +12,7 @@ from worker import FACTS, OPERATIONS, Job, Search, Steps, serve
 from creole_mt import Translator
 from creole_mt.evaluation.comparison import _PRECISIONS, _precision
 from creole_mt.model.config import ModelConfig
-from creole_mt.model.transformer import Transformer
+from creole_mt.model.transformer import Transformer, UniqueLogits
 
 
 def _operations_a_token(config: ModelConfig) -> tuple[int, int]:
@@ -35,7 +35,7 @@ def _count_operations(network: Any) -> None:
 
     def counting_step(step: Any, tokens: torch.Tensor) -> object:
         logits = step(tokens)
-        OPERATIONS.append(target * (len(logits.unique) if isinstance(logits, tuple) else tokens.numel()))
+        OPERATIONS.append(target * (len(logits.unique) if isinstance(logits, UniqueLogits) else tokens.numel()))
         return logits
 
     network.start_decoding = counting_start

@@ -61,7 +61,8 @@ RELEASED = {
     ],
     "recipes/creolem2m/from_t5.sh srn acf --init parent": [
         "--data data/bibles-acf-srn --pair acf-eng --pair srn-eng --out runs/acf-srn-into-english-from-parent"
-        " --init parent --one-direction --new-pieces 4000 --validate-every 500 --max-steps 2000",
+        " --init parent --one-direction --new-pieces 4000 --learning-rate 3e-3 --validate-every 500"
+        " --max-steps 1000",
     ],
     "recipes/kreolmorisien/train.sh fra mfe --max-minutes 60": [
         "--data data/kreolmorisien-mfe-fra --pair fra-mfe --out runs/kreolmorisien-fra-mfe --max-minutes"

@@ -35,7 +35,9 @@ def _count_operations(network: Any) -> None:
 
     def counting_step(step: Any, tokens: torch.Tensor) -> object:
         logits = step(tokens)
-        OPERATIONS.append(target * (len(logits.unique) if isinstance(logits, UniqueLogits) else tokens.numel()))
+        OPERATIONS.append(
+            target * (len(logits.unique) if isinstance(logits, UniqueLogits) else tokens.numel())
+        )
         return logits
 
     network.start_decoding = counting_start

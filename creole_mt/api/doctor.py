@@ -113,7 +113,7 @@ def _hardware(name: str, precision: str | None) -> Iterator[Finding]:
         )
     yield Finding("Device", f"{device}{details}")
     dtype = str(choose_dtype(precision, device)).removeprefix("torch.")
-    decoding = "int8 to decode a small model" if Placement.choose(name, precision).int8_if_small else "decode"
+    decoding = "int8 to decode" if Placement.choose(name, precision).dtype == torch.int8 else "decode"
     yield Finding("Precision", f"{dtype} to train and {decoding}")
 
 

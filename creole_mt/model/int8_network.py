@@ -25,7 +25,10 @@ Field = Tensor | int | float | None  # of the kernel's struct, where a tensor st
 
 
 def fuse(network: Transformer) -> None:
-    """Have a quantized network decode on that kernel, if all its linear layers suit it."""
+    """Have a quantized network decode on that kernel, if all its linear layers suit it.
+
+    Its other weights must be fp32, or bf16 for token embeddings.
+    """
     kernels = kernels_for(network.device)
     if kernels and not any(isinstance(module, Int8Linear) for module in network.modules()):
         network.fused_start = _FusedNetwork(network, kernels).start_decoding
@@ -37,12 +40,13 @@ class _FusedNetwork:
         self._encoder_bias, self.decoder_bias = network.encoder.relative_bias, network.decoder.relative_bias
         head_size = config.head_size or config.width // config.heads
         widest = max(config.width, 3 * config.heads * head_size, (1 + config.gated) * config.ffn_width)
-        # The struct points into these tensors, so they are kept.
-        self._fields: list[Field] = [
+        fields: list[Field] = [
             config.vocab_size, config.max_positions, config.width, config.heads, head_size, widest,
             config.pre_norm, _ACTIVATIONS.index(config.activation), float(config.norm_epsilon),
             float(config.attention_scale or 0), *_weights(network),
         ]  # fmt: skip
+        # The struct points into these tensors, so they are kept.
+        self._fields = [one.contiguous() if isinstance(one, Tensor) else one for one in fields]
         words = torch.frombuffer(bytearray().join(map(_word, self._fields)), dtype=torch.int64)
         self.packed = PackedNetwork(
             words, config.vocab_size, config.decoder_layers, config.heads, head_size, widest
@@ -89,7 +93,8 @@ def _weights(network: Any) -> Iterator[Field]:
     """The fields of the kernel's `Network`, from its stacks on."""
     stacks = {network.encoder: network.source_table, network.decoder: network.target_table}
     for stack, embedding in stacks.items():
-        yield from (embedding.weight, None if stack.relative_bias else stack.positions.weight)
+        yield from (embedding.weight, embedding.weight.dtype == torch.bfloat16)
+        yield None if stack.relative_bias else stack.positions.weight
         yield from (*_norm(stack.embedding_norm), *_norm(stack.final_norm), len(stack.layers))
         yield from (float(stack.embedding_scale), float(stack.output_scale or 0))
     yield from network.output_projection.packed
@@ -107,6 +112,4 @@ def _norm(norm: nn.Module) -> tuple[Field, Field]:
 def _word(field: Field) -> bytes:
     if not isinstance(field, Tensor):
         return struct.pack("d" if isinstance(field, float) else "q", 0 if field is None else field)
-    if field.element_size() != 4 or not field.is_contiguous():
-        raise ValueError("The kernel reads only contiguous weights in 32-bit words.")
     return struct.pack("P", field.data_ptr())

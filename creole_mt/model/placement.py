@@ -10,19 +10,15 @@ from creole_mt.backends.device import choose_device, choose_dtype
 from creole_mt.errors import CreoleMTError
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.int8_network import fuse
-from creole_mt.model.transformer import Transformer
+from creole_mt.model.transformer import Transformer, embedding_names
 from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
-
-# What int8 costs in BLEU has been measured up to flan-t5-small's size.
-_MOST_PARAMETERS_FOR_INT8 = 100_000_000
 
 
 class Placement(NamedTuple):
     device: torch.device
     dtype: torch.dtype
-    int8_if_small: bool
     precision: str | None  # as the user gave it
 
     @classmethod
@@ -40,7 +36,7 @@ class Placement(NamedTuple):
                 "No int8 kernel is installed for this CPU, so it may be faster without %s.",
                 argument("precision"),
             )
-        return cls(device, dtype, precision is None and fast_int8, precision)
+        return cls(device, torch.int8 if precision is None and fast_int8 else dtype, precision)
 
     @property
     def loading_dtype(self) -> torch.dtype:
@@ -50,14 +46,23 @@ class Placement(NamedTuple):
     def apply(self, network: Transformer) -> None:
         # Once it has freed a block this large, glibc keeps smaller ones: a step need not fault them in anew.
         torch.empty(31 << 20, dtype=torch.uint8)
-        small = sum(parameter.numel() for parameter in network.parameters()) <= _MOST_PARAMETERS_FOR_INT8
-        if self.dtype == torch.int8 or (self.int8_if_small and small):
-            quantize(network)
-            network.float().eval()
-            network.output_projection = quantize_linear(network.embedding.weight, network.output_bias)
-            fuse(network)
+        if self.dtype == torch.int8:
+            _to_int8(network)
         else:
             network.to(self.device, safe_dtype(self.dtype, self.precision, network.config)).eval()
+
+
+def _to_int8(network: Transformer) -> None:
+    """All else becomes fp32, but for token embeddings in bf16, which may be most of a large model."""
+    quantize(network)
+    tables = [network.get_submodule(name) for name in embedding_names(network.config)]
+    for module in network.children():
+        if module in tables:
+            module.register_forward_hook(lambda _module, _tokens, rows: rows.float())
+        else:
+            module.float()
+    network.output_projection = quantize_linear(network.embedding.weight, network.output_bias)
+    fuse(network.eval())
 
 
 def safe_dtype(dtype: torch.dtype, precision: str | None, config: ModelConfig) -> torch.dtype:

@@ -21,6 +21,7 @@ from creole_mt.backends.cpu.varlen import VarlenMask
 from creole_mt.model.attention import attend_varlen, dropout_mask
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.int8_network import fuse
+from creole_mt.model.placement import Placement
 from creole_mt.model.transformer import PackedSequences, Transformer, expand_logits
 
 SEEDS = st.integers(0, 9_999)
@@ -141,6 +142,20 @@ def test_in_int8_a_sentence_has_the_same_bits_in_any_batch(kernels):
         return torch.cat([decoder.start(), expand_logits(decoder.step(tokens))], dim=1)
 
     assert torch.equal(logits(sources), torch.cat([logits([ids]) for ids in sources]))
+
+
+@torch.no_grad()
+def test_in_int8_embeddings_stay_in_bf16_and_give_what_their_fp32_copies_do(kernels):
+    def logits(dtype):
+        torch.manual_seed(0)
+        config = ModelConfig(5_000, 1, 1, 32, 2, 32, "relu", 20, tied=False, output_bias=True)
+        network = Transformer(config).bfloat16().to(dtype)
+        Placement.choose("cpu", "int8").apply(network)
+        assert network.source_embedding.weight.dtype == dtype
+        states = network(*map(PackedSequences.padded, ([[4_999, 2]], [[2, 7]])))
+        return network.start_decoding([[4_999, 2]], [2, 7]).start(), network.logits(states)
+
+    torch.testing.assert_close(logits(torch.bfloat16), logits(torch.float32), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("pre_norm", [True, False])

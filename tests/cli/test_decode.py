@@ -15,7 +15,6 @@ from toys import PROGRAM, lines_of, word_for_word, write
 
 from creole_mt import CreoleMTError, Translator
 from creole_mt.inference import pipeline
-from creole_mt.model import placement
 from creole_mt.utils import text
 
 SRC, TGT = word_for_word(30, seed=5)
@@ -193,13 +192,9 @@ def test_int8_translates_as_fp32_does(cli, kernels):
     assert 0 < max(gaps) < 0.02
 
 
-def test_int8_is_the_default_only_with_a_kernel_and_a_small_model(kernels, monkeypatch):
-    def is_int8():
-        return pipeline.Engine.load(None, "cpu").model.network.output_projection is not None
-
-    assert is_int8() == bool(kernels and kernels.name != "portable")
-    monkeypatch.setattr(placement, "_MOST_PARAMETERS_FOR_INT8", 1_000)
-    assert not is_int8()
+def test_int8_is_the_default_only_with_a_kernel(kernels):
+    is_int8 = pipeline.Engine.load(None, "cpu").model.network.output_projection is not None
+    assert is_int8 == bool(kernels and kernels.name != "portable")
 
 
 def test_one_string_is_not_taken_for_a_list_of_letters():

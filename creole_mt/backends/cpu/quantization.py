@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from creole_mt.backends.cpu.builds import kernels_for
 from creole_mt.backends.cpu.ops import INT8_FEATURE_MULTIPLE, Kernels
 
+_ROWS_AT_ONCE = 4_096  # A large vocabulary's matrix would take gigabytes in fp32.
 _ATTENTION_INPUTS = ("attention.input", "attention.memory")  # the layers that make queries, keys and values
 
 
@@ -33,11 +34,16 @@ def quantize_weight(
     weight: Tensor, bias: Tensor | None, sums_in_int16: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Quantized values [N, D], and the terms [3, N] that dequantize an output: scale, weight sum and bias."""
-    scales = weight_scales(weight, sums_in_int16)
-    quantized = (weight / scales[:, None]).round_()
-    sums = quantized.sum(dim=1) * scales
-    terms = torch.stack([scales, sums, torch.zeros_like(sums) if bias is None else bias])
-    return quantized.to(torch.int8), terms
+    quantized, terms = (
+        torch.empty(weight.shape, dtype=torch.int8),
+        torch.zeros(3, len(weight), dtype=torch.float32),
+    )
+    for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(weight), _ROWS_AT_ONCE)):
+        terms[0, rows] = scales = weight_scales(exact := weight[rows].float(), sums_in_int16)
+        quantized[rows] = rounded = (exact / scales[:, None]).round_()
+        terms[1, rows] = rounded.sum(dim=1) * scales
+    terms[2] = 0 if bias is None else bias
+    return quantized, terms
 
 
 class Int8Linear(nn.Module):
@@ -88,7 +94,7 @@ def has_fast_int8(device: torch.device) -> bool:
 
 @torch.no_grad()
 def quantize_linear(weight: Tensor, bias: Tensor | None, feeds_attention: bool = False) -> nn.Module:
-    """The fastest int8 layer for this fp32 weight [N, D]."""
+    """The fastest int8 layer for this weight [N, D]."""
     kernels = kernels_for(weight.device)
     if kernels and kernels.panel_width and weight.shape[1] % INT8_FEATURE_MULTIPLE == 0:
         return PackedInt8Linear(weight, bias, kernels)
@@ -102,5 +108,6 @@ def quantize(network: nn.Module) -> None:
     for name in [name for name, module in network.named_modules() if isinstance(module, nn.Linear)]:
         linear = network.get_submodule(name)
         assert isinstance(linear, nn.Linear)
-        weight = linear.float().weight
-        network.set_submodule(name, quantize_linear(weight, linear.bias, name.endswith(_ATTENTION_INPUTS)))
+        network.set_submodule(
+            name, quantize_linear(linear.weight, linear.bias, name.endswith(_ATTENTION_INPUTS))
+        )

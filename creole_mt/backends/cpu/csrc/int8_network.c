@@ -26,7 +26,9 @@ typedef struct {
 } Layer;
 
 typedef struct {
-    const float *embedding, *positions; /* T5 has no positions */
+    const void *embedding;
+    i64 embedding_is_bf16;
+    const float *positions; /* T5 has none */
     Norm embedding_norm, final_norm;
     i64 num_layers;
     double embedding_scale, output_scale;
@@ -99,7 +101,8 @@ static void linear(Pass pass, const float *in, Linear own, float *out) {
 
 static void embed(const Network *network, const Stack *stack, i64 token, i64 position, float *out) {
     for (i64 at = 0, width = network->width; at < width; at += LANES) {
-        floats scaled = load(stack->embedding + token * width + at) * (float)stack->embedding_scale;
+        floats scaled = load_either(stack->embedding, stack->embedding_is_bf16, token * width + at);
+        scaled *= (float)stack->embedding_scale;
         store(out + at, stack->positions ? scaled + load(stack->positions + position * width + at) : scaled);
     }
 }

@@ -18,6 +18,9 @@ def test_a_back_end_that_computes_wrongly_fails(cli, monkeypatch):
     def broken(real, spoil):
         return lambda *given: real(*given) if kernels_are_off() else spoil(real(*given))
 
+    def with_broken_steps(decoder, step, *others, real=IncrementalDecoder.__init__):
+        real(decoder, broken(step, lambda logits: -expand_logits(logits)), *others)
+
     def kernels_are_off():
         return doctor.os.environ["CREOLE_MT_KERNELS"] == "none"
 
@@ -25,8 +28,7 @@ def test_a_back_end_that_computes_wrongly_fails(cli, monkeypatch):
     monkeypatch.setitem(doctor._TRAINING, "max_steps", 2)
     monkeypatch.setattr(doctor, "_DEV_LINES", 2)
     monkeypatch.setattr(trainer, "summed_loss", broken(trainer.summed_loss, lambda loss: 1.2 * loss))
-    step = broken(IncrementalDecoder.step, lambda logits: -expand_logits(logits))
-    monkeypatch.setattr(IncrementalDecoder, "step", step)
+    monkeypatch.setattr(IncrementalDecoder, "__init__", with_broken_steps)
     result = cli.run("doctor")
     assert result.status == 1 and result.out.count("FAILED") == 5
 

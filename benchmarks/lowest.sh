@@ -21,7 +21,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export VIRTUAL_ENV=$venv PATH=$venv/bin:$PATH
 [ -x "$venv/bin/uv" ] || python -m pip install --quiet uv
 
-# The test tools are left out here, and then come at the newest that fit.
+# The test tools have no bounds, so they are left out here, and then come at the newest that fit.
 uv pip compile --quiet --resolution lowest-direct --no-annotate --no-header pyproject.toml \
     --extra bibles --extra ctranslate2 --extra datasets --extra opus >"$venv/lowest.txt"
 uv pip install --quiet --constraint "$venv/lowest.txt" --editable ".[test]"

@@ -155,7 +155,8 @@ static Status encode_some(Pass pass, const i64 *tokens, const i64 *cu_seqlens, i
     for (i64 sentence = 0; sentence <= sentences; sentence++) starts[sentence] = cu_seqlens[sentence] - cu_seqlens[0];
     for (i64 sentence = 0; sentence < sentences; sentence++)
         for (i64 row = starts[sentence]; row < starts[sentence + 1]; row++)
-            embed(network, &network->encoder, tokens[cu_seqlens[0] + row], row - starts[sentence], pass.x + row * network->width);
+            embed(network, &network->encoder, tokens[cu_seqlens[0] + row], row - starts[sentence],
+                  pass.x + row * network->width);
     norm_rows(pass, network->encoder.embedding_norm, pass.x);
     const Layer *layer = network->layers;
     for (; layer < network->layers + network->encoder.num_layers; layer++) {
@@ -189,7 +190,8 @@ static Status check_sources(const Network *network, const i64 *cu_seqlens, i64 s
     if (!rises_to(cu_seqlens, sentences, total)) return "cu_seqlens must rise from 0 to the number of tokens";
     for (i64 sentence = 0; sentence < sentences; sentence++) {
         i64 length = cu_seqlens[sentence + 1] - cu_seqlens[sentence];
-        if (!length || length > longest || !fits_on_stack(network->head_size, length)) return "a source is empty, or too long";
+        if (!length || length > longest || !fits_on_stack(network->head_size, length))
+            return "a source is empty, or too long";
     }
     return NULL;
 }
@@ -223,7 +225,8 @@ Status int8_step(i64 threads, const Network *network, const i64 *tokens, i64 row
     Pass pass = make_pass(network, threads, rows, scratch);
     i64 heads = network->heads, head_size = network->head_size, inner = heads * head_size;
     float *projected = pass.projected, scale = attention_scale(network->attention_scale, head_size);
-    for (i64 row = 0; row < rows; row++) embed(network, &network->decoder, tokens[row], kv_len - 1, pass.x + row * network->width);
+    for (i64 row = 0; row < rows; row++)
+        embed(network, &network->decoder, tokens[row], kv_len - 1, pass.x + row * network->width);
     norm_rows(pass, network->decoder.embedding_norm, pass.x);
     for (i64 index = 0; index < network->decoder.num_layers; index++) {
         const Layer *layer = network->layers + network->encoder.num_layers + index;

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.model.locate import default_model
+from creole_mt.model.locate import default_model, training_warnings
 from creole_mt.utils.arguments import PathLike, argument, as_entries, as_path, type_checked
 from creole_mt.utils.languages import parse_tags
 from creole_mt.utils.storage import require_new_folder
@@ -57,5 +57,7 @@ def export(
     name = os.fspath(model or default_model())
     opened = open_model(name, layout, tags)
     pair = opened.direction(src, tgt)
-    exporting.export(opened, pair, toolkit, folder, exporting.recipe_scores(as_path(name)))
+    exporting.export(
+        opened, pair, toolkit, folder, exporting.recipe_scores(as_path(name)), training_warnings(name)
+    )
     return ExportResult(folder, toolkit, str(pair))

@@ -23,7 +23,7 @@ WITHOUT_LEXICON = (
 )
 
 
-def model_card(model: Model, pair: Pair, toolkit: str, test_scores: str | None) -> str:
+def model_card(model: Model, pair: Pair, toolkit: str, test_scores: str | None, warnings: str = "") -> str:
     pairs = list(dict.fromkeys([pair, *model.directions]))
     header = {
         "language": list(dict.fromkeys(code for one in pairs for code in one)),
@@ -35,6 +35,7 @@ def model_card(model: Model, pair: Pair, toolkit: str, test_scores: str | None) 
         "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in header.items()), "---"]),
         f"# Translation from {pair.src} into {pair.tgt}",
         f"Exported by creole-mt. Directions: {', '.join(map(str, pairs))}; the first is the default.",
+        *(f"**Warning from training:** {escape_markdown(line)}" for line in warnings.splitlines()),
         "## Use",
         *_usage(model, pairs, toolkit),
         "This is the model alone, as `creole-mt decode --raw` runs it. The export leaves creole-mt's text "
@@ -56,7 +57,7 @@ def _scores(model: Model, test_scores: str | None) -> list[str]:
     parts = []
     if dev := model.dev_scores:
         parts.append(
-            "On the dev set that chose these weights, by greedy search, averaged over its directions: "
+            "On the dev lines that chose these weights, by greedy search, averaged over its directions: "
             f"BLEU {dev['bleu']:.2f}, chrF {dev['chrf']:.2f}."
         )
     if test_scores:

@@ -15,12 +15,16 @@ log = logging.getLogger(__name__)
 _WRITERS = {"transformers": to_transformers, "ctranslate2": to_ctranslate2, "fairseq": to_fairseq}
 
 
-def export(model: Model, pair: Pair, toolkit: str, out: Path, test_scores: str | None = None) -> None:
+def export(
+    model: Model, pair: Pair, toolkit: str, out: Path, test_scores: str | None = None, warnings: str = ""
+) -> None:
     """`pair` becomes the default direction."""
     with replacing(out.resolve()) as partial:
         partial.mkdir()
         _WRITERS[toolkit].write(model, pair, partial)
-        write_text(partial / "README.md", model_card(model, pair, toolkit, test_scores))
+        write_text(partial / "README.md", model_card(model, pair, toolkit, test_scores, warnings))
+    if warnings:
+        log.warning("Its training gave a warning, which the model card repeats. %s", warnings)
     if model.lexicons:
         log.warning("%s", WITHOUT_LEXICON)
 

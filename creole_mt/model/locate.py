@@ -27,10 +27,10 @@ def default_model() -> str:
     named = os.environ.get("CREOLE_MT_MODEL")
     name = named or str(_newest())
     log.info("Using the model in %s", name)
-    if not named and (run := run_of(name)) and (run / WARNINGS).is_file():
+    if not named and (warnings := training_warnings(name)):
         log.warning(
             "It is the newest, but its training gave a warning. %s chooses another.\n%s",
-            argument("path", flag="model"), (run / WARNINGS).read_text("utf-8", "replace").strip(),
+            argument("path", flag="model"), warnings,
         )  # fmt: skip
     return name
 
@@ -55,6 +55,14 @@ def run_of(model: str) -> Path | None:
     folder = Path(model).expanduser().resolve()
     folder = folder.parent if folder.name == BEST else folder
     return folder if (folder / RUN_RECORD).is_file() else None
+
+
+def training_warnings(model: str) -> str:
+    """What a run said when its model fell short of a baseline; else nothing."""
+    run = run_of(model)
+    return (
+        (run / WARNINGS).read_text("utf-8", "replace").strip() if run and (run / WARNINGS).is_file() else ""
+    )
 
 
 def trained_corpus(model: str, encoding: str) -> tuple[Corpus, dict[str, Any]]:

@@ -24,11 +24,11 @@ def against_copying(scores: DevScores, copied: Sequence[SetScores]) -> str | Non
         return None
     (bleu, chrf), (copy_bleu, copy_chrf) = means(_own(scores.sets)), means(_own(copied))
     # BLEU is 0 for all output in a script without spaces.
-    if not (0 < copy_bleu >= bleu or chrf <= copy_chrf):
+    if not (failed := ["BLEU"] * (0 < copy_bleu >= bleu) + ["chrF"] * (chrf <= copy_chrf)):
         return None
     return (
-        f"The model is no better than copying the source: dev BLEU / chrF {bleu:.1f} / {chrf:.1f} against "
-        f"{copy_bleu:.1f} / {copy_chrf:.1f}. "
+        f"The model is no better than copying the source, by {' and '.join(failed)}: "
+        f"dev BLEU / chrF {bleu:.1f} / {chrf:.1f} against {copy_bleu:.1f} / {copy_chrf:.1f}. "
         "It needs more data or more time, or the two sides are not aligned."
     )
 

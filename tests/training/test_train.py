@@ -304,6 +304,13 @@ def test_long_and_empty_pairs_are_counted_and_skipped(cli, corpus):
     assert "too few" in err and "no better than copying" in err
 
 
+def test_an_export_repeats_the_warning_of_its_training(cli, run, tmp_path):
+    cli(*TRAIN, "--max-steps", 1)
+    said = cli("export", "--model", run, "--to", "fairseq", "--out", tmp_path / "exported").err
+    for text in (said, (tmp_path / "exported/README.md").read_text("utf-8")):
+        assert "no better than copying the source, by" in text
+
+
 def test_if_every_pair_is_too_long_the_run_can_start_again(cli, run):
     assert "All 120 hat-eng training pairs" in cli.refusal(*TRAIN, "--max-steps", 1, "--max-length", 1)
     cli(*TRAIN, "--max-steps", 1)

@@ -162,6 +162,11 @@ HEADLINES: list[tuple[str, str, Callable[[Record], str]]] = [
         lambda record: f"mean BLEU {fmean(row['bleu'] for row in record['figures']):.1f}",
     ),
     (
+        "flan-t5-base",
+        "Two of those, Gullah and Torres Strait Creole, from flan-t5-base, which may have read the Bible",
+        lambda record: f"mean BLEU {fmean(row['bleu'] for row in record['figures']):.1f}",
+    ),
+    (
         "speed-bf16",
         "Training without augmentation, on a CPU with bf16",
         lambda record: "; ".join(

@@ -163,7 +163,7 @@ HEADLINES: list[tuple[str, str, Callable[[Record], str]]] = [
     ),
     (
         "flan-t5-base",
-        "Two of those, Gullah and Torres Strait Creole, from flan-t5-base, which may have read the Bible",
+        "Two of those, Gullah and Torres Strait Creole, from flan-t5-base, which has probably read the Bible",
         lambda record: f"mean BLEU {fmean(row['bleu'] for row in record['figures']):.1f}",
     ),
     (

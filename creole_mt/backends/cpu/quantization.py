@@ -34,10 +34,8 @@ def quantize_weight(
     weight: Tensor, bias: Tensor | None, sums_in_int16: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Quantized values [N, D], and the terms [3, N] that dequantize an output: scale, weight sum and bias."""
-    quantized, terms = (
-        torch.empty(weight.shape, dtype=torch.int8),
-        torch.zeros(3, len(weight), dtype=torch.float32),
-    )
+    quantized = torch.empty(weight.shape, dtype=torch.int8)
+    terms = torch.zeros(3, len(weight), dtype=torch.float32)
     for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(weight), _ROWS_AT_ONCE)):
         terms[0, rows] = scales = weight_scales(exact := weight[rows].float(), sums_in_int16)
         quantized[rows] = rounded = (exact / scales[:, None]).round_()

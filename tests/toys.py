@@ -91,3 +91,7 @@ def snapshot(folder):
 
 def run_program(*arguments, **options):
     return subprocess.run([*PROGRAM, *map(str, arguments)], capture_output=True, timeout=240, **options)
+
+
+# For Taxi1500: only unlabelled verses tell that each of these means what one of the first six words does.
+SYNONYMS = ["zzq", "xxv", "jjk", "mmf", "bbt", "rrg"]

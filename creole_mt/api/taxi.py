@@ -109,7 +109,7 @@ def classify_topics(
 ) -> dict[str, Any]:
     """Train and score a classifier, and give the report that `creole-mt taxi run` prints as JSON.
 
-    `fine_tuning` has the fields of FineTuningConfig, for an encoder.
+    `fine_tuning` has `mlm_steps` and fields of FineTuningConfig, for an encoder.
     """
     split, built_in = split.lower(), _BUILT_IN.get((classifier or "").lower().replace("-", ""))
     if split not in ("test", "dev"):

@@ -27,6 +27,7 @@ from creole_mt.cli import (
     staple,
     taxi,
     train,
+    understand,
 )
 from creole_mt.cli.options import Command
 from creole_mt.errors import CreoleMTError
@@ -53,6 +54,8 @@ for command in (
     score.score,
     evaluate.evaluate,
     overlap.overlap,
+    understand.understand,
+    understand.annotate,
     exchange.export,
     data.download,
     doctor.doctor,

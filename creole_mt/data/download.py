@@ -21,6 +21,10 @@ _TIMEOUT_SECONDS = 30
 _OFFLINE = ContextVar("offline", default=False)
 
 
+class NotDownloaded(CreoleMTError):
+    """A file is not here, and the network is out of reach or not to be used."""
+
+
 def sha256(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
@@ -106,7 +110,7 @@ def fetch(file: RemoteFile) -> Path:
     path = cache_folder() / file.name
     if not (path.exists() and file.is_intact(path)):
         if _OFFLINE.get():
-            raise CreoleMTError(f"{file.name} is in neither the mirror nor the cache.")
+            raise NotDownloaded(f"{file.name} is in neither the mirror nor the cache.")
         _download(file, path)
     return path
 
@@ -121,7 +125,7 @@ def _download(file: RemoteFile, path: Path) -> None:
             pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)(file.url, str(partial), None)
         except requests.RequestException as error:
             reason = error.response.status_code if error.response is not None else type(error).__name__
-            raise CreoleMTError(
+            raise NotDownloaded(
                 f"Could not download {file.url} ({reason}).\nWith no network, set CREOLE_MT_MIRROR to a "
                 f"folder that holds {file.name}, or pass your own text with "
                 f"{argument('table')} or {argument('src_file')}."

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
@@ -40,6 +40,30 @@ def write_report(path: Path, results: Sequence[SystemResult]) -> None:
     write_text(path, render(results))
 
 
+def write_tables(
+    path: Path, title: str, grids: Sequence[tables.TextTable], charts: Mapping[str, str] | None = None
+) -> None:
+    """A report of tables alone. In HTML, `charts` follow them: pictures' addresses, by their titles."""
+    if path.suffix.lower() in _HTML:
+        write_text(path, _template("tables.html").render(title=title, tables=grids, charts=charts or {}))
+    else:
+        parts = (one.to_latex() if path.suffix.lower() == _LATEX else one.to_markdown() for one in grids)
+        write_text(path, "\n\n".join(parts) + "\n")
+
+
+def _template(name: str) -> Any:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("creole_mt.evaluation"),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return templates.get_template(name)
+
+
 def _markdown(results: Sequence[SystemResult]) -> str:
     records = [result.record for result in results]
     signatures = "".join(f"    {line}\n" for line in tables.signatures(records))
@@ -53,22 +77,14 @@ def _latex(results: Sequence[SystemResult]) -> str:
 
 
 def _html(results: Sequence[SystemResult]) -> str:
-    import jinja2
-
     from creole_mt.evaluation import charts
 
     records = [result.record for result in results]
     sets = [list(group) for _, group in groupby(results, lambda result: result.test)]
     models = dict.fromkeys(model for result in results for model in result.system.models)
     curves = {model: found for model in models if (found := runs.learning_curves(model))}
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("creole_mt.evaluation"),
-        autoescape=True,
-        trim_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    return templates.get_template("report.html").render(
+    return _template("report.html").render(
+        title="Evaluation",
         tables=tables.tables(records),
         signatures=tables.signatures(records),
         learning_chart=curves and charts.learning_chart(curves),

@@ -20,11 +20,11 @@ from creole_mt.api.evaluate import evaluate
 from creole_mt.api.prepare import PrepareResult, prepare
 from creole_mt.api.train import train
 from creole_mt.api.vocab import build_vocabulary
+from creole_mt.data.cache_keys import cache_key, suite_files
 from creole_mt.data.corpus import MANIFEST
 from creole_mt.errors import CreoleMTError
 from creole_mt.interop.hub import find_model
 from creole_mt.model.locate import BEST
-from creole_mt.recipes.cache import cache_key, suite_files
 from creole_mt.recipes.recipe import SCRATCH, Recipe, UsageError
 from creole_mt.utils.arguments import argument, as_entries, as_list
 from creole_mt.utils.languages import Pair

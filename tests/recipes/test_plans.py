@@ -10,8 +10,8 @@ from creole_mt import CreoleMTError
 from creole_mt.api.prepare import prepare
 from creole_mt.cli.recipe import training_configs
 from creole_mt.config import SCHEMA, TrainConfig
+from creole_mt.data.cache_keys import cache_key, suite_files
 from creole_mt.data.catalogue import DATASETS
-from creole_mt.recipes.cache import cache_key, suite_files
 from creole_mt.recipes.procedures import PROCEDURES
 from creole_mt.recipes.recipe import read_recipe
 from creole_mt.recipes.runner import plan

@@ -35,6 +35,7 @@ class ColumnSpec(NamedTuple):
     role: str  # src or tgt; for scoring, hyp or ref
     option: str  # the flag or argument that names it, for messages; empty if there is none
     given: str | None = None  # that option's value: a heading, or a number from 1
+    headings: tuple[str, ...] = ()  # in lower case, for a column that is known by these and by no language
 
     @property
     def given_index(self) -> int | None:
@@ -130,6 +131,8 @@ def _matches(row: Row, one: ColumnSpec, wanted: Sequence[ColumnSpec], rows: Sequ
     def where(test: Callable[[str], bool]) -> list[int]:
         return [index for index, cell in enumerate(row.cells) if cell and test(clean(cell))]
 
+    if one.headings:
+        return where(lambda cell: cell.casefold().replace(" ", "_") in one.headings)
     if one.given and one.given_index is None:
         return where(lambda cell: cell.casefold() == clean(one.given or "").casefold())
     if found := where(lambda cell: names_language(cell, one.language)):
@@ -179,7 +182,7 @@ def by_position(rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str) ->
         text_columns = [
             index for index in range(width) if any(any(map(str.isalpha, row.text(index))) for row in rows)
         ]
-    if len(text_columns) != len(wanted) or naming or any(one.given for one in wanted):
+    if len(text_columns) != len(wanted) or naming or any(one.given or one.headings for one in wanted):
         sought = " and ".join(
             one.given if one.given and one.given_index is None else one.language for one in wanted
         )

@@ -5,15 +5,15 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from statistics import fmean, stdev
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support
+from sklearn.metrics import accuracy_score, confusion_matrix, f1_score, precision_recall_fscore_support
 
 from creole_mt.errors import CreoleMTError
-from creole_mt.tasks.taxi1500.folder import Benchmark, Verse
+from creole_mt.tasks.taxi1500.folder import TOPICS, Benchmark, Verse
+from creole_mt.tasks.understanding.examples import Example, Predictor
 from creole_mt.utils.arguments import argument
 
 log = logging.getLogger(__name__)
@@ -21,16 +21,17 @@ log = logging.getLogger(__name__)
 _PAPER_MAX_SHOTS = 860
 
 
-class Classifier(Protocol):
+class Learner(Protocol):
     pretrains_on_test_bible: bool  # then each test needs a training of its own
 
     def pretrain(self, training: Benchmark, testing: Benchmark) -> None:
         """Learn from their text, without labels, in place of any that it was given before."""
 
-    def predict(
-        self, train: Sequence[Verse], dev: Sequence[Verse], texts: Sequence[str], seed: int
-    ) -> list[str]:
-        """The topics of `texts`, after training anew."""
+    def fit(self, train: Sequence[Example], dev: Sequence[Example], seed: int) -> Predictor: ...
+
+
+def examples_of(verses: Sequence[Verse]) -> list[Example]:
+    return [Example((verse.text,), verse.topic) for verse in verses]
 
 
 @dataclass(frozen=True)
@@ -59,29 +60,30 @@ class Experiment:
             if unknown := {one.topic for one in test.splits[self.split]} - {one.topic for one in train}:
                 log.warning("%s has topics that no training verse has: %s.", name, ", ".join(sorted(unknown)))
 
-    def run(self, classifier: Classifier) -> dict[str, Any]:
+    def run(self, learner: Learner) -> dict[str, Any]:
         """The mean over the tests, and each one's results."""
         bibles = [test.unlabelled for test in self.tests.values()]
         together = self.training and (
-            not classifier.pretrains_on_test_bible or bibles.count(bibles[0]) == len(bibles)
+            not learner.pretrains_on_test_bible or bibles.count(bibles[0]) == len(bibles)
         )
         groups = [list(self.tests)] if together else [[name] for name in self.tests]
-        results = [result for names in groups for result in self._train_for(classifier, names)]
+        results = [result for names in groups for result in self._train_for(learner, names)]
         by_seed = zip(*(result["macro_f1_by_seed"] for result in results), strict=True)
         return {**over_seeds([fmean(scores) for scores in by_seed]), "split": self.split, "results": results}
 
-    def _train_for(self, classifier: Classifier, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    def _train_for(self, learner: Learner, names: Sequence[str]) -> Iterator[dict[str, Any]]:
         log.info("Training for %s.", ", ".join(names))
         training = self.training or self.tests[names[0]]
-        classifier.pretrain(training, self.tests[names[0]])
-        test_verses = {name: self.tests[name].splits[self.split] for name in names}
-        texts, predictions = [verse.text for verses in test_verses.values() for verse in verses], []
+        learner.pretrain(training, self.tests[names[0]])
+        tests = {name: examples_of(self.tests[name].splits[self.split]) for name in names}
+        by_seed: dict[str, list[list[str]]] = {name: [] for name in names}
         for seed in range(1, self.seeds + 1):
-            train = draw_shots(training.splits["train"], self.shots, seed)
-            predictions.append(iter(classifier.predict(train, training.splits["dev"], texts, seed)))
-        for name, verses in test_verses.items():
-            by_seed = [list(islice(topics, len(verses))) for topics in predictions]
-            yield {"test": name, "shots": len(train), **score([verse.topic for verse in verses], by_seed)}
+            train = examples_of(draw_shots(training.splits["train"], self.shots, seed))
+            classifier = learner.fit(train, examples_of(training.splits["dev"]), seed)
+            for name, examples in tests.items():
+                by_seed[name].append(classifier.predict(examples))
+        for name, examples in tests.items():
+            yield {"test": name, "shots": len(train), **score([one.label for one in examples], by_seed[name])}
 
 
 def draw_shots(verses: Sequence[Verse], shots: int | None, seed: int) -> Sequence[Verse]:
@@ -102,6 +104,8 @@ def score(gold: Sequence[str], by_seed: Sequence[Sequence[str]]) -> dict[str, An
         "verses": len(gold),
         **over_seeds([float(f1_score(gold, one, average="macro")) for one in by_seed]),
         "accuracy": fmean(accuracy_score(gold, one) for one in by_seed),
+        # A row for each true topic, and a column for each guess, in the order of TOPICS.
+        "confusion": np.mean([confusion_matrix(gold, one, labels=TOPICS) for one in by_seed], 0).tolist(),
         "per_class": {
             topic: {"precision": precision, "recall": recall, "f1": f1, "verses": round(verses)}
             for topic, (precision, recall, f1, verses) in zip(topics, means, strict=True)

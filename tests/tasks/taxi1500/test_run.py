@@ -13,18 +13,17 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import LEXICON
+from toys import LEXICON, SYNONYMS
 
 from creole_mt.tasks.taxi1500 import classifiers, distilled
-from creole_mt.tasks.taxi1500.encoder import EncoderClassifier, FineTuningConfig
-from creole_mt.tasks.taxi1500.experiment import draw_shots, score
+from creole_mt.tasks.taxi1500.encoder import EncoderLearner
+from creole_mt.tasks.taxi1500.experiment import draw_shots, examples_of, score
 from creole_mt.tasks.taxi1500.folder import TOPICS, Benchmark, Verse, read_benchmark, write_benchmark
-from creole_mt.tasks.taxi1500.pretrained import PretrainedEncoder
-from creole_mt.tasks.taxi1500.training_utils import ClippedAdamW, mask_tokens, sliced_embedding
+from creole_mt.tasks.taxi1500.masked_lm import mask_tokens
+from creole_mt.tasks.understanding import fine_tuning
+from creole_mt.tasks.understanding.pretrained import PretrainedEncoder
 
 CUES, FILLERS = list(LEXICON)[:6], list(LEXICON)[6:]
-# Only unlabelled verses tell that each of these means what a cue does.
-SYNONYMS = ["zzq", "xxv", "jjk", "mmf", "bbt", "rrg"]
 SIZES = {"train": 120, "dev": 24, "test": 36}
 
 
@@ -60,21 +59,6 @@ def english(monkeypatch):
     """A verse's vector is its topic."""
     vectors = {f"ACT 1:{n}": np.eye(6)[n % 6] - 1 / 6 for n in range(240)}
     monkeypatch.setattr(classifiers, "english_vectors", lambda device: vectors)
-
-
-@pytest.fixture(scope="module", params=["Bert", "XLMRoberta"])
-def encoder(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("encoder")
-    pieces = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", *(f"unused{n}" for n in range(20))]
-    vocab = {piece: id for id, piece in enumerate([*pieces, *LEXICON, *LEXICON.values(), *SYNONYMS])}
-    transformers.BertTokenizer(vocab=vocab, do_lower_case=False).save_pretrained(folder)
-    config = getattr(transformers, f"{request.param}Config")(
-        vocab_size=len(vocab), hidden_size=32, num_hidden_layers=1, num_attention_heads=2,
-        intermediate_size=64, max_position_embeddings=40, pad_token_id=1,
-    )  # fmt: skip
-    torch.manual_seed(0)
-    transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(folder)
-    return folder
 
 
 @given(st.lists(st.tuples(*[st.sampled_from(TOPICS)] * 3), min_size=1))
@@ -127,9 +111,9 @@ def test_a_language_s_own_training_verses_are_distilled_only_in_language():
     vectors |= {verse.id: np.eye(6)[TOPICS.index(verse.topic)] - 1 / 6 for verse in train}
 
     def f1(training):
-        learner = distilled.DistilledClassifier(vectors)
+        learner = distilled.DistilledLearner(vectors)
         learner.pretrain(training, hat)
-        guesses = learner.predict(training.splits["train"], [], [verse.text for verse in test], 1)
+        guesses = learner.fit(examples_of(training.splits["train"]), [], 1).predict(examples_of(test))
         return score([verse.topic for verse in test], [guesses])["macro_f1"]
 
     assert f1(hat) > 0.9 and f1(eng) < 0.5
@@ -167,7 +151,7 @@ def test_english_vectors_leave_out_held_out_verses_and_are_cached(mirror, monkey
 
     def sentence_vectors(self, texts):
         calls.append(texts)
-        return torch.rand(len(texts), 4)
+        return torch.rand(len(texts), 4).numpy()
 
     monkeypatch.setattr(PretrainedEncoder, "__init__", lambda *arguments: None)
     monkeypatch.setattr(PretrainedEncoder, "sentence_vectors", sentence_vectors)
@@ -175,29 +159,6 @@ def test_english_vectors_leave_out_held_out_verses_and_are_cached(mirror, monkey
     assert len(calls) == 1 and np.array_equal(first["JHN 1:2"], second["JHN 1:2"])
     assert len(first) > 4_700 and "62003016" in first
     assert not {"2TI 2:24", "55002024", "REV 18:7", "66018007"} & set(first)
-
-
-def test_sentence_vectors_do_not_depend_on_the_batch(encoder, monkeypatch):
-    monkeypatch.setattr("creole_mt.tasks.taxi1500.pretrained.has_native_bf16", lambda device: False)
-    pretrained, texts = PretrainedEncoder(str(encoder), "cpu"), ["chen dlo kay pen", "chat", "dife wouj"]
-    model = transformers.AutoModel.from_pretrained(encoder)
-    alone = [model(torch.tensor([ids]))[0].mean(1) for ids in pretrained.encode(texts)]
-    torch.testing.assert_close(pretrained.sentence_vectors(texts), torch.cat(alone), atol=1e-5, rtol=0)
-
-
-def test_training_some_rows_is_training_the_whole_encoder(encoder):
-    ids, models = torch.tensor([[0, 30, 27, 2], [0, 33, 2, 1]]), []
-    for rows in (ids.tolist(), [range(55)]):
-        torch.manual_seed(0)
-        model = transformers.AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=6)
-        with sliced_embedding(model, rows):
-            optimizer = ClippedAdamW(model, 1e-2)
-            for _ in range(3):
-                optimizer.step(model(ids, ids != 1, labels=torch.tensor([1, 4])).loss)
-        models.append(model)
-    untrained = transformers.AutoModel.from_pretrained(encoder).get_input_embeddings()(ids)
-    torch.testing.assert_close(*(model(ids, ids != 1).logits for model in models))
-    assert not torch.equal(models[0].get_input_embeddings()(ids), untrained)
 
 
 def test_an_encoder_learns_and_keeps_its_lowest_dev_loss(cli, encoder):
@@ -231,12 +192,12 @@ def test_masking_takes_15_percent_of_the_ordinary_pieces():
 
 def test_masked_language_training_reads_no_held_out_verse_and_reaches_the_classifier(encoder, monkeypatch):
     benchmark, starts = read_benchmark(Path(make("eng", "eng", ["unused1"] * 6)), "utf-8"), []
-    monkeypatch.setattr(EncoderClassifier, "_fit", lambda self, model, *rest: starts.append(model))
+    monkeypatch.setattr(fine_tuning, "_train", lambda model, *rest: starts.append(model))
     pretrained = PretrainedEncoder(str(encoder), "cpu")
     for steps in (0, 30):
-        learner = EncoderClassifier(pretrained, FineTuningConfig(mlm_steps=steps))
+        learner = EncoderLearner(pretrained, mlm_steps=steps)
         learner.pretrain(benchmark, benchmark)
-        learner.predict(benchmark.splits["train"], benchmark.splits["dev"], ["dog"], 1)
+        learner.fit(examples_of(benchmark.splits["train"]), examples_of(benchmark.splits["dev"]), 1)
     before, after = (model.get_input_embeddings().weight for model in starts)
     moved = set(pretrained.tokenizer.convert_ids_to_tokens((before != after).any(1).nonzero()[:, 0].tolist()))
     assert {"dog", "zzq"} <= moved and "unused1" not in moved

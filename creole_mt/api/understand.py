@@ -1,0 +1,273 @@
+"""Fit and score methods on CreoleVal's understanding tasks, or on a user's labelled files."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from creole_mt.data.cache_keys import cache_key
+from creole_mt.data.download import NotDownloaded
+from creole_mt.errors import CreoleMTError
+from creole_mt.evaluation.report import check_report, write_tables
+from creole_mt.tasks.understanding import loading, scoring
+from creole_mt.tasks.understanding.datasets import UNCLEAR, Dataset, TestSet, datasets
+from creole_mt.tasks.understanding.examples import labels_of
+from creole_mt.tasks.understanding.loading import Located
+from creole_mt.tasks.understanding.methods import EncoderMethod, FastMethod, Method, TranslateTestMethod
+from creole_mt.tasks.understanding.saving import Annotator, save_annotator
+from creole_mt.tasks.understanding.tasks import PRESETS, TASKS
+from creole_mt.utils.arguments import argument, refuse_unknown, refuse_unused
+from creole_mt.utils.languages import language
+from creole_mt.utils.storage import read_record, require_new_folder, write_record
+
+log = logging.getLogger(__name__)
+
+ENCODER, ENGLISH_MODEL = "FacebookAI/xlm-roberta-base", "google/flan-t5-base"
+_METHODS = ("fast", "encoder", "translate-test")
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class UnderstandResult:
+    scores: list[scoring.Score]
+    split: str
+    left_out: list[str]  # each data set that was not scored, and why
+
+    def __str__(self) -> str:
+        return str(scoring.table(self.scores, self.split, self.left_out)) if self.scores else ""
+
+
+def understand(
+    *,
+    task: Sequence[str],
+    lang: Sequence[str] = (),
+    dataset: Sequence[str] = (),
+    folder: Path | None = None,
+    open_only: bool = False,
+    train: Sequence[Path] = (),
+    dev: Sequence[Path] = (),
+    test: Sequence[Path] = (),
+    split: str = "test",
+    method: Sequence[str] = (),
+    encoder: Sequence[str] = (),
+    preset: str | None = None,
+    model: Sequence[str] = (),
+    src: str | None = None,
+    english_model: str | None = None,
+    save: Path | None = None,
+    out: Path | None = None,
+    report: Path | None = None,
+    device: str | None = None,
+    encoding: str = "utf-8",
+    **fine_tuning: float | None,
+) -> UnderstandResult:
+    """As `creole-mt understand`. `fine_tuning` has fields of FineTuningConfig, for an encoder."""
+    tasks, codes, split = _names(task, [*TASKS, "all"], "task"), list(map(language, lang)), split.lower()
+    refuse_unknown([split], ("test", "dev"), "split")
+    kinds = (
+        _names(method, _METHODS, "method") + ["encoder"] * bool(encoder) + ["translate-test"] * bool(model)
+    )
+    if "encoder" not in kinds:
+        refuse_unused(f"is for an {argument('encoder')}", preset=preset, **fine_tuning)
+    if "translate-test" not in kinds:
+        refuse_unused(f"is for translating with {argument('model')}", src=src, english_model=english_model)
+    elif not model:
+        raise CreoleMTError(f"Translate-test needs a translation model: give {argument('model')}.")
+    preset = preset and _names([preset], PRESETS, "preset")[0]
+    if report:
+        check_report(report)
+    if save:
+        require_new_folder(save)
+
+    left_out: list[str] = []
+    if train or dev or test:
+        refuse_unused(
+            "cannot go with your own files", folder=folder, dataset=list(dataset), open_only=open_only
+        )
+        places = [
+            _own(tasks, train, dev, test, codes, split, bool(save), "translate-test" in kinds, encoding)
+        ]
+    else:
+        refuse_unused("is for your own files", encoding=encoding != "utf-8")
+        places = _catalogued(tasks, codes, dataset, folder, open_only, left_out)
+    if split == "dev":
+        left_out += [f"{one.dataset.name} has no dev set." for one in places if not one.dataset.dev]
+        places = [replace(one, dataset=_on_dev(one.dataset)) for one in places if one.dataset.dev]
+
+    methods: list[Method] = [FastMethod(device)] if "fast" in kinds or not kinds else []
+    if "encoder" in kinds:
+        overrides = {name: value for name, value in fine_tuning.items() if value is not None}
+        methods += [EncoderMethod(name, preset, overrides, device) for name in encoder or [ENCODER]]
+    if model:
+        methods += _translate_test(model, src, english_model or ENGLISH_MODEL, places, device)
+    if save and (len(places) != 1 or len(methods) != 1 or model or places[0].dataset.task == "matching"):
+        raise CreoleMTError(
+            f"{argument('save')} keeps one fitted model: choose one {argument('dataset')}, and the fast method or "
+            "one encoder. Matching and translate-test fit nothing."
+        )
+
+    scores = []
+    for place in places:
+        of_task, unscored = TASKS[place.dataset.task], list(place.dataset.tests)
+        for one in methods:
+            tests = tuple(test for test in place.dataset.tests if one.covers(of_task, test))
+            unscored = [test for test in unscored if test not in tests]
+            if tests or save:
+                scores += _run(one, replace(place, dataset=replace(place.dataset, tests=tests)), save, out)
+        why = "tags do not survive translation" if of_task.head == "token" else "no model translates it"
+        left_out += [f"{test.name}: {why}." for test in unscored]
+    if not scores and not save:
+        raise CreoleMTError(f"Nothing could be scored. {' '.join(left_out[:3])}")
+    if report:
+        write_tables(report, "Understanding", [scoring.table(scores, split, left_out)])
+    return UnderstandResult(scores, split, left_out)
+
+
+def _names(given: Sequence[str], known: Sequence[str], what: str) -> list[str]:
+    names = [name.strip().lower().replace("_", "-") for one in given for name in one.split(",")]
+    refuse_unknown(names, known, what)
+    return list(dict.fromkeys(names))
+
+
+def _own(
+    tasks: Sequence[str], train: Sequence[Path], dev: Sequence[Path], test: Sequence[Path], codes: Sequence[str],
+    split: str, saves: bool, translates: bool, encoding: str,
+) -> Located:  # fmt: skip
+    if len(tasks) > 1 or "all" in tasks or len(codes) > 1:
+        raise CreoleMTError(f"Your own files are of one {argument('task')} and one {argument('lang')}.")
+    head = TASKS[tasks[0]].head
+    if not head:
+        refuse_unused("has no use in matching, which trains nothing", train=list(train), dev=list(dev))
+    if not train and head in ("sequence", "token") and not translates:
+        raise CreoleMTError(f"{tasks[0]} needs labelled examples to learn from: give {argument('train')}.")
+    if not (saves or (test if split == "test" else dev)):
+        raise CreoleMTError(f"Give {argument(split)} to score the model, or {argument('save')} to keep it.")
+    return loading.own_files(tasks[0], train, dev, test, next(iter(codes), None), encoding)
+
+
+def _catalogued(
+    tasks: Sequence[str], codes: Sequence[str], names: Sequence[str], folder: Path | None, open_only: bool,
+    left_out: list[str],
+) -> list[Located]:  # fmt: skip
+    if "topics" in tasks:
+        if not folder or len(tasks) > 1:
+            raise CreoleMTError(
+                f"Run topics alone, with a {argument('folder')} from `creole-mt taxi project`."
+            )
+        train, dev, test = ([folder / f"{split}.tsv"] for split in ("train", "dev", "test"))
+        return [loading.own_files("topics", train, dev, test, next(iter(codes), None), "utf-8")]
+    of_tasks = [one for one in datasets() if one.task in tasks or "all" in tasks]
+    names = _names(
+        names, [name for one in of_tasks for name in (one.name, *(t.name for t in one.tests))], "data set"
+    )
+    wanted = []
+    for one in of_tasks:
+        named = [test for test in one.tests if not names or {one.name, test.name} & {*names}]
+        if tests := tuple(test for test in named if not codes or test.language in codes):
+            wanted.append(replace(one, tests=tests))
+    if absent := set(codes) - {test.language for one in wanted for test in one.tests}:
+        known = sorted({str(test.language) for one in of_tasks for test in one.tests})
+        raise CreoleMTError(
+            f"There is no such data set in {min(absent)}; {', '.join(tasks)} has {', '.join(known)}.\n"
+            f"Your own labelled files go in {argument('train')} and {argument('test')}."
+        )
+    if open_only and (unclear := [one.name for one in wanted if one.licence == UNCLEAR]):
+        left_out.append(f"those with unclear licences: {', '.join(unclear)}.")
+        wanted = [one for one in wanted if one.licence != UNCLEAR]
+    if folder:
+        if not (found := loading.find_in(folder, wanted)):
+            example = f", such as {wanted[0].tests[0].files[0]}" if wanted else ""
+            raise CreoleMTError(f"{folder} does not hold all of a data set's upstream files{example}.")
+        return found
+    places = []
+    for one in wanted:
+        try:
+            if all(one.remote(file).expected for file in one.train):
+                places.append(loading.fetch(one))
+            elif one.name in names:
+                left_out.append(f"{one.name} is read only from {argument('folder')}.")
+        except NotDownloaded as error:
+            if len(wanted) == 1:
+                raise
+            log.warning("%s", error)
+            left_out.append(f"{one.name} could not be downloaded.")
+    return places
+
+
+def _on_dev(dataset: Dataset) -> Dataset:
+    code = "eng" if dataset.name == "mctest" else next((test.language for test in dataset.tests), None)
+    return replace(dataset, tests=(TestSet(dataset.name, code, dataset.dev),))
+
+
+def _translate_test(
+    models: Sequence[str], src: str | None, english_model: str, places: Sequence[Located], device: str | None
+) -> list[Method]:
+    """A method for each model and each language of the test sets that it translates."""
+    from creole_mt.inference.pipeline import Engine
+    from creole_mt.tasks.understanding.translate_test import EnglishModel
+    from creole_mt.translator import Translator
+
+    english, methods = cache(partial(EnglishModel, english_model, device)), list[Method]()
+    wanted = dict.fromkeys((test.language, test.target) for one in places for test in one.dataset.tests)
+    for name in models:
+        engine = Engine.load(name, device)
+        for code, target in wanted:
+            try:
+                pair = engine.direction(src or code, target)
+            except CreoleMTError:
+                if len(wanted) == len(models) == 1:
+                    raise
+                continue
+            if code != target:
+                translate = partial(
+                    Translator(engine).translate, src=pair.src, tgt=pair.tgt, split_sentences=True
+                )
+                settings = {"models": [name, english_model], "pair": pair, "device": device}
+                methods.append(
+                    TranslateTestMethod(f"translated by {name}", settings, (code, target), english, translate, (engine.model, pair))
+                )  # fmt: skip
+    if methods and ("eng", "eng") in wanted:
+        settings = {"models": [english_model], "device": device}
+        methods.insert(0, TranslateTestMethod(Path(english_model).name, settings, ("eng", "eng"), english))
+    return methods
+
+
+def _run(method: Method, place: Located, save: Path | None, out: Path | None) -> list[scoring.Score]:
+    """One method's scores on one data set, which `out` may hold already."""
+    dataset, kept = place.dataset, None
+    if out:
+        models = [name for name in method.settings["models"] if Path(name).exists()]
+        settings = {**method.settings, "method": method.name, "dataset": dataset, "encoding": place.encoding}
+        kept = (
+            out
+            / f"{dataset.task}-{dataset.name}-{cache_key([*place.paths.values(), *models], settings)[:12]}.json"
+        )
+        if kept.exists() and not save:
+            log.info("%s, %s: using %s.", dataset.name, method.name, kept)
+            return list(read_record(kept, "scores", _FORMAT_VERSION)["scores"])
+    log.info("%s, %s.", dataset.task if place.own else dataset.name, method.name)
+    task, began, data = TASKS[dataset.task], time.monotonic(), loading.load(place)
+    if data.train and task.name != "mctest" and len(labels := labels_of(data.train)) < 2:
+        raise CreoleMTError(
+            f"The training set has one label alone, {labels[0]}, so there is nothing to learn."
+        )
+    if not data.train and task.head and not isinstance(method, TranslateTestMethod):
+        raise CreoleMTError(f"{method.name} needs labelled examples to learn from: give {argument('train')}.")
+    predictor = method.fit(task, data)
+    if save:
+        terms: Mapping[str, Any] = {
+            "name": dataset.name,
+            "licence": dataset.licence,
+            "credit": dataset.credit,
+        }
+        relations = data.train[0].options if task.name == "relations" else {}
+        save_annotator(save, Annotator(task, predictor, relations), {**terms, "method": method.name})
+        log.info("Saved the model. To use it: creole-mt annotate --model %s", save)
+    scores = scoring.score_tests(task, method.name, predictor, data)
+    log.info("That took %.0f seconds.", time.monotonic() - began)
+    if kept:
+        write_record(kept, "scores", _FORMAT_VERSION, {"settings": method.settings, "scores": scores})
+    return scores

@@ -1,0 +1,1 @@
+"""The default methods, which take seconds or minutes on a CPU."""

@@ -164,6 +164,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("model", help="trained on the corpus, in both directions")
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=PYTHON")
+    parser.add_argument("--only-peer", metavar="NAME", help="leave the other peers out")
     parser.add_argument("--t5", metavar="MODEL", help=f"{T5}, fine-tuned on the corpus")
     parser.add_argument("--shapes", nargs="+", choices=["default", T5, *SHAPES])
     parser.add_argument("--works", nargs="+", choices=WORKS, default=WORKS)
@@ -178,6 +179,7 @@ def main() -> None:
     if T5 in shapes and not arguments.t5:
         parser.error(f"{T5} needs --t5.")
     pythons = dict(peer.split("=", 1) for peer in arguments.peer)
+    pythons = {name: python for name, python in pythons.items() if arguments.only_peer in (None, name)}
     corpus, trained = Corpus(arguments.corpus), open_model(arguments.model)
 
     on_gpu = arguments.device == "cuda"

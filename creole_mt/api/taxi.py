@@ -50,8 +50,7 @@ class LabelledBible:
             lines.append(f"  dropped {count:,} of the whole Bible: {reason}")
         return "\n".join(lines)
 
-    def save(self, out: Path) -> bool:
-        """Write the Taxi1500 folder. False if it holds just this already."""
+    def refuse_too_few(self) -> None:
         kept = sum(self.counts.values())
         if kept < MIN_VERSES or not all(self.counts.values()):
             raise CreoleMTError(
@@ -59,6 +58,10 @@ class LabelledBible:
                 f"leaves out a language with fewer than {MIN_VERSES}, or with an empty split.\n"
                 "They run from John to Revelation. Nothing was written."
             )
+
+    def save(self, out: Path) -> bool:
+        """Write the Taxi1500 folder. False if it holds just this already."""
+        self.refuse_too_few()
         sources = [asdict(source) for source in (*self.reading.sources, catalogue.TAXI1500.source)]
         facts = {"sources": sources, "counts": self.counts, **self.projection.problems}
         return write_benchmark(out, self.projection.benchmark, facts)
@@ -92,6 +95,10 @@ def label_bible(
     return LabelledBible(project(lines, references, labels, code), reading, sum(map(len, labels.values())))
 
 
+def built_in_classifier(name: str | None) -> str | None:
+    return _BUILT_IN.get((name or "").lower().replace("-", ""))
+
+
 def classify_topics(
     *,
     test: Sequence[Path],
@@ -111,7 +118,7 @@ def classify_topics(
 
     `fine_tuning` has `mlm_steps` and fields of FineTuningConfig, for an encoder.
     """
-    split, built_in = split.lower(), _BUILT_IN.get((classifier or "").lower().replace("-", ""))
+    split, built_in = split.lower(), built_in_classifier(classifier)
     if split not in ("test", "dev"):
         raise CreoleMTError(f"{argument('split')} is test or dev, not {split}.")
     if built_in or not classifier:

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from creole_mt.data.cache_keys import cache_key
-from creole_mt.data.download import NotDownloaded
 from creole_mt.errors import CreoleMTError
 from creole_mt.evaluation.report import check_report, write_tables
 from creole_mt.tasks.understanding import loading, scoring
-from creole_mt.tasks.understanding.datasets import UNCLEAR, Dataset, TestSet, datasets
 from creole_mt.tasks.understanding.examples import labels_of
 from creole_mt.tasks.understanding.loading import Located
 from creole_mt.tasks.understanding.methods import EncoderMethod, FastMethod, Method, TranslateTestMethod
 from creole_mt.tasks.understanding.saving import Annotator, save_annotator
+from creole_mt.tasks.understanding.selection import choose_catalogued, choose_own, known_names, on_dev
 from creole_mt.tasks.understanding.tasks import PRESETS, TASKS
 from creole_mt.utils.arguments import argument, refuse_unknown, refuse_unused
 from creole_mt.utils.languages import language
@@ -65,10 +64,12 @@ def understand(
     **fine_tuning: float | None,
 ) -> UnderstandResult:
     """As `creole-mt understand`. `fine_tuning` has fields of FineTuningConfig, for an encoder."""
-    tasks, codes, split = _names(task, [*TASKS, "all"], "task"), list(map(language, lang)), split.lower()
+    tasks, codes, split = known_names(task, [*TASKS, "all"], "task"), list(map(language, lang)), split.lower()
     refuse_unknown([split], ("test", "dev"), "split")
     kinds = (
-        _names(method, _METHODS, "method") + ["encoder"] * bool(encoder) + ["translate-test"] * bool(model)
+        known_names(method, _METHODS, "method")
+        + ["encoder"] * bool(encoder)
+        + ["translate-test"] * bool(model)
     )
     if "encoder" not in kinds:
         refuse_unused(f"is for an {argument('encoder')}", preset=preset, **fine_tuning)
@@ -76,11 +77,11 @@ def understand(
         refuse_unused(f"is for translating with {argument('model')}", src=src, english_model=english_model)
     elif not model:
         raise CreoleMTError(f"Translate-test needs a translation model: give {argument('model')}.")
-    preset = preset and _names([preset], PRESETS, "preset")[0]
+    preset = preset and known_names([preset], PRESETS, "preset")[0]
     if report:
         check_report(report)
     if save:
-        require_new_folder(save)
+        require_new_folder(save, "save")
 
     left_out: list[str] = []
     if train or dev or test:
@@ -88,14 +89,14 @@ def understand(
             "cannot go with your own files", folder=folder, dataset=list(dataset), open_only=open_only
         )
         places = [
-            _own(tasks, train, dev, test, codes, split, bool(save), "translate-test" in kinds, encoding)
+            choose_own(tasks, train, dev, test, codes, split, bool(save), "translate-test" in kinds, encoding)
         ]
     else:
         refuse_unused("is for your own files", encoding=encoding != "utf-8")
-        places = _catalogued(tasks, codes, dataset, folder, open_only, left_out)
+        places = choose_catalogued(tasks, codes, dataset, folder, open_only, left_out)
     if split == "dev":
         left_out += [f"{one.dataset.name} has no dev set." for one in places if not one.dataset.dev]
-        places = [replace(one, dataset=_on_dev(one.dataset)) for one in places if one.dataset.dev]
+        places = [replace(one, dataset=on_dev(one.dataset)) for one in places if one.dataset.dev]
 
     methods: list[Method] = [FastMethod(device)] if "fast" in kinds or not kinds else []
     if "encoder" in kinds:
@@ -105,8 +106,8 @@ def understand(
         methods += _translate_test(model, src, english_model or ENGLISH_MODEL, places, device)
     if save and (len(places) != 1 or len(methods) != 1 or model or places[0].dataset.task == "matching"):
         raise CreoleMTError(
-            f"{argument('save')} keeps one fitted model: choose one {argument('dataset')}, and the fast method or "
-            "one encoder. Matching and translate-test fit nothing."
+            f"{argument('save')} keeps one fitted model: choose one {argument('dataset')}, and the fast "
+            "method or one encoder. Matching and translate-test fit nothing."
         )
 
     scores = []
@@ -124,82 +125,6 @@ def understand(
     if report:
         write_tables(report, "Understanding", [scoring.table(scores, split, left_out)])
     return UnderstandResult(scores, split, left_out)
-
-
-def _names(given: Sequence[str], known: Sequence[str], what: str) -> list[str]:
-    names = [name.strip().lower().replace("_", "-") for one in given for name in one.split(",")]
-    refuse_unknown(names, known, what)
-    return list(dict.fromkeys(names))
-
-
-def _own(
-    tasks: Sequence[str], train: Sequence[Path], dev: Sequence[Path], test: Sequence[Path], codes: Sequence[str],
-    split: str, saves: bool, translates: bool, encoding: str,
-) -> Located:  # fmt: skip
-    if len(tasks) > 1 or "all" in tasks or len(codes) > 1:
-        raise CreoleMTError(f"Your own files are of one {argument('task')} and one {argument('lang')}.")
-    head = TASKS[tasks[0]].head
-    if not head:
-        refuse_unused("has no use in matching, which trains nothing", train=list(train), dev=list(dev))
-    if not train and head in ("sequence", "token") and not translates:
-        raise CreoleMTError(f"{tasks[0]} needs labelled examples to learn from: give {argument('train')}.")
-    if not (saves or (test if split == "test" else dev)):
-        raise CreoleMTError(f"Give {argument(split)} to score the model, or {argument('save')} to keep it.")
-    return loading.own_files(tasks[0], train, dev, test, next(iter(codes), None), encoding)
-
-
-def _catalogued(
-    tasks: Sequence[str], codes: Sequence[str], names: Sequence[str], folder: Path | None, open_only: bool,
-    left_out: list[str],
-) -> list[Located]:  # fmt: skip
-    if "topics" in tasks:
-        if not folder or len(tasks) > 1:
-            raise CreoleMTError(
-                f"Run topics alone, with a {argument('folder')} from `creole-mt taxi project`."
-            )
-        train, dev, test = ([folder / f"{split}.tsv"] for split in ("train", "dev", "test"))
-        return [loading.own_files("topics", train, dev, test, next(iter(codes), None), "utf-8")]
-    of_tasks = [one for one in datasets() if one.task in tasks or "all" in tasks]
-    names = _names(
-        names, [name for one in of_tasks for name in (one.name, *(t.name for t in one.tests))], "data set"
-    )
-    wanted = []
-    for one in of_tasks:
-        named = [test for test in one.tests if not names or {one.name, test.name} & {*names}]
-        if tests := tuple(test for test in named if not codes or test.language in codes):
-            wanted.append(replace(one, tests=tests))
-    if absent := set(codes) - {test.language for one in wanted for test in one.tests}:
-        known = sorted({str(test.language) for one in of_tasks for test in one.tests})
-        raise CreoleMTError(
-            f"There is no such data set in {min(absent)}; {', '.join(tasks)} has {', '.join(known)}.\n"
-            f"Your own labelled files go in {argument('train')} and {argument('test')}."
-        )
-    if open_only and (unclear := [one.name for one in wanted if one.licence == UNCLEAR]):
-        left_out.append(f"those with unclear licences: {', '.join(unclear)}.")
-        wanted = [one for one in wanted if one.licence != UNCLEAR]
-    if folder:
-        if not (found := loading.find_in(folder, wanted)):
-            example = f", such as {wanted[0].tests[0].files[0]}" if wanted else ""
-            raise CreoleMTError(f"{folder} does not hold all of a data set's upstream files{example}.")
-        return found
-    places = []
-    for one in wanted:
-        try:
-            if all(one.remote(file).expected for file in one.train):
-                places.append(loading.fetch(one))
-            elif one.name in names:
-                left_out.append(f"{one.name} is read only from {argument('folder')}.")
-        except NotDownloaded as error:
-            if len(wanted) == 1:
-                raise
-            log.warning("%s", error)
-            left_out.append(f"{one.name} could not be downloaded.")
-    return places
-
-
-def _on_dev(dataset: Dataset) -> Dataset:
-    code = "eng" if dataset.name == "mctest" else next((test.language for test in dataset.tests), None)
-    return replace(dataset, tests=(TestSet(dataset.name, code, dataset.dev),))
 
 
 def _translate_test(
@@ -226,9 +151,10 @@ def _translate_test(
                     Translator(engine).translate, src=pair.src, tgt=pair.tgt, split_sentences=True
                 )
                 settings = {"models": [name, english_model], "pair": pair, "device": device}
+                title, scorer = f"translated by {name}", (engine.model, pair)
                 methods.append(
-                    TranslateTestMethod(f"translated by {name}", settings, (code, target), english, translate, (engine.model, pair))
-                )  # fmt: skip
+                    TranslateTestMethod(title, settings, (code, target), english, translate, scorer)
+                )
     if methods and ("eng", "eng") in wanted:
         settings = {"models": [english_model], "device": device}
         methods.insert(0, TranslateTestMethod(Path(english_model).name, settings, ("eng", "eng"), english))
@@ -241,10 +167,8 @@ def _run(method: Method, place: Located, save: Path | None, out: Path | None) ->
     if out:
         models = [name for name in method.settings["models"] if Path(name).exists()]
         settings = {**method.settings, "method": method.name, "dataset": dataset, "encoding": place.encoding}
-        kept = (
-            out
-            / f"{dataset.task}-{dataset.name}-{cache_key([*place.paths.values(), *models], settings)[:12]}.json"
-        )
+        key = cache_key([*place.paths.values(), *models], settings)
+        kept = out / f"{dataset.task}-{dataset.name}-{key[:12]}.json"
         if kept.exists() and not save:
             log.info("%s, %s: using %s.", dataset.name, method.name, kept)
             return list(read_record(kept, "scores", _FORMAT_VERSION)["scores"])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from creole_mt.cli import prepare, staple, taxi, train
+from creole_mt.cli import prepare, staple, taxi, train, understand
 from creole_mt.cli.options import Command, option
 from creole_mt.config import TrainConfig, resolve
 from creole_mt.utils.arguments import refuse_unknown
@@ -21,6 +21,7 @@ CONTEXT_SETTINGS = {"allow_extra_args": True, "allow_interspersed_args": False}
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "prepare": prepare.prepare, "train": train.train, "taxi run": taxi.run,
+    "understand": understand.understand,
 }  # fmt: skip
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _ARGUMENTS = Annotated[list[str] | None, typer.Argument(metavar="[ARGUMENT]...")]

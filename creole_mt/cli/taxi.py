@@ -1,7 +1,8 @@
-"""`taxi project` and `taxi run`."""
+"""`taxi project`, `taxi run` and `taxi survey`."""
 
 import json
 import logging
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,13 @@ import typer
 from creole_mt.cli.options import Command, Device, Encoding, Json, Versification, option
 
 log = logging.getLogger(__name__)
+
+_Classifier = Annotated[
+    str | None, option("distilled, ngrams, or an encoder's name or folder.  [default: distilled]", "NAME")
+]
+_LearningRate = Annotated[float | None, option("For an encoder.  [default: 2e-5]", "X", min=0)]
+_MaxSteps = Annotated[int | None, option("Of fine-tuning.  [default: 3000]", "N", min=1)]
+_MaxMinutes = Annotated[float | None, option("Of fine-tuning, for each seed.", "M", min=0)]
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -55,9 +63,7 @@ def run(
     train: Annotated[
         Path | None, option("Train on this one, as for zero-shot.  [default: each --test]", "DIR")
     ] = None,
-    classifier: Annotated[
-        str | None, option("distilled, ngrams, or an encoder's name or folder.  [default: distilled]", "NAME")
-    ] = None,
+    classifier: _Classifier = None,
     shots: Annotated[int | None, option("Verses to train on.  [default: all]", "N", min=6)] = None,
     seeds: Annotated[int, option("Train this many times.", "N", min=1, max=100)] = 3,
     split: Annotated[str, option("Score on test or dev.", "NAME")] = "test",
@@ -69,9 +75,9 @@ def run(
     mlm_steps: Annotated[
         int | None, option("First, masked-language training of the encoder on the Bible.", "N", min=0)
     ] = None,
-    learning_rate: Annotated[float | None, option("For an encoder.  [default: 2e-5]", "X", min=0)] = None,
-    max_steps: Annotated[int | None, option("Of fine-tuning.  [default: 3000]", "N", min=1)] = None,
-    max_minutes: Annotated[float | None, option("Of fine-tuning, for each seed.", "M", min=0)] = None,
+    learning_rate: _LearningRate = None,
+    max_steps: _MaxSteps = None,
+    max_minutes: _MaxMinutes = None,
     device: Device = None,
     as_json: Json = False,
     encoding: Encoding = "utf-8",
@@ -91,6 +97,38 @@ def run(
         mlm_steps=mlm_steps, learning_rate=learning_rate, max_steps=max_steps, max_minutes=max_minutes,
     )  # fmt: skip
     print(json.dumps(report, ensure_ascii=False) if as_json else _table(report))
+
+
+@app.command(cls=Command)
+def survey(
+    bibles: Annotated[Path, option("Bibles, each named with its language's code first.", "DIR")],
+    out: Annotated[Path, option("Keeps each score, so that a rerun resumes.", "DIR")] = Path("runs/taxi1500"),
+    zero_shot: Annotated[bool, option("Train on English, not on each Bible.", None, "--zero-shot")] = False,
+    classifier: _Classifier = None,
+    seeds: Annotated[int, option("Train this many times.", "N", min=1, max=100)] = 1,
+    families: Annotated[Path | None, option("A table with a language and a family column.", "FILE")] = None,
+    report: Annotated[Path | None, option("[default: report.html in --out]", "FILE")] = None,
+    learning_rate: _LearningRate = None,
+    max_steps: _MaxSteps = None,
+    max_minutes: _MaxMinutes = None,
+    device: Device = None,
+    as_json: Json = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Score every Bible in a folder, and compare groups of languages.
+
+    \b
+    creole-mt taxi survey --bibles ebible/corpus
+    creole-mt taxi survey --bibles ebible/corpus --zero-shot --classifier FacebookAI/xlm-roberta-base
+    """
+    from creole_mt.api.taxi_survey import survey
+
+    found = survey(
+        bibles=bibles, out=out, zero_shot=zero_shot, classifier=classifier, seeds=seeds, families=families,
+        report=report, device=device, encoding=encoding,
+        learning_rate=learning_rate, max_steps=max_steps, max_minutes=max_minutes,
+    )  # fmt: skip
+    print(json.dumps(asdict(found), ensure_ascii=False) if as_json else found)
 
 
 def _table(report: dict[str, Any]) -> str:

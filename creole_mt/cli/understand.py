@@ -71,11 +71,11 @@ def understand(
     from creole_mt.api.understand import understand
 
     result = understand(
-        task=task, lang=lang or (), dataset=dataset or (), folder=folder, open_only=open_only, train=train or (),
-        dev=dev or (), test=test or (), split=split, method=method or (), encoder=encoder or (), preset=preset,
-        model=model or (), src=src, english_model=english_model, save=save, out=out, report=report, device=device,
-        encoding=encoding, learning_rate=learning_rate, epochs=epochs, max_steps=max_steps,
-        max_minutes=max_minutes, seed=seed,
+        task=task, lang=lang or (), dataset=dataset or (), folder=folder, open_only=open_only,
+        train=train or (), dev=dev or (), test=test or (), split=split, method=method or (),
+        encoder=encoder or (), preset=preset, model=model or (), src=src, english_model=english_model,
+        save=save, out=out, report=report, device=device, encoding=encoding, learning_rate=learning_rate,
+        epochs=epochs, max_steps=max_steps, max_minutes=max_minutes, seed=seed,
     )  # fmt: skip
     if as_json or result.scores:
         print(json.dumps(asdict(result), ensure_ascii=False) if as_json else result)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -65,6 +66,36 @@ def length_chart(records: Sequence[Record]) -> str:
             bands = [f"{band['source_words']}\n({band['lines']})" for band in record["by_length"]]
             panel.plot(bands, [band[name] for band in record["by_length"]], color=_colour(index), marker="o")
         panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
+    return _data_url(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def score_histogram(groups: Mapping[str, Sequence[float]], x_label: str, y_label: str) -> str:
+    """Each group's scores, from 0 to 1, counted in five bins."""
+    figure, (panel,) = _panels([""], x_label, list(groups))
+    edges, colours = np.linspace(0, 1, 6).tolist(), list(map(_colour, range(len(groups))))
+    panel.hist(list(groups.values()), edges, color=colours, rwidth=0.8)
+    for group in panel.containers:
+        panel.bar_label(group, fmt=lambda count: f"{count:.0f}" * bool(count))  # type: ignore[arg-type]
+    panel.set(xticks=edges, ylabel=y_label)
+    panel.yaxis.set_major_locator(MaxNLocator(integer=True))
+    return _data_url(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def confusion_chart(counts: Any, labels: Sequence[str]) -> str:
+    """From counts [true class, guess]. Each row is drawn as shares of its class."""
+    shares, places = counts / np.maximum(counts.sum(1, keepdims=True), 1e-9), range(len(labels))
+    figure = Figure(figsize=(11, 4), layout="constrained")
+    panel = figure.add_subplot(xlabel="guessed", ylabel="true")
+    panel.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1)
+    panel.set(xticks=places, xticklabels=labels, yticks=places, yticklabels=labels)
+    panel.invert_yaxis()
+    panel.grid(False)
+    for (row, column), share in np.ndenumerate(shares):
+        panel.text(
+            column, row, f"{share:.0%}", ha="center", va="center", color="white" if share > 0.6 else "black"
+        )
     return _data_url(figure)
 
 

@@ -131,9 +131,9 @@ def _rename(partial: Path, path: Path) -> None:
     partial.replace(path)
 
 
-def require_new_folder(out: Path) -> None:
+def require_new_folder(out: Path, option: str = "out") -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise CreoleMTError(f"{out} exists already. Choose another {argument('out')}, or delete it.")
+        raise CreoleMTError(f"{out} exists already. Choose another {argument(option)}, or delete it.")
 
 
 def refuse_read_only(path: Path) -> None:

@@ -4,7 +4,7 @@ A procedure is a function of a `Runner`. Its other positional parameters are the
 keyword-only parameters are flags of its own.
 """
 
-from creole_mt.recipes.procedures import creolem2m, demo, kreolmorisien, simple, staple, taxi1500
+from creole_mt.recipes.procedures import creolem2m, creoleval, demo, kreolmorisien, simple, staple, taxi1500
 from creole_mt.recipes.recipe import Procedure
 
 _STEPS = ("prepare", "train", "train.scratch", "evaluate")
@@ -37,4 +37,5 @@ PROCEDURES = {
     "staple-cross-validation": Procedure(staple.cross_validation, ("prepare", "train"), flags_of=()),
     "staple-fold": Procedure(staple.one_fold, ("prepare", "train", "fit-selector.neural"), flags_of=()),
     "taxi1500": Procedure(taxi1500.classify, flags_of=("taxi run",)),
+    "creoleval": Procedure(creoleval.understand, flags_of=("understand",)),
 }

@@ -83,7 +83,8 @@ def _mctest() -> Dataset:
     return Dataset(
         "mctest", "mctest", "Microsoft Research License Terms", "Richardson et al. 2013; Lent et al. 2024",
         "mctest", f"{_CREOLEVAL}/mctest",
-        tuple(TestSet(f"mctest-{name}", code, (f"MCTest{part}/mc160.dev.json",)) for name, (code, part) in sets.items()),
+        tuple(TestSet(f"mctest-{name}", code, (f"MCTest{part}/mc160.dev.json",))
+              for name, (code, part) in sets.items()),
         # The Creole sets translate MC160's dev stories, so its test stories serve as our dev set.
         train=("MCTest160/mc160.train.json",), dev=("MCTest160/mc160.test.json",), others=("LICENSE.pdf",),
     )  # fmt: skip
@@ -92,7 +93,8 @@ def _mctest() -> Dataset:
 def _relations() -> Dataset:
     scores = {("bi", "bis"): 26.4, ("cbk-zam", "cbk"): 20.3, ("jam", "jam"): 24.2, ("tpi", "tpi"): 22.3}
     tests = tuple(
-        TestSet(f"relations-{code}", code, (f"{stem}.json", f"{stem}.csv", f"properties/{stem}.json"), Published(score, "ZS-BERT"))
+        TestSet(f"relations-{code}", code, (f"{stem}.json", f"{stem}.csv", f"properties/{stem}.json"),
+                Published(score, "ZS-BERT"))
         for (stem, code), score in scores.items()
     )  # fmt: skip
     base = f"{_CREOLEVAL}/relation_classification"
@@ -143,8 +145,9 @@ def _tatoeba() -> list[Dataset]:
     """Each with the best of the paper's three encoders."""
     best = {
         "cbk-eng": (15.9, "mBERT"), "gcf-eng": (12.8, "mBERT"), "jam-eng": (19.9, "mBERT"),
-        "cbk-spa": (54.8, "mBERT"), "gcf-fra": (2.4, "mBERT"), "hat-eng": (37.9, "mT5"), "hat-fra": (43.4, "mT5"),
-        "pap-eng": (22.4, "mBERT"), "sag-eng": (7.3, "mT5"), "tpi-eng": (7.6, "mT5"),
+        "cbk-spa": (54.8, "mBERT"), "gcf-fra": (2.4, "mBERT"), "hat-eng": (37.9, "mT5"),
+        "hat-fra": (43.4, "mT5"), "pap-eng": (22.4, "mBERT"), "sag-eng": (7.3, "mT5"),
+        "tpi-eng": (7.6, "mT5"),
     }  # fmt: skip
     credit, datasets = "Tatoeba's contributors; Tiedemann 2020; Lent et al. 2024", []
     for pair, published in best.items():
@@ -166,16 +169,17 @@ def datasets() -> list[Dataset]:
         _relations(),
         *_naija(),
         # Singlish has no ISO 639-3 code, so it gets the collective one for English-based Creoles.
-        _split("singlish", "pos", "cpe", ("MIT", "Wang et al. 2017"), f"{_SINGLISH}/ACL17_dataset/treebank/gold_pos",
-               "{}.conll", "pos-singlish"),
+        _split("singlish", "pos", "cpe", ("MIT", "Wang et al. 2017"),
+               f"{_SINGLISH}/ACL17_dataset/treebank/gold_pos", "{}.conll", "pos-singlish"),
         _split("masakhaner2", "ner", "pcm", ("CC BY-NC 4.0", "Adelani et al. 2022"),
                f"{_MASAKHANE}/MasakhaNER2.0/data/pcm", "{}.txt", published=Published(88.5, "XLM-R")),
-        _split("masakhaner1", "ner", "pcm", ("CC BY-NC 4.0", "Adelani et al. 2021"), f"{_MASAKHANE}/data/pcm", "{}.txt"),
+        _split("masakhaner1", "ner", "pcm", ("CC BY-NC 4.0", "Adelani et al. 2021"),
+               f"{_MASAKHANE}/data/pcm", "{}.txt"),
         *_wikiann(),
         _split("afrisenti", "sentiment", "pcm", ("CC BY 4.0", "Muhammad et al. 2023"), tweets, "pcm_{}.tsv"),
-        _split("naija-vader", "sentiment", "pcm", (UNCLEAR, "Oyewusi et al. 2020"), f"{_CREOLEVAL}/sa/data/Oyewusi",
-               "oyewusi_{}.tsv"),
-        _split("jampatoisnli", "nli", "jam", (UNCLEAR, "Armstrong et al. 2022"), f"{_JAMPATOIS}/datasets/patoisnli",
-               "jampatoisnli-{}.csv", dev="val"),
+        _split("naija-vader", "sentiment", "pcm", (UNCLEAR, "Oyewusi et al. 2020"),
+               f"{_CREOLEVAL}/sa/data/Oyewusi", "oyewusi_{}.tsv"),
+        _split("jampatoisnli", "nli", "jam", (UNCLEAR, "Armstrong et al. 2022"),
+               f"{_JAMPATOIS}/datasets/patoisnli", "jampatoisnli-{}.csv", dev="val"),
         *_tatoeba(),
     ]  # fmt: skip

@@ -154,9 +154,9 @@ def _train(model: Any, head: Head, rows: list[Row], config: FineTuningConfig, co
         arguments = Arguments(
             unused, max_steps=steps, per_device_train_batch_size=config.batch_size, seed=config.seed,
             lr_scheduler_type=config.schedule, warmup_steps=config.warmup,
-            train_sampling_strategy="group_by_length", use_cpu=device.type == "cpu", bf16=has_native_bf16(device),
-            save_strategy="no", logging_strategy="no", report_to="none", disable_tqdm=True,
-            remove_unused_columns=False, dataloader_pin_memory=False,
+            train_sampling_strategy="group_by_length", use_cpu=device.type == "cpu",
+            bf16=has_native_bf16(device), save_strategy="no", logging_strategy="no", report_to="none",
+            disable_tqdm=True, remove_unused_columns=False, dataloader_pin_memory=False,
         )  # fmt: skip
         collator = head.collator(head.encoder.tokenizer)
         trainer = transformers.Trainer(

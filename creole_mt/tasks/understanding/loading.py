@@ -63,7 +63,8 @@ def fetch(dataset: Dataset) -> Located:
         pass
     if dataset.licence == UNCLEAR:
         log.warning(
-            "The licence of %s (%s) is unclear: check that you may use it. Downloading it now; %s leaves it out.",
+            "The licence of %s (%s) is unclear: check that you may use it. "
+            "Downloading it now; %s leaves it out.",
             dataset.name, dataset.credit, argument("open_only", True),
         )  # fmt: skip
     else:
@@ -97,7 +98,7 @@ def find_in(folder: Path, wanted: Sequence[Dataset]) -> list[Located]:
         if len(best) > 1:
             raise CreoleMTError(
                 f"{path} differs from upstream's file, and could be {best[0].name} or {best[1].name}.\nKeep "
-                f"upstream's folders, name one {argument('dataset')}, or give your own files as {argument('test')}."
+                f"upstream's folders, name one {argument('dataset')}, or give it as {argument('test')}."
             )
         for remote in best:
             found[remote] = max(found.get(remote, (0, path)), (likeness[remote], path))

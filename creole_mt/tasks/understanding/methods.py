@@ -96,7 +96,7 @@ class EncoderMethod:
 
 @dataclass
 class TranslateTestMethod:
-    """For test sets in one language. Without a `model`, that is English, which shows what a perfect one scores."""
+    """For test sets in one language. Without a `model`, that is English: a perfect translation."""
 
     name: str
     settings: Mapping[str, Any]

@@ -1,4 +1,4 @@
-"""Scoring a predictor beside chance, a simple baseline and the published figure, and the table of such scores."""
+"""Scoring a predictor beside chance, a simple baseline and the published figure, in a table."""
 
 import logging
 from collections.abc import Iterator, Sequence

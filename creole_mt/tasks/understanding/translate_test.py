@@ -67,6 +67,11 @@ class EnglishModel:
         return int(F.cross_entropy(logits.float().transpose(1, 2), labels, reduction="none").sum(1).argmin())
 
 
+def _wording(option: str) -> str:
+    """An inference label as instruction tuning words it, and a relation's name without its description."""
+    return _ANSWERS.get(option) or option.split(": ")[0]
+
+
 @dataclass
 class TranslateTest:
     task: str
@@ -81,10 +86,10 @@ class TranslateTest:
         )
         english, guesses = dict(zip(texts, self.translate(texts), strict=True)), []
         for one in tqdm(examples, unit=" examples", leave=False, disable=None):
+            offered = one.options or {label: label for label in self.labels}
             options = {
-                label: english[text] if is_creole else _ANSWERS.get(text, text) if self.task == "nli" else text.split(":")[0]
-                for label, text in (one.options or {label: label for label in self.labels}).items()
-            }  # fmt: skip
+                label: english[text] if is_creole else _wording(text) for label, text in offered.items()
+            }
             prompt = PROMPTS[self.task].format(*(self.english.shortened(english[text]) for text in one.texts))
             answers = list(options.values())
             chosen = answers[self.english.choose(prompt, answers)]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -177,7 +178,9 @@ def test_an_encoder_learns_and_keeps_its_lowest_dev_loss(cli, encoder):
     # With wrong dev labels, the more that it learns, the higher their loss.
     Path("hat/dev.tsv").write_text("".join(f"{n}\tSin\t{CUES[0]}\n" for n in range(5)))
     progress = cli("taxi", "run", *options).err
-    assert "weights of step 50." in progress and "Step 250" in progress and "Step 300" not in progress
+    losses = {int(step): float(loss) for step, loss in re.findall(r"Step (\d+): dev loss (.*)", progress)}
+    best = min(losses, key=losses.get)
+    assert f"weights of step {best}." in progress and max(losses) == best + 200
 
 
 def test_masking_takes_15_percent_of_the_ordinary_pieces():
@@ -190,6 +193,7 @@ def test_masking_takes_15_percent_of_the_ordinary_pieces():
     assert mask_tokens(ids[:1, :1], torch.tensor([[True]]), 4, ids[0])[1].all()
 
 
+@pytest.mark.parametrize("encoder", ["Bert", "XLMRoberta"], indirect=True)
 def test_masked_language_training_reads_no_held_out_verse_and_reaches_the_classifier(encoder, monkeypatch):
     benchmark, starts = read_benchmark(Path(make("eng", "eng", ["unused1"] * 6)), "utf-8"), []
     monkeypatch.setattr(fine_tuning, "_train", lambda model, *rest: starts.append(model))

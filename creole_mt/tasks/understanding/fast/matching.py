@@ -47,7 +47,7 @@ def embedding_similarity(embed: Embed, sources: Sequence[str], targets: Sequence
 
 
 def combined_similarity(embed: Embed, sources: Sequence[str], targets: Sequence[str]) -> Matrix:
-    """Meaning and spelling, with equal votes. Each side's mean vector, which tells its language, is removed."""
+    """Meaning and spelling, with equal votes. A side's mean vector tells only its language, so it goes."""
     vectors = [(side := embed(texts)) - side.mean(0) for texts in (sources, targets)]
     parts = cosine_similarity(*vectors), ngram_similarity(sources, targets)
     return csls(np.sum([part / (part.std() or 1) for part in parts], 0))

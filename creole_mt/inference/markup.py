@@ -8,6 +8,7 @@ A *template* is text in which a control character stands for each protected span
 control characters by then, so none can be mistaken for these.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, chain, islice
 from typing import NamedTuple
@@ -38,6 +39,7 @@ _SPACE_BEFORE_STOP = regex.compile(r" (?=[.,;:!?]++(?!\w))")
 
 # Where a mark stands between two words: `word`, AFTER_WORD, `,`, AFTER_STOP, space, ALONE, space, and so on.
 _AFTER_WORD, _AFTER_STOP, _ALONE, _BEFORE_QUOTE, _BEFORE_WORD = range(5)
+_MIN_SHARED_WORDS = 0.5
 _MAX_RUNS_TO_ALIGN = 16  # Each run costs a forward pass. Beyond this, position alone decides.
 _POSITION_WEIGHT = 4.0  # in log-probability, for a word that is a whole sentence away from its run
 _EMPTY_PAIR_COST, _EMPTY_RUN_COST = 20.0, 0.5  # A link with no words in it would vanish.
@@ -132,6 +134,36 @@ def project(projections: Sequence[Projection], model: Model, pair: Pair) -> list
 
 
 def _affinities(projections: Sequence[Projection], model: Model, pair: Pair) -> list[NDArray[np.float64]]:
+    """[runs, words] for each: how well each word of the output goes with each run of the source.
+
+    An n-best list's entries share most words. So one that is much like the list's first takes its alignment.
+    """
+    words, donors, first = [_WORD.findall(one.output) for one in projections], [], 0
+    for index, one in enumerate(projections):
+        if one[:2] != projections[first][:2]:
+            first = index
+        shared = sum(map(set(words[first]).__contains__, words[index]))
+        donors.append(first if shared >= _MIN_SHARED_WORDS * len(words[index]) else index)
+    aligned = sorted(set(donors))
+    losses = dict(
+        zip(aligned, _occlusion_losses([projections[n] for n in aligned], model, pair), strict=True)
+    )
+    affinities = []
+    for one, own, donor in zip(projections, words, donors, strict=True):
+        affinity, places = _closeness(one.layout.runs, len(own)), defaultdict(list)
+        for place, word in enumerate(words[donor]):
+            places[word].append(place)
+        for position, word in enumerate(own):
+            if word in places:
+                expected = position * len(words[donor]) / len(own)
+                affinity[:, position] += losses[donor][:, min(places[word], key=lambda n: abs(n - expected))]
+        affinities.append(affinity)
+    return affinities
+
+
+def _occlusion_losses(
+    projections: Sequence[Projection], model: Model, pair: Pair
+) -> list[NDArray[np.float64]]:
     """Word alignment by occlusion: [runs, words] of the log-probability that a word loses without a run."""
     encode = model.vocabulary.encode
     sources: list[list[int]] = []
@@ -148,16 +180,16 @@ def _affinities(projections: Sequence[Projection], model: Model, pair: Pair) -> 
             occluded = [runs[:index] + runs[index + 1 :] for index in range(len(runs))]
             sources += encode([" ".join(kept) for kept in [runs, *occluded]])
             targets += [list(chain(*tokens))] * (len(runs) + 1)
-    scores, affinities = iter(token_logprobs(model, pair, sources, targets)), []
+    scores, results = iter(token_logprobs(model, pair, sources, targets)), []
     for one, lengths in zip(projections, word_lengths, strict=True):
-        affinity = _closeness(one.layout.runs, len(_WORD.findall(one.output)))
+        by_word = np.zeros((len(one.layout.runs), len(_WORD.findall(one.output))))
         if lengths:
             whole, *without = map(np.array, islice(scores, len(one.layout.runs) + 1))
             losses = np.maximum(whole - np.array(without), 0)  # [runs, tokens]
             for word, (length, end) in enumerate(zip(lengths, accumulate(lengths), strict=True)):
-                affinity[:, word] += losses[:, end - length : end].sum(axis=1)
-        affinities.append(affinity)
-    return affinities
+                by_word[:, word] = losses[:, end - length : end].sum(axis=1)
+        results.append(by_word)
+    return results
 
 
 def _closeness(runs: Sequence[str], words: int) -> NDArray[np.float64]:

@@ -7,12 +7,14 @@ A *line* is what the caller gave. A *source* is the token ids of what the model 
 one of its sentences, or a part of one that is too long.
 """
 
+import copy
 import logging
 import math
 import os
 import reprlib
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
@@ -87,6 +89,7 @@ class Engine:
         )
         self.limits = BatchLimits.for_models([one.config for one in self.networks], self.device, batch_size)
         self.max_output_length = most_positions(model) - MAX_SPECIAL_TOKENS
+        self.shared_workers: Executor | None = None
 
     @classmethod
     def load(
@@ -111,6 +114,28 @@ class Engine:
 
     def direction(self, src: str | None, tgt: str | None) -> Pair:
         return self.model.direction(src, tgt)
+
+    @property
+    def workers(self) -> int:
+        """How many batches are decoded at once."""
+        return self.limits.max_workers if self.shared_workers or torch.get_num_threads() % 2 == 0 else 1
+
+    def run_together(self, jobs: Sequence[Callable[["Engine"], None]]) -> None:
+        """Run independent jobs, each a series of searches, with their batches sharing the workers.
+
+        A job's later searches are one batch of a few long lines, which would otherwise leave a core idle.
+        """
+        if min(len(jobs), self.workers) == 1:
+            for job in jobs:
+                job(self)
+            return
+        # The workers are shut down first, so an interrupt ends the jobs too.
+        with worker_pool(len(jobs)) as callers, worker_pool(self.workers) as workers:
+            sharing = copy.copy(self)
+            sharing.shared_workers = workers
+            for future in [callers.submit(job, sharing) for job in jobs]:
+                future.result()
+        vars(self).update(vars(sharing), shared_workers=None)  # It may have cached a property.
 
     def start_decoder(self, sources: Sources, pair: Pair) -> Decoder:
         """Run the encoder over a batch of sources that have their language tags."""
@@ -276,7 +301,7 @@ def search(
     results: dict[int, list[Hypothesis]] = {}
     while len(results) < len(order):
         batches = make_batches(order[len(results) :], lengths, options.beam, engine.limits)
-        workers = min(engine.limits.max_workers, len(batches)) if torch.get_num_threads() % 2 == 0 else 1
+        workers = min(engine.workers, len(batches))
         with ExitStack() as stack:
             if engine.device.type == "cuda":
                 stack.enter_context(without_cudnn_attention())
@@ -284,7 +309,9 @@ def search(
             inputs = ([sources[index] for index in batch] for batch in batches)
             required = ([phrases[index] for index in batch if phrases] for batch in batches)
             outputs = (
-                stack.enter_context(worker_pool(workers)).map(run, inputs, required)
+                (engine.shared_workers or stack.enter_context(worker_pool(workers))).map(
+                    run, inputs, required
+                )
                 if workers > 1
                 else map(run, inputs, required)
             )

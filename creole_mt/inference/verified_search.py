@@ -5,6 +5,7 @@ A *part* is what the model translates at once: a line, one of its sentences, or 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -55,10 +56,22 @@ class VerifiedSearch:
     pair: Pair
 
     def fill(self, parts: Sequence[Part], options: SearchOptions) -> None:
-        """Give each part its n-best list. Each search is tried on the parts that the last one left short."""
+        """Give each part its n-best list."""
         options = replace(options, split_sentences=False)
         for part in parts:
             self._start(part, options.nbest)
+
+        def search(group: Sequence[Part], engine: Engine) -> None:
+            replace(self, engine=engine)._search(group, options)
+
+        groups = (
+            [part for part in parts if bool(part.masked.spans) == has_spans] for has_spans in (True, False)
+        )
+        if jobs := [partial(search, group) for group in groups if group]:
+            self.engine.run_together(jobs)
+
+    def _search(self, parts: Sequence[Part], options: SearchOptions) -> None:
+        """Each search is tried on the parts that the last one left short. All have spans, or none has."""
         # 1. As the user asked. Glossary terms stay, since the model may know them, and it then does best.
         self._search_freely([(part, part.terms_in_place) for part in _short(parts)], options)
         # 2. With stand-ins for the terms.
@@ -84,14 +97,13 @@ class VerifiedSearch:
     def _search_freely(self, jobs: Sequence[tuple[Part, Masked]], options: SearchOptions) -> None:
         jobs = [(part, masked) for part, masked in jobs if masked.model_input]
         # Where the best hypothesis may well fail verification, the rest of the beam is worth a look.
-        whole_beam = options if options.mbr or options.temperature else replace(options, nbest=options.beam)
-        for has_spans, search in ((False, options), (True, whole_beam)):
-            own = [(part, masked) for part, masked in jobs if bool(part.masked.spans) == has_spans]
-            lists = self.engine.hypotheses([masked.model_input for _, masked in own], self.pair, search, None)
-            for (part, _), found in zip(own, lists, strict=True):
-                # Only what verification takes away is made good, and not what search itself cannot find.
-                part.wanted = min(part.wanted, len(found))
-            self._accept(self._verified(own, lists))
+        if any(part.masked.spans for part, _ in jobs) and not (options.mbr or options.temperature):
+            options = replace(options, nbest=options.beam)
+        lists = self.engine.hypotheses([masked.model_input for _, masked in jobs], self.pair, options, None)
+        for (part, _), found in zip(jobs, lists, strict=True):
+            # Only what verification takes away is made good, and not what search itself cannot find.
+            part.wanted = min(part.wanted, len(found))
+        self._accept(self._verified(jobs, lists))
 
     def _search_constrained(self, parts: Sequence[Part], options: SearchOptions) -> None:
         parts = [part for part in parts if part.masked.model_input]

@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from creole_mt.model.transformer import expand_logits
-from creole_mt.search.beam import Decoder, Hypothesis, NBestList
+from creole_mt.search.beam import Decoder, Hypothesis, NBestList, top_k
 from creole_mt.search.constraints import Constraints, TargetVocabulary
 from creole_mt.search.options import SearchOptions
 
@@ -42,12 +42,13 @@ def constrained_beam_search(
     logits = decoder.start()
     device, vocab_size, beam = logits.device, logits.shape[2], options.beam
     constraints = Constraints(vocabulary, options, vocab_size, device)
-    in_word = torch.zeros(vocab_size, dtype=torch.bool, device=device)
-    in_word[list(continues_word)] = True
     required, within_phrase, needed = (part.to(device) for part in _tabulate(phrases))
-    reserved = torch.zeros((len(phrases), 1, vocab_size), dtype=torch.bool, device=device)
+    # These two are 0 or -inf, since adding them costs far less than masking.
+    reserved = torch.zeros((len(phrases), 1, vocab_size), device=device)
     for row, own in enumerate(phrases):
-        reserved[row, 0, [phrase[0] for phrase in own if len(phrase) == 1]] = True
+        reserved[row, 0, [phrase[0] for phrase in own if len(phrase) == 1]] = -math.inf
+    in_word = torch.zeros(vocab_size, device=device)
+    in_word[list(continues_word)] = -math.inf
     limits = torch.tensor(max_lengths, device=device)
     results = [NBestList(options.list_size) for _ in phrases]
     finished = results  # the lists of the sentences that are still in the batch
@@ -70,8 +71,10 @@ def constrained_beam_search(
         _add_finished(finished, prefixes, ends, vocabulary, options.length_penalty)
         # ... or write any other token, unless it is within a phrase.
         totals[:, :, vocabulary.eos] = -math.inf
-        totals.masked_fill_(reserved | (after_phrase[:, :, None] & in_word), -math.inf)
-        free, free_tokens = totals.topk(min(beam, vocab_size, _MAX_TOKENS_PER_BEAM))
+        totals += reserved
+        totals[after_phrase] += in_word
+        best = top_k(totals.flatten(0, 1), min(beam, vocab_size, _MAX_TOKENS_PER_BEAM))
+        free, free_tokens = (part.unflatten(0, totals.shape[:2]) for part in best)
         free.masked_fill_(within_phrase.gather(1, banks)[:, :, None], -math.inf)
 
         scores = torch.cat([advance, free], dim=2)

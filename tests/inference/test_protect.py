@@ -6,12 +6,14 @@ import time
 from collections import Counter
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted_text import copying, hostile, read_by_model, scripted, untrained_model
-from toys import write
+from toys import word_for_word, write
 
 from creole_mt import Translator
+from creole_mt.inference import markup
 from creole_mt.inference.pipeline import Engine
 from creole_mt.inference.spans import parse
 
@@ -186,6 +188,27 @@ def test_marks_never_reach_the_model():
         "3) " + plain,
     ):
         assert read_by_model(line) == plain
+
+
+def test_a_list_s_similar_entries_share_one_alignment(trained, monkeypatch):
+    scored, real = [], markup.token_logprobs
+    monkeypatch.setattr(markup, "token_logprobs", lambda *given: scored.extend(given[2]) or real(*given))
+    (found,) = Translator.load(trained).nbest(["chen pen <b>dlo</b> dife kay"], 12)
+    whole = [one.text for one in found if one.text.count("water") == 1]
+    assert len(whole) > 5 and all(re.search("<b>[^<]*water[^<]*</b>", text) for text in whole)
+    assert len(scored) < 12  # Each entry would take four passes of its own.
+
+
+def test_lines_with_and_without_spans_are_searched_together_as_they_are_apart(trained):
+    translator, threads = Translator.load(trained, batch_size=2), torch.get_num_threads()
+    lines = [f"{line} {n}" if n % 3 == 0 else line for n, line in enumerate(word_for_word(12)[0])]
+    try:
+        torch.set_num_threads(2)
+        together = translator.translate(lines)
+        assert torch.get_num_threads() == 2 and translator._engine.shared_workers is None
+    finally:
+        torch.set_num_threads(threads)
+    assert together == [translator.translate([line])[0] for line in lines]
 
 
 def test_tags_follow_their_words_in_a_trained_model(trained):

@@ -96,14 +96,19 @@ INLINE void multiply_four(uint8_t *scratch, i64 depth, const int8_t *panel, i64 
     }
 }
 
-/* One tile of the output. Rows past the last are worked out from stale scratch, and not stored. */
+/* One tile of the output. Rows past the last are worked out from stale scratch, and not stored.
+   Meanwhile it prefetches from `ahead` on, `pace` bytes for every four inputs. */
 INLINE void multiply_tile(uint8_t *scratch, i64 rows, i64 depth, const int8_t *panel, const float *terms,
-                          i64 columns, float *output, i64 stride) {
+                          i64 columns, float *output, i64 stride, const int8_t *ahead, i64 pace) {
     ints sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
 #ifndef SUMS_IN_INT16
-    for (i64 at = 0; at < depth; at += 4) multiply_four(scratch, depth, panel, at, sums);
+    for (i64 at = 0; at < depth; at += 4, ahead += pace) {
+        __builtin_prefetch(ahead, 0, 2);
+        multiply_four(scratch, depth, panel, at, sums);
+    }
 #else
-    for (i64 first = 0; first < depth; first += 16) {
+    for (i64 first = 0; first < depth; first += 16, ahead += 4 * pace) {
+        __builtin_prefetch(ahead, 0, 2);
         ints narrow[TILE_ROWS][TILE_VECTORS] = {{{0}}};
 #pragma GCC unroll 4
         for (int at = 0; at < 16; at += 4) multiply_four(scratch, depth, panel, first + at, narrow);
@@ -142,6 +147,8 @@ Status int8_linear(i64 threads, const float *input, i64 rows, i64 depth, const i
     i64 panels = (columns + PANEL - 1) / PANEL, bands = (columns * depth + BAND_BYTES - 1) / BAND_BYTES;
     if (rows < threads * ROWS_TOGETHER) bands = (bands + threads - 1) / threads * threads;
     i64 band = (panels + bands - 1) / bands * PANEL;
+    /* The next band arrives from memory while this one is multiplied. Each tile of rows fetches its share. */
+    i64 pace = 4 * PANEL / ((rows - 1) / TILE_ROWS + 1);
 #pragma omp parallel num_threads(threads) if (rows * depth * columns > 1 << 20)
     {
 #pragma omp for schedule(static)
@@ -153,7 +160,8 @@ Status int8_linear(i64 threads, const float *input, i64 rows, i64 depth, const i
                     for (i64 row = first; row < MIN(first + ROWS_TOGETHER, rows); row += TILE_ROWS)
                         multiply_tile((uint8_t *)row_of(scratch, row, depth), rows - row, depth,
                                       weights + column * depth, terms + 3 * column, columns - column,
-                                      output + row * columns + column, columns);
+                                      output + row * columns + column, columns,
+                                      weights + (column + band) * depth + row / TILE_ROWS * pace * depth / 4, pace);
     }
     return NULL;
 }

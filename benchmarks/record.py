@@ -5,7 +5,7 @@ creole-mt evaluate --model runs/hat-eng --suite bible --suite mit-haiti --json >
 python benchmarks/record.py haitian-everyday scores.json --run runs/hat-eng \\
     --command "bash recipes/creolem2m/train.sh hat eng"
 
-FIGURES is the --json output of `evaluate`, `taxi run` or `score`, or any JSON object or list of objects.
+FIGURES is the --json output of `evaluate`, `understand`, `taxi run` or `score`, or any JSON object or list.
 Run this on the machine and at the commit that measured. Then run benchmarks/tables.py.
 """
 
@@ -41,6 +41,8 @@ def figure_rows(figures: Any) -> list[dict[str, Any]]:
             rows = [{key: row[key] for key in _OF_EVALUATE} for row in rows]
         elif summary := {key: value for key, value in figures.items() if key != "results"}:
             rows = [*rows, summary]
+    elif isinstance(figures, dict) and isinstance(figures.get("scores"), list):
+        rows = figures["scores"]
     else:
         rows = figures if isinstance(figures, list) else [figures]
     if not rows or not all(isinstance(row, dict) and row for row in rows):

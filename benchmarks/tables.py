@@ -98,6 +98,21 @@ def rows(records: Records) -> list[str]:
     return _markdown(columns, ([cell(row, key) for key in columns] for row in figures))
 
 
+def understanding(records: Records) -> list[str]:
+    """The rows of `creole-mt understand`."""
+    table = [
+        [
+            row["dataset"], row["method"], row["metric"], f"{row['score']:.1f}",
+            "{:.1f} to {:.1f}".format(*row["interval"]), f"{row['chance']:.1f}", f"{row['baseline']:.1f}",
+            f"{row['published']:.1f} ({row['published_by']})" if row["published"] else "",
+        ]
+        for record in records.values()
+        for row in record["figures"]
+    ]  # fmt: skip
+    header = ["Data set", "Method", "Metric", "Score", "95% interval", "Chance", "Baseline", "Published"]
+    return _markdown(header, table)
+
+
 def _ratio(ours: Row, theirs: Row) -> str:
     return f"{ours['speed'] / theirs['speed']:.1f}"
 
@@ -189,6 +204,14 @@ HEADLINES: list[tuple[str, str, Callable[[Record], str]]] = [
         "Taxi1500 topics, mean of eleven Creoles",
         lambda record: f"macro F1 {_find(record, Setting='In-language, distilled')['Mean']:.2f}",
     ),
+    (
+        "understanding-fast",
+        "Understanding, by the fast methods: Haitian reading comprehension; relations; Naija's entities",
+        lambda record: "; ".join(
+            "{metric} {score:.1f}".format_map(_find(record, dataset=name))
+            for name in ("mctest-haitian", "mean of 4", "masakhaner2")
+        ),
+    ),
 ]
 
 
@@ -202,7 +225,13 @@ def headlines(records: Records) -> list[str]:
     return _markdown(["Work", "Figure", "Measured on", "Record"], table)
 
 
-TABLES = {"scores": scores, "rows": rows, "speeds": speeds, "headlines": headlines}
+TABLES = {
+    "scores": scores,
+    "rows": rows,
+    "speeds": speeds,
+    "understanding": understanding,
+    "headlines": headlines,
+}
 
 
 def render(page: str, records: Records) -> str:

@@ -10,7 +10,7 @@ import torch
 from worker import FACTS, OPERATIONS, Job, Search, Steps, serve
 
 from creole_mt import Translator
-from creole_mt.evaluation.comparison import _PRECISIONS, _precision
+from creole_mt.evaluation.comparison import precision_of
 from creole_mt.model.config import ModelConfig
 from creole_mt.model.transformer import Transformer, UniqueLogits
 
@@ -46,7 +46,7 @@ def _count_operations(network: Any) -> None:
 def searcher(job: Job) -> Search:
     translator = Translator.load(job.model, device=job.device, precision=job.precision)
     _count_operations(network := translator._engine.model.network)
-    FACTS["precision"] = _precision(network)
+    FACTS["precision"] = precision_of(network)
     options: dict[str, Any] = {"beam": job.beam, "groups": job.groups}
     if job.length:  # The text pipeline would search again for the numbers that random weights leave out.
         options |= {"min_length": job.length, "max_length": job.length, "raw": True}
@@ -59,7 +59,7 @@ def searcher(job: Job) -> Search:
 
 
 def trainer(job: Job) -> Steps:
-    from creole_mt.backends.device import choose_dtype
+    from creole_mt.backends.device import PRECISION_NAMES, choose_dtype
     from creole_mt.config import fit_to_corpus, load_preset
     from creole_mt.model.io import load_model
     from creole_mt.model.transformer import DropoutRates
@@ -89,7 +89,7 @@ def trainer(job: Job) -> Steps:
     sampler = BatchSampler(
         dataset, config, 0, builders.build_augmenter(dataset, config), group, count, bool(optimization.graphs)
     )
-    FACTS["precision"], (source, target) = _PRECISIONS[dtype], _operations_a_token(network.config)
+    FACTS["precision"], (source, target) = PRECISION_NAMES[dtype], _operations_a_token(network.config)
     batches = sampler.next_step()
     while True:
         optimization.forward_backward(batches.micro_batches, tokens := batches.target_tokens)

@@ -31,10 +31,14 @@ def annotate_lines(annotator: Annotator, lines: Iterable[str]) -> Iterator[str]:
         examples = [Example(tuple(_TOKEN.findall(line)) if tags else (line,)) for line in block if line]
         labelled = zip(examples, annotator.predictor.predict(examples) if examples else [], strict=True)
         for line in block:
-            example, label = next(labelled) if line else (Example(()), ())
+            if not line:
+                yield ""
+                continue
+            example, label = next(labelled)
             if tags:
-                yield from (_row(pair) for pair in zip(example.texts, label, strict=True))
-            yield _row([label, line]) if line and not tags else ""
+                yield from (*map(_row, zip(example.texts, label, strict=True)), "")
+            else:
+                yield _row([label, line])
 
 
 def annotate_file(annotator: Annotator, path: Path, encoding: str) -> Iterator[str]:

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.int8}
+PRECISION_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
 def choose_device(name: str | None) -> torch.device:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 
 from creole_mt.backends.cpu.quantization import Int8Linear, PackedInt8Linear
+from creole_mt.backends.device import PRECISION_NAMES
 from creole_mt.data.catalogue import has_pretrained_parent
 from creole_mt.evaluation.models import Decoding, leakage_warning
 from creole_mt.evaluation.suites import EvaluationSet
@@ -23,7 +24,6 @@ from creole_mt.search.options import SearchOptions
 log = logging.getLogger(__name__)
 
 _WARM_UP_LINES = 4
-_PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 
 
 def measure(engine: Engine, models: Sequence[str], tests: Sequence[EvaluationSet]) -> ModelSummary:
@@ -64,7 +64,7 @@ def _disk_bytes(model: str) -> int:
     return sum(file.stat().st_size for file in files if file.is_file())
 
 
-def _precision(network: Transformer) -> str:
+def precision_of(network: Transformer) -> str:
     if any(isinstance(module, Int8Linear | PackedInt8Linear) for module in network.modules()):
         return "int8"
-    return _PRECISIONS[network.embedding.weight.dtype]
+    return PRECISION_NAMES[network.embedding.weight.dtype]

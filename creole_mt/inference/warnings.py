@@ -51,7 +51,7 @@ class WarningSummary:
         if not self._flagged:
             return
         share = f"{self._flagged:,} of {self._total:,} {self._unit}(s)"
-        rows = [f"{share} have warnings; the others may be wrong too."]
+        rows = [f"{share} have warnings{'; the others may be wrong too' * (self._flagged < self._total)}."]
         for kind in filter(self._counts.get, KINDS):
             names, count = self._names[kind], self._counts[kind]
             listed = ", ".join(names) + (f" and {count - len(names):,} more" if count > len(names) else "")

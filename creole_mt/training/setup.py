@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from creole_mt.backends.device import choose_dtype, is_out_of_memory
+from creole_mt.backends.device import PRECISION_NAMES, choose_dtype, is_out_of_memory
 from creole_mt.config import (
     NEED_A_PARENT,
     PER_CALL,
@@ -49,8 +49,6 @@ from creole_mt.utils.clock import RunningClock
 
 log = logging.getLogger(__name__)
 
-_PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
-
 
 class Outcome(NamedTuple):
     config: TrainConfig
@@ -64,7 +62,7 @@ def run_training(
     """Train with the options that the user gave. A time budget goes by `clock`."""
     with process_group(options.get("device")) as group:
         dtype = choose_dtype(options.get("precision"), group.device)
-        if dtype not in _PRECISIONS:
+        if dtype == torch.int8:
             raise CreoleMTError(
                 f"{argument('precision', 'int8')} is for decoding. Train with fp32, bf16 or fp16."
             )
@@ -229,7 +227,7 @@ class _Setup:
             "init": _absolute(init) if init and as_path(init).is_dir() else init,
             "replay": record.parent.replay if record.parent else None,
             "device": self.options.get("device", self.group.device.type),
-            "precision": _PRECISIONS[self.dtype],
+            "precision": PRECISION_NAMES[self.dtype],
         }
         given = {name: value for name, value in self.options.items() if name in PER_CALL}
         return replace(record.config, **(given | found))

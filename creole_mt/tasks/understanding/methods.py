@@ -87,10 +87,10 @@ class EncoderMethod:
         if task.name == "matching":
             return matching.Matcher(partial(matching.embedding_similarity, self._encoder.sentence_vectors))
         # A budget replaces the preset's, whether either is in epochs or in steps.
-        unlimited = (
-            {"epochs": 10**6, "max_steps": 10**9} if self._overrides.keys() & {"epochs", "max_steps"} else {}
-        )
-        config = replace(task.presets[self._preset], **(unlimited | dict(self._overrides)))
+        config = task.presets[self._preset]
+        if self._overrides.keys() & {"epochs", "max_steps"}:
+            config = replace(config, epochs=10**6, max_steps=10**9)
+        config = replace(config, **self._overrides)
         return fine_tune(self._encoder, task, data.train, data.dev, config)
 
 

@@ -1,7 +1,8 @@
 """Each metric is a function of counts that add up over examples, so resampling them is cheap."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,8 @@ from creole_mt.tasks.understanding.examples import Example
 Counts = NDArray[np.float64]
 
 
-class Metric(NamedTuple):
+@dataclass(frozen=True)
+class Metric:
     name: str
     count: Callable[[Sequence[Any], Sequence[Any], Sequence[str]], Counts]  # gold, guesses, labels -> [N, C]
     of_totals: Callable[[Counts], float]  # [C] -> a percentage

@@ -102,7 +102,7 @@ def read_tags(path: Path, encoding: str, entities: bool = False) -> list[Example
     lines = [(number, line if line.strip(",;") else "") for number, line in _lines(path, encoding)]
     is_conllu = any(re.match(r"1(\t[^\t]+){3}", line) for _, line in lines)
     is_tabbed = 2 * sum("\t" in line for _, line in lines) > sum(bool(line) for _, line in lines)
-    examples = []
+    examples: list[Example] = []
     for _, sentence in groupby(lines, lambda entry: bool(entry[1])):
         tokens: list[tuple[str, str]] = []
         for number, line in sentence:
@@ -126,7 +126,8 @@ def read_tags(path: Path, encoding: str, entities: bool = False) -> list[Example
                 problem = f"a sentence is over the limit of {MAX_WORDS:,} words. End each with a blank line."
                 raise _malformed(path, number, problem)
         if tokens:
-            examples.append(Example(*zip(*tokens, strict=True)))  # type: ignore[arg-type]
+            words, tags = zip(*tokens, strict=True)
+            examples.append(Example(words, tags))
     _checked_labels(path, examples)
     counts = Counter(tag for one in examples for tag in one.label)
     if once := [tag for tag, count in counts.items() if count == 1 and not _USUAL_TAG.fullmatch(tag)]:

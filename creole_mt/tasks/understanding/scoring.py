@@ -29,7 +29,7 @@ _BASELINES = {
 
 
 def score_tests(task: Task, method: str, predictor: Predictor, data: Data) -> list[Score]:
-    rows, resampled = [], []
+    rows, resampled = list[Score](), []
     labels = labels_of(data.train or [one for examples in data.tests.values() for one in examples])
     for test, examples in data.tests.items():
         if task.name != "mctest" and data.train and (new := set(labels_of(examples)) - set(labels)):
@@ -51,12 +51,12 @@ def score_tests(task: Task, method: str, predictor: Predictor, data: Data) -> li
             })  # fmt: skip
     if task.name == "relations" and len(rows) > 1:
         figures = {name: [row[name] for row in rows] for name in ("score", "chance", "baseline", "published")}
-        mean = {name: None if None in values else fmean(values) for name, values in figures.items()}
+        mean: Score = {name: None if None in values else fmean(values) for name, values in figures.items()}
         mean |= {
             "dataset": f"mean of {len(rows)}",
             "language": None,
             "interval": _interval(np.mean(resampled, 0)),
-        }  # type: ignore[dict-item]
+        }
         rows.append(rows[0] | mean | {"examples": sum(row["examples"] for row in rows)})
     return rows
 

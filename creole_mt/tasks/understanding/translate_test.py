@@ -111,7 +111,7 @@ def translation_similarity(
     ]
     shortlists = np.argsort(-csls(ngram_similarity(both, targets)), 1, kind="stable")[:, :_SHORTLIST]
     rows, columns = np.arange(len(sources)).repeat(shortlists.shape[1]), shortlists.ravel()
-    sides = [(sources, rows), (targets, columns)]
+    sides = [(sources, rows.tolist()), (targets, columns.tolist())]
     scores = np.full((len(sources), len(targets)), -np.inf)
     scores[rows, columns] = 0
     for direction, ((given, given_at), (written, written_at)) in ((pair, sides), (pair.reverse, sides[::-1])):

@@ -135,7 +135,15 @@ def _print(rows: list[Fields]) -> None:
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def _compare(job: Fields, pythons: dict[str, str], scratch: Path, repeats: int, tunes: bool) -> list[Entrant]:
+def _compare(
+    job: Fields,
+    pythons: dict[str, str],
+    scratch: Path,
+    repeats: int,
+    tunes: bool,
+    tuned: dict[object, Fields],
+) -> list[Entrant]:
+    """`tuned` has the peers' best settings for this shape. Searches with one beam size share them."""
     device, precisions = torch.device(job["device"]), [None, "fp32"]
     default_is_fp32 = not has_native_bf16(device) and (job["trains"] or not has_fast_int8(device))
     if device.type == "cuda" or default_is_fp32 or job.get("length"):
@@ -150,8 +158,10 @@ def _compare(job: Fields, pythons: dict[str, str], scratch: Path, repeats: int, 
     entrants = [Entrant(OURS, sys.executable, scratch, setting) for setting in settings]
     for peer, python in pythons.items():
         if axes := choices(peer, job):
-            entrants.append(Entrant(peer, python, scratch))
-            entrants[-1].tune(job, axes if tunes else {name: values[:1] for name, values in axes.items()})
+            entrants.append(entrant := Entrant(peer, python, scratch))
+            if (kind := (peer, job.get("beam"))) not in tuned:
+                entrant.tune(job, axes if tunes else {name: values[:1] for name, values in axes.items()})
+            entrant.setting = tuned.setdefault(kind, entrant.setting)
     for turn in range(repeats):
         for entrant in entrants:
             if len(entrant.results) == turn:
@@ -200,10 +210,13 @@ def main() -> None:
             write_copies(model, [OURS, *peers], Path(scratch))
             if model is not trained:
                 model.network.to("meta")  # the workers need the memory
+            tuned: dict[object, Fields] = {}
             for work in works:
                 job = describe(work, model, corpus, shape, arguments.device) | {"threads": arguments.threads}
                 job = shortened(job) if arguments.quick else job
-                entrants = _compare(job, peers, Path(scratch), arguments.repeats, not arguments.untuned)
+                entrants = _compare(
+                    job, peers, Path(scratch), arguments.repeats, not arguments.untuned, tuned
+                )
                 _print(rows := [_figures(f"{shape}, {work}", model, job, one) for one in entrants])
                 figures += rows
                 if arguments.json:

@@ -1,8 +1,9 @@
 """Run a saved tagger or classifier on a user's own text."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+import regex
 
 from creole_mt.data.tables.delimited import escaped
 from creole_mt.errors import CreoleMTError
@@ -17,7 +18,11 @@ STRUCTURED = {
     "relations": readers.read_relations,
     "nli": readers.read_inference,
 }
-_TOKEN = re.compile(r"\w+(?:(?:['’-]|(?<=\d)[.,:](?=\d))\w+)*|\.{2,}|\S")
+# An address, an abbreviation, a word or number, an ellipsis, or any other character as people count them.
+_TOKEN = regex.compile(
+    r"(?:https?://|www\.)\S*[\w/]|(?:\p{L}\.){2,}"
+    r"|[@#]?\w+(?:(?:['’-]|(?<=\d)[.,:/](?=\d))\w+)*|\.{2,}|(?! )\X"
+)
 _BLOCK = 1_000
 
 

@@ -116,8 +116,7 @@ def survey(
     training = label_bible(lang="eng").projection.benchmark if zero_shot else None
     if zero_shot and not learner.pretrains_on_test_bible:
         learner = _FittedOnce(learner)
-    # The built-in classifiers have read no language but English.
-    seen = groups.languages_seen(classifier) if classifier and not built_in else {"eng"}
+    seen = groups.languages_seen(classifier) if classifier and not built_in else None
     setting = cache_key(
         [name], {"classifier": name, "zero_shot": zero_shot, "seeds": seeds, "encoding": encoding, **given}
     )

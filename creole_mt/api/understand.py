@@ -121,7 +121,7 @@ def understand(
         why = "tags do not survive translation" if of_task.head == "token" else "no model translates it"
         left_out += [f"{test.name}: {why}." for test in unscored]
     if not scores and not save:
-        raise CreoleMTError(f"Nothing could be scored. {' '.join(left_out[:3])}")
+        raise CreoleMTError(f"Nothing could be scored.\n{' '.join(left_out[:3])}")
     if report:
         write_tables(report, "Understanding", [scoring.table(scores, split, left_out)])
     return UnderstandResult(scores, split, left_out)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from creole_mt.cli.options import Device, Encoding, Json, option
 from creole_mt.errors import CreoleMTError
+from creole_mt.utils.file_kinds import is_table, suffix_of
 
 
 def understand(
@@ -100,6 +101,8 @@ def annotate(
     from creole_mt.utils.storage import refuse_overwriting, text_output
     from creole_mt.utils.text import each_raw_line, refuse_table, stream_lines
 
+    if output and is_table(output) and suffix_of(output) != ".tsv":
+        raise CreoleMTError(f"The output is tab-separated text, so name it .tsv or .txt, not {output.name}.")
     refuse_overwriting(output, "--output", [input])
     annotator = load_annotator(model, device)
     if annotator.task.name in STRUCTURED:

@@ -25,7 +25,9 @@ def read_own_bible(
     """A line for each reference. What cannot be used is counted in `prepared`."""
     kind = _kind(path, encoding)
     if kind == "ebible":
-        return _read_ebible(path, len(references), encoding)
+        if (lines := _read_ebible(path, len(references), encoding)) == list(references):
+            raise CreoleMTError(f"{path} is the list of verse references, not a Bible.")
+        return lines
     try:
         from machine.scripture import Versification
 

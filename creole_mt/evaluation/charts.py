@@ -74,9 +74,12 @@ def score_histogram(groups: Mapping[str, Sequence[float]], x_label: str, y_label
     """Each group's scores, from 0 to 1, counted in five bins."""
     figure, (panel,) = _panels([""], x_label, list(groups))
     edges, colours = np.linspace(0, 1, 6).tolist(), list(map(_colour, range(len(groups))))
-    panel.hist(list(groups.values()), edges, color=colours, rwidth=0.8)
-    for group in panel.containers:
-        panel.bar_label(group, fmt=lambda count: f"{count:.0f}" * bool(count))  # type: ignore[arg-type]
+    panel.hist(list(groups.values()), edges, color=colours, stacked=True, rwidth=0.95)
+    bars: Any
+    for bars in panel.containers:
+        panel.bar_label(
+            bars, [f"{count:.0f}" * bool(count) for count in bars.datavalues], label_type="center"
+        )
     panel.set(xticks=edges, ylabel=y_label)
     panel.yaxis.set_major_locator(MaxNLocator(integer=True))
     return _data_url(figure)

@@ -45,7 +45,7 @@ def measure(engine: Engine, models: Sequence[str], tests: Sequence[EvaluationSet
         disk_bytes=sum(map(_disk_bytes, models)),
         sentences_per_second=sum(map(len, outputs.values())) / seconds if tests else None,
         device=engine.device.type,
-        precision="+".join(dict.fromkeys(map(_precision, engine.networks))),
+        precision="+".join(dict.fromkeys(map(precision_of, engine.networks))),
         bible_in_pretraining=has_pretrained_parent(provenance.sources)
         and any(test.has_bible_text for test in tests),
     )

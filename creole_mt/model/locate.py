@@ -47,6 +47,8 @@ def locate_model(path: str | os.PathLike[str]) -> Path:
         raise CreoleMTError(
             f"{folder} is not a folder. A model is a run folder, a model folder or a Hugging Face name."
         )
+    if (folder / "annotator.json").exists():
+        raise CreoleMTError(f"{folder} holds a tagger or classifier, which `creole-mt annotate` runs.")
     raise CreoleMTError(f"{folder} holds no model. A run has one once it has validated or stopped.")
 
 

@@ -189,6 +189,8 @@ def by_position(rows: Sequence[Row], wanted: Sequence[ColumnSpec], name: str) ->
         shown = " | ".join(clean(cell)[:30] for cell in first.cells[:8])
         options = " and ".join(one.option for one in wanted if one.option)
         advice = f"Add one, or give {options} a heading or a column number." if options else "Add one."
+        if wanted[0].headings:
+            advice = "Give the columns those headings."
         raise CreoleMTError(f"{name}: no header names {sought}. Row {first.number} is: {shown}\n{advice}")
     return Columns(Row(0, []), text_columns, width)
 

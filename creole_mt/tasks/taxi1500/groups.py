@@ -50,12 +50,15 @@ def languages_seen(encoder: str) -> set[str]:
     return seen
 
 
-def exposure(code: str, seen: set[str]) -> str:
+def exposure(code: str, seen: set[str] | None) -> str:
+    if seen is None:
+        return "no encoder"
     return UNKNOWN if not seen else "seen" if _macrolanguage(code) in seen else "not seen"
 
 
 def lexifier(code: str) -> str:
-    return next((f"{language_name(one)}-based Creole" for one in relatives(code)[:1]), UNKNOWN)
+    names = ("Malay" if one == "ind" else language_name(one) for one in relatives(code))
+    return next((f"{name}-based Creole" for name in names), UNKNOWN)
 
 
 def read_families(path: Path, encoding: str) -> Iterator[tuple[str, str]]:

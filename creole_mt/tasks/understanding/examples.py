@@ -28,10 +28,13 @@ class Predictor(Protocol):
         """A label for each. A set of labels is a tie, which shares the credit."""
 
 
+def each_label(example: Example) -> tuple[str, ...]:
+    return example.label if isinstance(example.label, tuple) else (example.label,)
+
+
 def labels_of(examples: Sequence[Example]) -> list[str]:
     """The classes or tags that occur, sorted."""
-    nested = (one.label if isinstance(one.label, tuple) else [one.label] for one in examples)
-    return sorted({label for labels in nested for label in labels})
+    return sorted({label for one in examples for label in each_label(one)})
 
 
 def with_entities(example: Example, subject: str, object: str) -> str:

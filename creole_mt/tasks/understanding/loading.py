@@ -130,6 +130,9 @@ def _held(
     if changed := [one for one in needed if remotes[one].expected and not remotes[one].is_intact(paths[one])]:
         log.warning("%s differs from upstream's file, so no published score is shown.", paths[changed[0]])
         tests = [test._replace(published=None) for test in tests]
+        dataset = replace(
+            dataset, licence=f"unknown: the files differ from those of {dataset.name}", credit=""
+        )
     return Located(replace(dataset, tests=tuple(tests)), paths)
 
 

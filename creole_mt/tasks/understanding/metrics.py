@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from creole_mt.evaluation.significance import RESAMPLES, SEED
-from creole_mt.tasks.understanding.examples import Example
+from creole_mt.tasks.understanding.examples import Example, each_label
 
 Counts = NDArray[np.float64]
 
@@ -35,7 +35,7 @@ class Metric:
     def chance(self, examples: Sequence[Example], labels: Sequence[str]) -> float:
         """The score of the counts that a uniform guess expects. `labels` are for examples without options."""
         if self.count is _right_and_all:
-            sizes = [len(one.label) if isinstance(one.label, tuple) else 1 for one in examples]
+            sizes = [len(each_label(one)) for one in examples]
             return 100 * float(
                 np.average([1 / len(one.options or labels) for one in examples], weights=sizes)
             )

@@ -1,4 +1,4 @@
-"""Each task's file formats. A malformed line is an error that names its file and number."""
+"""The file formats, but for tags. A malformed line is an error that names its file and number."""
 
 import csv
 import json
@@ -6,26 +6,25 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
 from creole_mt.data.tables.columns import ColumnSpec
-from creole_mt.data.tables.delimited import unescaped
 from creole_mt.data.tables.opening import open_table
 from creole_mt.errors import CreoleMTError
 from creole_mt.tasks.taxi1500.folder import read_verses
-from creole_mt.tasks.understanding.examples import Example, labels_of
+from creole_mt.tasks.understanding.examples import Example, each_label
 from creole_mt.utils.file_kinds import is_workbook, suffix_of
 from creole_mt.utils.text import MAX_LINE_CHARACTERS, clean, each_raw_line
 
 log = logging.getLogger(__name__)
 
-MAX_WORDS = 1_000  # in a sentence to tag
 MAX_LABELS = 500
 MAX_MATCHING_ROWS = 10_000  # every source is compared with every target
 MAX_STORY_CHARACTERS = 50_000
+_PROPERTY = r"P\d+"  # an id in Wikidata
 _HEADINGS = {
     "text": ("text", "tweet", "sentence", "review", "message", "clean_content"),
     "label": ("label", "sentiment", "class", "category", "human_label", "gold_label"),
@@ -37,19 +36,16 @@ _HEADINGS = {
     "source": ("source", "src"),
     "target": ("target", "tgt", "translation"),
 }
-_ENTITY_TAG = re.compile(r"O|[BI]-\S+")
-_USUAL_TAG = re.compile("ADJ|ADP|ADV|AUX|[CS]?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SYM|VERB|X|I-.*")
-_TAG_HEADER = re.compile(r"(word|token|form)s?\s+(tag|label|u?pos|ner)s?", re.IGNORECASE)
 
 
-def _malformed(path: Path, number: int, problem: str, unit: str = "line") -> CreoleMTError:
+def malformed(path: Path, number: int, problem: str, unit: str = "line") -> CreoleMTError:
     return CreoleMTError(f"{path}, {unit} {number}: {problem}")
 
 
-def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+def numbered_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
     if is_workbook(path):
         raise CreoleMTError(f"{path} is a workbook. Save this task's file as text.")
-    return enumerate((line.replace("\ufeff", "").strip() for line in each_raw_line(path, encoding)), 1)
+    return enumerate((line.replace("\ufeff", "").strip("\r ") for line in each_raw_line(path, encoding)), 1)
 
 
 def _rows(path: Path, encoding: str, *names: str) -> Iterator[tuple[int, list[str]]]:
@@ -66,96 +62,57 @@ def _rows(path: Path, encoding: str, *names: str) -> Iterator[tuple[int, list[st
             if all(cells):
                 yield row.number, cells
             elif any(cell for cell, is_text in zip(cells, texts, strict=True) if is_text):
-                raise _malformed(path, row.number, f"it has no {names[cells.index('')]}.", "row")
+                raise malformed(path, row.number, f"it has no {names[cells.index('')]}.", "row")
             else:
                 blank += 1
     if blank:
         log.warning("%s: leaving out %d row(s) with no text.", path, blank)
 
 
-def _checked_labels(path: Path, examples: list[Example]) -> list[Example]:
-    labels = labels_of(examples)
-    if len(labels) > MAX_LABELS:
+def checked_labels(path: Path, examples: list[Example], usual: str = "") -> list[Example]:
+    """A mistyped label would be a class of its own. `usual` is a pattern of labels that are surely right."""
+    counts = Counter(label for one in examples for label in each_label(one))
+    if len(counts) > MAX_LABELS:
         raise CreoleMTError(
-            f"{path} has {len(labels):,} different labels, over the limit of {MAX_LABELS}. "
+            f"{path} has {len(counts):,} different labels, over the limit of {MAX_LABELS}. "
             "Are its columns the wrong way round?"
+        )
+    once = [label for label, count in counts.items() if count == 1 and not re.fullmatch(usual, label)]
+    if once and len(once) < len(counts):
+        log.warning(
+            "%s: these labels occur once, and may be slips: %s.", path, ", ".join(map(repr, once[:8]))
         )
     return examples
 
 
+def _class_name(label: str) -> str:
+    """A spreadsheet may write 1 as 1.0, and keep -1 as text with an apostrophe."""
+    if re.fullmatch(_PROPERTY, label.upper()):
+        return label.upper()
+    return re.sub(r"^'?(-?\d+)(\.0+)?$", r"\1", label.lower())
+
+
 def read_sentiment(path: Path, encoding: str) -> list[Example]:
     rows = _rows(path, encoding, "text", "label")
-    return _checked_labels(path, [Example((text,), label.lower()) for _, (text, label) in rows])
+    return checked_labels(path, [Example((text,), _class_name(label)) for _, (text, label) in rows])
 
 
 def read_inference(path: Path, encoding: str, labelled: bool = True) -> list[Example]:
     rows = _rows(path, encoding, "premise", "hypothesis", *["label"] * labelled)
-    return _checked_labels(path, [Example(tuple(cells[:2]), "".join(cells[2:]).lower()) for _, cells in rows])
+    return checked_labels(
+        path, [Example(tuple(cells[:2]), _class_name("".join(cells[2:]))) for _, cells in rows]
+    )
 
 
 def read_topics(path: Path, encoding: str) -> list[Example]:
     return [Example((verse.text,), verse.topic) for verse in read_verses(path, encoding)]
 
 
-def read_tags(path: Path, encoding: str, entities: bool = False) -> list[Example]:
-    """CoNLL-U, or a word and its tag on each line. A blank line ends a sentence."""
-    lines = [(number, line if line.strip(",;") else "") for number, line in _lines(path, encoding)]
-    is_conllu = any(re.match(r"1(\t[^\t]+){3}", line) for _, line in lines)
-    is_tabbed = 2 * sum("\t" in line for _, line in lines) > sum(bool(line) for _, line in lines)
-    examples: list[Example] = []
-    for _, sentence in groupby(lines, lambda entry: bool(entry[1])):
-        tokens: list[tuple[str, str]] = []
-        for number, line in sentence:
-            if not line or line.startswith("-DOCSTART-") or (_TAG_HEADER.fullmatch(line) and not examples):
-                continue
-            cells = line.split("\t" if is_tabbed else None)
-            if line.startswith("#") and (is_conllu or len(cells) != 2):
-                continue
-            if is_conllu:
-                cells = _conllu_token(path, number, line, len(tokens) + 1)
-                if not cells:
-                    continue
-            if len(cells) != 2 or not all(cells := list(map(clean, cells))):
-                raise _malformed(path, number, f"expected a word, a tab and a tag, but found {line[:60]!r}.")
-            word, tag = unescaped(cells[0]), cells[1].upper()
-            if tag == "_" or (entities and not _ENTITY_TAG.fullmatch(tag)):
-                expected = "O, B-TYPE or I-TYPE" if entities else "a tag"
-                raise _malformed(path, number, f"expected {expected}, but found {cells[1][:30]!r}.")
-            tokens.append((word, tag))
-            if len(tokens) > MAX_WORDS:
-                problem = f"a sentence is over the limit of {MAX_WORDS:,} words. End each with a blank line."
-                raise _malformed(path, number, problem)
-        if tokens:
-            words, tags = zip(*tokens, strict=True)
-            examples.append(Example(words, tags))
-    _checked_labels(path, examples)
-    counts = Counter(tag for one in examples for tag in one.label)
-    if once := [tag for tag, count in counts.items() if count == 1 and not _USUAL_TAG.fullmatch(tag)]:
-        log.warning("%s: these tags occur once, and may be slips: %s.", path, ", ".join(once[:8]))
-    return examples
-
-
-def _conllu_token(path: Path, number: int, line: str, position: int) -> list[str]:
-    """Its form and tag. A multiword token's range and an empty node are no words, and give nothing."""
-    from conllu.exceptions import ParseException
-    from conllu.parser import parse_line
-
-    try:
-        token = parse_line(line, ["id", "form", "lemma", "upos"])
-        if isinstance(token["id"], tuple):
-            return []
-        if token["id"] == position:
-            return [token["form"], token["upos"]]
-    except (ParseException, KeyError):
-        raise _malformed(path, number, "expected CoNLL-U's id, form, lemma and tag, between tabs.") from None
-    raise _malformed(path, number, f"expected word {position}. Is a line, or a blank line, missing?")
-
-
 def read_questions(path: Path, encoding: str, labelled: bool = True) -> list[Example]:
     """MCTest as JSON Lines."""
     examples = []
-    for number, line in _lines(path, encoding):
-        if not line:
+    for number, line in numbered_lines(path, encoding):
+        if not line.strip():
             continue
         try:
             record = {key.lower(): value for key, value in json.loads(line).items()}
@@ -163,22 +120,24 @@ def read_questions(path: Path, encoding: str, labelled: bool = True) -> list[Exa
             story, question, *options = map(
                 clean, [record["story"], record["question"], *record["choices"][:]]
             )
-            label = str(record["label"]).strip().upper() if labelled else ""
+            label = _class_name(str(record["label"]).strip()).upper() if labelled else ""
             if not (isinstance(record["choices"], list) and 2 <= len(options) <= len(ascii_uppercase)):
                 raise ValueError
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            problem = "expected a JSON object with a story, a question, a list of choices and a label."
-            raise _malformed(path, number, problem) from None
+            problem = (
+                "expected a JSON object with a story, a question, choices (a list of strings) and a label."
+            )
+            raise malformed(path, number, problem) from None
         letters = list(ascii_uppercase[: len(options)])
         if all(map(str.startswith, options, (f"{letter})" for letter in letters))):
             options = [option[2:].strip() for option in options]
         label = {str(index): letter for index, letter in enumerate(letters)}.get(label, label)
         if labelled and label not in letters:
-            raise _malformed(path, number, f"the label is not from 0 to {len(letters) - 1}, or their letter.")
+            raise malformed(path, number, f"the label is not from 0 to {len(letters) - 1}, or their letter.")
         if not all([story, question, *options]):
-            raise _malformed(path, number, "the story, the question or a choice is blank.")
+            raise malformed(path, number, "the story, the question or a choice is blank.")
         if sum(map(len, [story, question, *options])) > MAX_STORY_CHARACTERS:
-            raise _malformed(path, number, f"it is over the limit of {MAX_STORY_CHARACTERS:,} characters.")
+            raise malformed(path, number, f"it is over the limit of {MAX_STORY_CHARACTERS:,} characters.")
         examples.append(Example((story, question), label, dict(zip(letters, options, strict=True))))
     return examples
 
@@ -191,26 +150,24 @@ def read_relations(path: Path, encoding: str, labelled: bool = True) -> list[Exa
     for number, cells in _rows(path, encoding, "text", "subject", "object", *["relation"] * labelled):
         sentence, spans = cells[0], []
         for entity in cells[1:3]:
-            # "Mexico" may also stand within "Mexico City", so a place of its own is preferred.
-            found = [match.span() for match in re.finditer(re.escape(entity), sentence, re.IGNORECASE)]
+            pattern = re.sub("['’]", "['’]", re.escape(entity))
+            found = [match.span() for match in re.finditer(rf"(?<!\w){pattern}(?!\w)", sentence, re.I)]
+            found = found or [match.span() for match in re.finditer(pattern, sentence, re.I)]
             if not found:
-                raise _malformed(path, number, f"the sentence does not have {entity[:40]!r}.", "row")
+                raise malformed(path, number, f"the sentence does not have {entity[:40]!r}.", "row")
             spans.append(found)
+        # "Mexico" may also stand within "Mexico City", so a place of its own is preferred.
         pairs = [(one, other) for one in spans[0][:20] for other in spans[1][:20]]
         apart = max(pairs, key=lambda pair: min(pair)[1] <= max(pair)[0])
-        examples.append(Example(tuple(cells[:3]), _relation_name("".join(cells[3:])), spans=apart))
-    return _checked_labels(path, examples)
-
-
-def _relation_name(label: str) -> str:
-    return label.upper() if re.fullmatch(r"[Pp]\d+", label) else label.lower()
+        examples.append(Example(tuple(cells[:3]), _class_name("".join(cells[3:])), spans=apart))
+    return checked_labels(path, examples, _PROPERTY)
 
 
 def read_json(path: Path, encoding: str) -> Any:
     try:
         return json.loads(path.read_text(encoding).removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
-        raise _malformed(path, error.lineno, f"not valid JSON: {error.msg}.") from None
+        raise malformed(path, error.lineno, f"not valid JSON: {error.msg}.") from None
     except (UnicodeError, LookupError, RecursionError) as error:
         raise CreoleMTError(f"{path} is not JSON in {encoding}: {error}.") from None
 
@@ -226,7 +183,7 @@ def _relations_from_json(path: Path, encoding: str) -> list[Example]:
                 if min(map(min, sides)) < 0:
                     raise IndexError
                 spans = tuple((starts[min(side)], starts[max(side) + 1] - 1) for side in sides)
-                label = _relation_name(edge.get("kbID") or edge["triple"][-1])
+                label = _class_name(edge.get("kbID") or edge["triple"][-1])
                 examples.append(
                     Example((sentence, *(sentence[slice(*one)] for one in spans)), label, spans=spans)
                 )
@@ -234,8 +191,8 @@ def _relations_from_json(path: Path, encoding: str) -> list[Example]:
             problem = (
                 "expected `tokens`, and an `edgeSet` with word numbers `left` and `right`, and a `triple`."
             )
-            raise _malformed(path, number, problem, "record") from None
-    return _checked_labels(path, examples)
+            raise malformed(path, number, problem, "record") from None
+    return checked_labels(path, examples, _PROPERTY)
 
 
 def read_properties(path: Path) -> dict[str, str]:
@@ -257,7 +214,7 @@ def with_candidates(
 def read_matching(path: Path, encoding: str) -> list[Example]:
     """CreoleVal's file of shuffled targets, or a table in which each source stands beside its target."""
     is_shuffled = not is_workbook(path) and any(
-        "gold_id" in line.lower() for _, line in _lines(path, encoding)
+        "gold_id" in line.lower() for _, line in numbered_lines(path, encoding)
     )
     if is_shuffled:
         rows = list(_shuffled_rows(path, encoding))
@@ -269,7 +226,7 @@ def read_matching(path: Path, encoding: str) -> list[Example]:
     targets = {str(index): target for index, (_, _, target, _) in enumerate(rows)}
     for number, *_, gold in rows:
         if gold not in targets:
-            raise _malformed(path, number, f"gold_id is not a row's number, from 0 to {len(rows) - 1}.")
+            raise malformed(path, number, f"gold_id is not a row's number, from 0 to {len(rows) - 1}.")
     if blank := sum(not source for _, source, *_ in rows):
         log.info("%s: %d blank source(s) are kept and scored, as upstream has them.", path.name, blank)
     return [Example((source,), gold, targets) for _, source, _, gold in rows]
@@ -290,6 +247,6 @@ def _shuffled_rows(path: Path, encoding: str) -> Iterator[tuple[int, str, str, s
                 source, target, gold = (cells[header.index(name)] for name in names)
                 yield reader.line_num, source, target, gold
     except csv.Error as error:
-        raise _malformed(path, reader.line_num, f"{error}.") from None
+        raise malformed(path, reader.line_num, f"{error}.") from None
     if not header:
         raise CreoleMTError(f"{path} has no header with {', '.join(names)}, between tabs.")

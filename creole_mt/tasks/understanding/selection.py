@@ -50,9 +50,10 @@ def choose_catalogued(
         train, dev, test = ([folder / f"{split}.tsv"] for split in ("train", "dev", "test"))
         return [loading.own_files("topics", train, dev, test, next(iter(codes), None), "utf-8")]
     of_tasks = [one for one in datasets() if one.task in tasks or "all" in tasks]
-    names = known_names(
-        names, [name for one in of_tasks for name in (one.name, *(t.name for t in one.tests))], "data set"
-    )
+    task_of = {name: one.task for one in datasets() for name in (one.name, *(t.name for t in one.tests))}
+    names = known_names(names, list(task_of), "data set")
+    if other := [name for name in names if task_of[name] not in {one.task for one in of_tasks}]:
+        raise CreoleMTError(f"{other[0]} is a data set of {argument('task', task_of[other[0]])}.")
     wanted = []
     for one in of_tasks:
         named = [test for test in one.tests if not names or {one.name, test.name} & {*names}]
@@ -65,7 +66,7 @@ def choose_catalogued(
             f"Your own labelled files go in {argument('train')} and {argument('test')}."
         )
     if open_only and (unclear := [one.name for one in wanted if one.licence == UNCLEAR]):
-        left_out.append(f"those with unclear licences: {', '.join(unclear)}.")
+        left_out.append(f"{', '.join(unclear)}: the licence is unclear.")
         wanted = [one for one in wanted if one.licence != UNCLEAR]
     if folder:
         if not (found := loading.find_in(folder, wanted)):

@@ -9,6 +9,7 @@ from pathlib import Path
 from creole_mt.tasks.understanding import readers
 from creole_mt.tasks.understanding.examples import Example
 from creole_mt.tasks.understanding.metrics import ACCURACY, MACRO_F1, SPAN_F1, Metric
+from creole_mt.tasks.understanding.tag_reader import read_tags
 
 PRESETS = ("cpu", "paper")
 
@@ -82,8 +83,8 @@ TASKS = {
     for task in (
         _task("mctest", readers.read_questions, "choice", ACCURACY, _SHORT_CHOICE, _MCTEST),
         _task("relations", readers.read_relations, "choice", MACRO_F1, _SHORT_CHOICE, _ZS_BERT),
-        _task("pos", readers.read_tags, "token", ACCURACY, _SHORT, _MACHAMP),
-        _task("ner", partial(readers.read_tags, entities=True), "token", SPAN_F1, _SHORT, _MACHAMP),
+        _task("pos", read_tags, "token", ACCURACY, _SHORT, _MACHAMP),
+        _task("ner", partial(read_tags, entities=True), "token", SPAN_F1, _SHORT, _MACHAMP),
         _task("sentiment", readers.read_sentiment, "sequence", ACCURACY, _SHORT_CLASSIFIER, _MACHAMP),
         _task("nli", readers.read_inference, "sequence", ACCURACY, _SHORT_CLASSIFIER, _MACHAMP_NLI),
         _task("matching", readers.read_matching, "", ACCURACY),

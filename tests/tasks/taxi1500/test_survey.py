@@ -31,6 +31,7 @@ def bibles(mirror):
             "".join(f"{words.get(topics.get(one), '')}\n" for one in verses.verse_list())
         )
     Path("bibles/00 notes.txt").write_text("notes")
+    Path("bibles/vref.txt").write_text("\n".join(verses.verse_list()))
     return ["taxi", "survey", "--bibles", "bibles", "--json"]
 
 
@@ -42,11 +43,11 @@ def test_a_survey_groups_counts_what_it_leaves_out_and_resumes(cli, bibles, monk
     assert (german["family"], haitian["family"]) == ("<Indo-European>", "French-based Creole")
     assert german["macro_f1"] < 0.2 and haitian["macro_f1"] == 1
     assert sum(haitian["confusion"][n][n] for n in range(6)) == 111
-    assert [one.split(":")[0] for one in found["left_out"]] == ["00 notes.txt", "jam.txt"]
+    assert [one.split(":")[0] for one in found["left_out"]] == ["00 notes.txt", "jam.txt", "vref.txt"]
 
     page = Path("runs/taxi1500/report.html").read_text()
     histogram, confusion = (base64.b64decode(one).decode() for one in re.findall('base64,([^"]+)', page))
-    assert "&lt;Indo-European&gt;" in page and "not seen" in histogram and "Recommendation" in confusion
+    assert "&lt;Indo-European&gt;" in page and "no encoder" in histogram and "Recommendation" in confusion
     monkeypatch.setattr(Experiment, "run", None)
     assert json.loads(cli(*command).out) == found
 

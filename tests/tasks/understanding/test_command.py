@@ -72,6 +72,9 @@ def test_a_tagger_is_saved_without_pickle_and_tags_plain_text(cli, understand):
     assert {file.suffix for file in Path("m").iterdir()} == {".json", ".safetensors"}
     tagged = cli("annotate", "--model", "m", stdin=f"{WORDS[3]} {WORDS[0]}, 3.5\n\n@\n").out
     assert tagged == f"{WORDS[3]}\tO\n{WORDS[0]}\tB-PER\n,\tO\n3.5\tO\n\n\n'@\tO\n\n"
+    words = ["Ọ̀yọ́", "🇳🇬", "👨‍👩‍👧", "https://a.ng/b", "12/05/2024", "U.S.A.", "#EndSARS", "!"]
+    assert cli("annotate", "--model", "m", stdin=" ".join(words)).out.split()[::2] == words
+    assert "name it .tsv" in cli.refusal("annotate", "--model", "m", "--output", "a.xlsx")
     Path("m/weights.safetensors").write_bytes(b"0" * 100)
     assert "damaged" in cli.refusal("annotate", "--model", "m")
 
@@ -219,7 +222,9 @@ def test_an_unclear_licence_is_said_before_any_download(cli, monkeypatch, capsys
     monkeypatch.setattr(download, "_download", unreachable)
     assert "--folder" in cli.refusal("understand", "--task", "nli")
     assert "licence of jampatoisnli" in said[0] and "unclear" in said[0]
-    assert "unclear licences" in cli.refusal("understand", "--task", "nli", "--open-only") and len(said) == 1
+    assert (
+        "licence is unclear" in cli.refusal("understand", "--task", "nli", "--open-only") and len(said) == 1
+    )
 
 
 def test_every_file_has_a_pinned_address_and_a_checksum():
@@ -256,6 +261,7 @@ def test_the_recipe_resumes_and_keeps_names_as_text(recipe, one_process, monkeyp
     [
         ("--task sentimant", "Did you mean `sentiment`"),
         ("--task pos --lang hat", "pos has cpe, pcm"),
+        ("--task ner --dataset afrisenti", "of --task sentiment"),
         ("--task pos --epochs 2", "is for an --encoder"),
         ("--task pos --method translate-test", "give --model"),
         ("--task sentiment --test a.tsv", "give --train"),

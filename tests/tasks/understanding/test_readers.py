@@ -37,11 +37,28 @@ SHUFFLED = "source_sent\ttarget_sent\ttarget_id\tgold_sent\tgold_id\n"
         "# O\nAda B-PER\ngo O\n\nLagos B-LOC\n\n",  # MasakhaNER
         "#\tO\nAda\tB-PER\ngo\tO\n\nLagos\tB-LOC",  # WikiAnn
         "\ufeffWord\tTag\r\n#\to\r\nAda \tb-per\r\ngo\tO\r\n\t\r\n\r\nLagos\tB-LOC\t\r\n",
+        "Nigerian names;\r\nTag;Word\r\nO;#\r\nB-PER;Ada\r\nO;go\r\n;\r\nB-LOC;Lagos\r\n",
+        'token, NER tag\n"#", O\nAda, B-PER\ngo, O\n,\nLagos, B-LOC\n',
         "-DOCSTART- -X- O O\n\n# sent_id = 1\n#  O\nAda  B-PER\ngo  O\n\nLagos B-LOC\n",
     ],
 )
 def test_words_and_tags(text):
     assert read("ner", text) == TAGGED
+
+
+def test_quotation_marks_are_words_unless_a_spreadsheet_wrote_them():
+    for text in ('"\tO\n,\tO\n', '""""\tO\n","\tO\n', '"""",O\n",",O\n'):
+        assert read("ner", text)[0].texts == ('"', ",")
+
+
+def test_a_label_that_occurs_once_gets_a_warning(caplog):
+    found = read("sentiment", "text,label\na,1\nb,1.0\nc,-1\nd,'-1\ne,negtive\n", "a.csv")
+    assert [one.label for one in found[:4]] == ["1", "1", "-1", "-1"] and "slips: 'negtive'." in caplog.text
+
+
+def test_an_entity_is_a_whole_word_if_it_can_be():
+    (found,) = read("relations", "text,subject,object,label\nBanana Ana N’Djamena,Ana,N'Djamena,r\n", "a.csv")
+    assert with_entities(found, "X", "Y") == "Banana X Y"
 
 
 def test_conllu_has_no_word_for_a_range_or_an_empty_node():
@@ -114,7 +131,11 @@ def test_matching_follows_gold_id_and_upstream_s_quote_character():
 @pytest.mark.parametrize(
     ("task", "name", "text", "message"),
     [
-        ("ner", "a.txt", "a O\n\nb\n", "line 3: expected a word, a tab and a tag"),
+        ("ner", "a.txt", "a O\n\nb\n", "line 3: expected two columns"),
+        ("ner", "a.txt", "a\tO\nb\tO\n#tag\t\n", "line 3: expected O, B-TYPE"),
+        ("ner", "a.txt", "a\tO\n,\t\nb\tO\n", "line 2: expected O, B-TYPE"),
+        ("pos", "a.txt", "1\tMwen\tPRON\tI\n", "line 1: expected two columns"),
+        ("pos", "a.txt", "Mo\tKategori\nMwen\tPRON\n", "line 1: is this a heading?"),
         ("ner", "a.txt", "a O\nb PERSON\n", "line 2: expected O, B-TYPE"),
         ("ner", "a.txt", "a O\n" * 1_001, "line 1001: a sentence is over the limit"),
         ("pos", "a.conllu", conllu("1 a DET", "2 b NOUN", "1 c X"), "line 3: expected word 3"),

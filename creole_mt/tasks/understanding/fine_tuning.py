@@ -58,7 +58,12 @@ def fine_tune(
 ) -> FineTunedEncoder:
     """`start` has weights to use in place of the encoder's published ones."""
     torch.manual_seed(config.seed)
-    head = HEADS[task.head](encoder, labels_of([*train, *dev]), config.max_length)
+    labels, own = labels_of([*train, *dev]), list(encoder.config.id2label.values())
+    # An encoder that was fine-tuned on these very labels, as on MNLI's, keeps its head's order.
+    by_name = {label.lower(): label for label in labels}
+    if sorted(by_name) == sorted(map(str.lower, own)):
+        labels = [by_name[label.lower()] for label in own]
+    head = HEADS[task.head](encoder, labels, config.max_length)
     options: dict[str, Any] = {"id2label": dict(enumerate(head.labels)), "ignore_mismatched_sizes": True}
     if config.dropout and hasattr(encoder.config, "classifier_dropout"):
         options["classifier_dropout"] = config.dropout

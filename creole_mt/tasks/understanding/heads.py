@@ -127,7 +127,9 @@ class ChoiceHead(Head):
         else:
             context, option = example.texts[0], f"{example.texts[1]} {option}"
         taken = len(tokenizer.tokenize(option)) + tokenizer.num_special_tokens_to_add(pair=True)
-        length = min(max(self.max_length, taken + self.max_length // 2), self.encoder.most_pieces)
+        length = self.encoder.most_pieces  # A relation's sentence stays whole, so that it keeps its entities.
+        if not example.spans:
+            length = min(max(self.max_length, taken + self.max_length // 2), length)
         if taken >= length:
             raise CreoleMTError(f"This is too long for {self.encoder.name} to read whole: {option[:60]}")
         context = context if example.spans else self._shortened(context, option, length - taken)

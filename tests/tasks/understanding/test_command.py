@@ -1,5 +1,6 @@
 """`understand`, `annotate` and the recipe, on toy files."""
 
+import hashlib
 import json
 import random
 import shutil
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 import transformers
 from toys import LEXICON, word_for_word, write
@@ -77,6 +79,21 @@ def test_a_tagger_is_saved_without_pickle_and_tags_plain_text(cli, understand):
     assert "name it .tsv" in cli.refusal("annotate", "--model", "m", "--output", "a.xlsx")
     Path("m/weights.safetensors").write_bytes(b"0" * 100)
     assert "damaged" in cli.refusal("annotate", "--model", "m")
+
+
+def test_a_tagger_of_format_1_opens(cli):
+    def record(name, kind, **fields):
+        Path("m", name).write_text(json.dumps({"format": f"creole-mt {kind}", "format_version": 1, **fields}))
+
+    Path("m").mkdir()
+    weights = safetensors.numpy.save({"weights": np.eye(2) * [1, 2], "transitions": np.zeros((2, 2))})
+    Path("m/weights.safetensors").write_bytes(weights)
+    record("features.json", "features", labels=["O", "B-LOC"], features=["bias", "word 0 lagos"])
+    digests = {"weights.safetensors": hashlib.sha256(weights).hexdigest()}
+    record(
+        "annotator.json", "annotator", task="ner", method="fast", trained_on={}, relations={}, sha256=digests
+    )
+    assert cli("annotate", "--model", "m", stdin="for Lagos").out == "for\tO\nLagos\tB-LOC\n\n"
 
 
 @pytest.mark.parametrize("method", ["fast", "encoder"])

@@ -110,3 +110,15 @@ def test_the_paper_s_protocol_trains_the_head_alone_for_an_epoch(pretrained):
         ).model
         after = model.base_model.encoder.state_dict()
         assert all(torch.equal(after[name], before[name]) for name in before) == (epochs == 1)
+
+
+def test_a_head_that_knows_the_labels_keeps_their_order(encoder):
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        encoder, id2label={0: "YES", 1: "NO"}
+    )
+    model.save_pretrained("tuned")
+    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained("tuned")
+    train, task = [Example(("chen", "dlo"), "no"), Example(("kay", "kay"), "yes")], TASKS["nli"]
+    config = replace(task.presets["cpu"], epochs=1)
+    tuned = fine_tuning.fine_tune(PretrainedEncoder("tuned", "cpu"), task, train, [], config)
+    assert tuned.head.labels == ["yes", "no"]

@@ -94,4 +94,4 @@ def run_program(*arguments, **options):
 
 
 # For Taxi1500: only unlabelled verses tell that each of these means what one of the first six words does.
-SYNONYMS = ["zzq", "xxv", "jjk", "mmf", "bbt", "rrg"]
+CUE_SYNONYMS = ["zzq", "xxv", "jjk", "mmf", "bbt", "rrg"]

@@ -10,7 +10,6 @@ def understand(runner: Runner, *tasks: str) -> None:
     """Score the fast methods, and any others that are asked for, in one table."""
     options = {name: runner.take(name) for name in runner.options}
     out = Path(options.get("out", "runs/creoleval"))
-    defaults: dict[str, Any] = {"method": ["fast"], "out": out, "report": out / "report.html"}
-    runner.command(
-        "understand", **(defaults | options | {"task": [*tasks, *options.get("task", [])] or ["all"]})
-    )
+    chosen: dict[str, Any] = {"method": ["fast"], "out": out, "report": out / "report.html", **options}
+    chosen["task"] = [*tasks, *options.get("task", [])] or ["all"]
+    runner.command("understand", **chosen)

@@ -14,7 +14,7 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import LEXICON, SYNONYMS
+from toys import CUE_SYNONYMS, LEXICON
 
 from creole_mt.tasks.taxi1500 import classifiers, distilled
 from creole_mt.tasks.taxi1500.encoder import EncoderLearner
@@ -45,7 +45,7 @@ def make(name, language="hat", test_cues=CUES):
         ]
         for chapter, (split, size) in enumerate(SIZES.items(), 1)
     }
-    unlabelled = {f"ACT 1:{n}": text((CUES + SYNONYMS)[n % 12]) for n in range(240)}
+    unlabelled = {f"ACT 1:{n}": text((CUES + CUE_SYNONYMS)[n % 12]) for n in range(240)}
     write_benchmark(Path(name), Benchmark(language, splits, unlabelled), {})
     return name
 
@@ -97,7 +97,7 @@ def test_ngrams_learn_in_their_own_language_only(run, cli):
 
 
 def test_the_distilled_classifier_learns_words_and_languages_that_have_no_labels(run, english):
-    hat = make("hat", test_cues=SYNONYMS)
+    hat = make("hat", test_cues=CUE_SYNONYMS)
     assert run("--test", hat, "--classifier", "ngrams")["macro_f1"] < 0.5
     for options in ([], ["--train", make("eng", "eng")]):
         report = run("--test", hat, "--seeds", 1, *options)

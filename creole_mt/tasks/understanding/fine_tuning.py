@@ -146,6 +146,12 @@ def _train(model: Any, head: Head, rows: list[Row], config: FineTuningConfig, co
                 torch.cuda.set_device(device)
             return device
 
+    collator = head.collator(head.encoder.tokenizer)
+
+    def collate(batch: list[Row]) -> Any:
+        # Before transformers 5.24, the multiple-choice collator takes the label out of the row.
+        return collator([dict(row) for row in batch])
+
     groups = [
         {"params": [one for one in model.parameters() if (one in of_encoder) == inner], "lr": rate}
         for inner, rate in (
@@ -163,9 +169,8 @@ def _train(model: Any, head: Head, rows: list[Row], config: FineTuningConfig, co
             bf16=has_native_bf16(device), save_strategy="no", logging_strategy="no", report_to="none",
             disable_tqdm=True, remove_unused_columns=False, dataloader_pin_memory=False,
         )  # fmt: skip
-        collator = head.collator(head.encoder.tokenizer)
         trainer = transformers.Trainer(
-            model, arguments, collator, rows, callbacks=[control], optimizers=(optimizer, None)
+            model, arguments, collate, rows, callbacks=[control], optimizers=(optimizer, None)
         )
         trainer.remove_callback(transformers.PrinterCallback)  # it writes to standard output
         trainer.train()

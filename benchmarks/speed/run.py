@@ -31,6 +31,7 @@ from creole_mt.model.io import Model
 
 OURS, T5 = "creole-mt", "flan-t5-small"
 _PRECISIONS = {"float32": "fp32", "bfloat16": "bf16"}
+_VARIANTS = {"busy": ", a core taken", "search_alone": ", search alone"}
 
 
 @contextmanager
@@ -111,7 +112,7 @@ def _figures(title: str, model: Model, job: Fields, entrant: Entrant) -> Fields:
     precision = first.get("precision") or entrant.setting.get("precision", "fp32")
     setting = ", ".join(f"{name} {value}" for name, value in entrant.setting.items() if value)
     row = {
-        "work": title, "toolkit": entrant.system + ", a core taken" * ("busy" in entrant.setting),
+        "work": title, "toolkit": entrant.system + "".join(_VARIANTS.get(name, "") for name in entrant.setting),
         "precision": _PRECISIONS.get(precision, precision),
         "setting": setting or "default",
         "speed": round(median(rates), digits), "lowest": round(min(rates), digits),
@@ -155,6 +156,8 @@ def _compare(
         and (job["work"] == "beam-4" or job.get("preset") == "laptop")
     ):
         settings.append({"precision": None, "busy": True})
+    if not (job["trains"] or job["length"]):
+        settings.append({"precision": None, "search_alone": True})
     entrants = [Entrant(OURS, sys.executable, scratch, setting) for setting in settings]
     for peer, python in pythons.items():
         if axes := choices(peer, job):

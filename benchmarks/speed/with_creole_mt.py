@@ -50,6 +50,8 @@ def searcher(job: Job) -> Search:
     options: dict[str, Any] = {"beam": job.beam, "groups": job.groups}
     if job.length:  # The text pipeline would search again for the numbers that random weights leave out.
         options |= {"min_length": job.length, "max_length": job.length, "raw": True}
+    if getattr(job, "search_alone", False):  # the work that the peers do
+        options |= {"raw": True, "no_repeat_ngram": 0}
 
     def search(lines: Sequence[int]) -> list[list[str]]:
         lists = translator.nbest([job.lines[line] for line in lines], job.nbest, *job.pair, **options)

@@ -111,8 +111,9 @@ def _figures(title: str, model: Model, job: Fields, entrant: Entrant) -> Fields:
     digits = None if job["trains"] else 2 + (min(rates) < 1)
     precision = first.get("precision") or entrant.setting.get("precision", "fp32")
     setting = ", ".join(f"{name} {value}" for name, value in entrant.setting.items() if value)
+    variant = "".join(_VARIANTS.get(name, "") for name in entrant.setting)
     row = {
-        "work": title, "toolkit": entrant.system + "".join(_VARIANTS.get(name, "") for name in entrant.setting),
+        "work": title, "toolkit": entrant.system + variant,
         "precision": _PRECISIONS.get(precision, precision),
         "setting": setting or "default",
         "speed": round(median(rates), digits), "lowest": round(min(rates), digits),

@@ -117,16 +117,24 @@ def _ratio(ours: Row, theirs: Row) -> str:
     return f"{ours['speed'] / theirs['speed']:.1f}"
 
 
+def _toolkit(row: Row) -> str:
+    return str(row["toolkit"]).replace("ctranslate2", "CTranslate2")
+
+
+def _has_range(row: Row) -> bool:
+    return bool(row.get("lowest") != row.get("highest"))
+
+
 def speeds(records: Records) -> list[str]:
     """Each work's rows, and the ratio of its first row's speed to theirs, with both precisions."""
     table = []
     for record in records.values():
         for row in record["figures"]:
             first = next(one for one in record["figures"] if one["work"] == row["work"])
-            spread = f" ({row['lowest']:,} to {row['highest']:,})" if "lowest" in row else ""
+            spread = f" ({row['lowest']:,} to {row['highest']:,})" if _has_range(row) else ""
             ratio = f"{_ratio(first, row)}, {first['precision']} over {row['precision']}"
             table.append([
-                row["work"] if row is first else "", row["toolkit"], row["precision"],
+                row["work"] if row is first else "", _toolkit(row), row["precision"],
                 f"{row['speed']:,}{spread}", "" if row is first else ratio,
                 str(row.get("peak_gb", "")), f"{row['bleu']:.2f}" if "bleu" in row else "",
                 f"{row['share_of_limit']:.0%}" if "share_of_limit" in row else "",
@@ -138,8 +146,8 @@ def speeds(records: Records) -> list[str]:
 
 def _against_peers(record: Record, work: str, unit: str, ours: str) -> str:
     own = _find(record, work=work, toolkit="creole-mt", precision=ours)
-    peers = [row for row in record["figures"] if row["work"] == work and row["toolkit"] != "creole-mt"]
-    ratios = (f"{_ratio(own, peer)} times {peer['toolkit']} in {peer['precision']}" for peer in peers)
+    peers = [row for row in record["figures"] if row["work"] == work and "creole-mt" not in row["toolkit"]]
+    ratios = (f"{_ratio(own, peer)} times {_toolkit(peer)} in {peer['precision']}" for peer in peers)
     return f"{own['speed']:,.0f} {unit} a second in {ours}: {', '.join(ratios)}"
 
 
@@ -181,18 +189,26 @@ HEADLINES: list[tuple[str, str, Callable[[Record], str]]] = [
         "Two of those, Gullah and Torres Strait Creole, from flan-t5-base, which has probably read the Bible",
         lambda record: f"mean BLEU {fmean(row['bleu'] for row in record['figures']):.1f}",
     ),
+    ("speed", "Training", lambda record: _against_peers(record, "default, training", "tokens", "fp32")),
     (
         "speed-bf16",
         "Training without augmentation, on a CPU with bf16",
-        lambda record: "; ".join(
-            _against_peers(record, "Training", "tokens", one) for one in ("bf16", "fp32")
-        ),
+        lambda record: _against_peers(record, "Training", "tokens", "bf16"),
     ),
-    ("speed", "Beam 4", lambda record: _against_peers(record, "Beam 4, 500 lines", "sentences", "int8")),
     (
         "speed",
-        "50-best lists",
-        lambda record: _against_peers(record, "50-best, 100 lines", "sentences", "int8"),
+        "Beam 4, with our checks for loops and lost numbers, which the others lack",
+        lambda record: _against_peers(record, "default, beam-4", "sentences", "int8"),
+    ),
+    (
+        "speed",
+        "50-best lists, with those checks",
+        lambda record: _against_peers(record, "default, default-50-best", "sentences", "int8"),
+    ),
+    (
+        "speed-large",
+        "Beam 4 with flan-t5-small",
+        lambda record: _against_peers(record, "flan-t5-small, beam-4", "sentences", "int8"),
     ),
     (
         "staple",

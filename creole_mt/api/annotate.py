@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import regex
-
 from creole_mt.data.tables.delimited import escaped
 from creole_mt.errors import CreoleMTError
 from creole_mt.tasks.understanding import readers
 from creole_mt.tasks.understanding.examples import Example
 from creole_mt.tasks.understanding.saving import Annotator
+from creole_mt.tasks.understanding.words import as_trained, split_words
 from creole_mt.utils.text import clean, in_blocks
 
 # These tasks read a file in their own format. The others read a text a line.
@@ -18,11 +17,6 @@ STRUCTURED = {
     "relations": readers.read_relations,
     "nli": readers.read_inference,
 }
-# An address, an abbreviation, a word or number, an ellipsis, or any other character as people count them.
-_TOKEN = regex.compile(
-    r"(?:https?://|www\.)\S*[\w/]|(?:\p{L}\.){2,}"
-    r"|[@#]?\w+(?:(?:['’-]|(?<=\d)[.,:/](?=\d))\w+)*|\.{2,}|(?! )\X"
-)
 _BLOCK = 1_000
 
 
@@ -31,17 +25,18 @@ def annotate_lines(annotator: Annotator, lines: Iterable[str]) -> Iterator[str]:
 
     A classifier's has a label and the text for each line of the input. Blank lines stay blank.
     """
-    tags = annotator.task.head == "token"
+    tags, clitics = annotator.task.head == "token", annotator.clitics
     for block in in_blocks(map(clean, lines), _BLOCK):
-        examples = [Example(tuple(_TOKEN.findall(line)) if tags else (line,)) for line in block if line]
-        labelled = zip(examples, annotator.predictor.predict(examples) if examples else [], strict=True)
+        texts = [list(split_words(line, clitics)) if tags else [line] for line in block if line]
+        examples = [Example(tuple(as_trained(text, clitics) for text in own)) for own in texts]
+        labelled = zip(texts, annotator.predictor.predict(examples) if examples else [], strict=True)
         for line in block:
             if not line:
                 yield ""
                 continue
-            example, label = next(labelled)
+            words, label = next(labelled)
             if tags:
-                yield from (*map(_row, zip(example.texts, label, strict=True)), "")
+                yield from (*map(_row, zip(words, label, strict=True)), "")
             else:
                 yield _row([label, line])
 
@@ -61,4 +56,6 @@ def annotate_file(annotator: Annotator, path: Path, encoding: str) -> Iterator[s
 
 
 def _row(cells: Iterable[str]) -> str:
-    return "\t".join(map(escaped, cells))
+    """A cell that opens with a quotation mark is quoted, or a spreadsheet would read on into later rows."""
+    quoted = ('"' + cell.replace('"', '""') + '"' if cell.startswith('"') else cell for cell in cells)
+    return "\t".join(map(escaped, quoted))

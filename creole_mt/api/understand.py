@@ -18,6 +18,7 @@ from creole_mt.tasks.understanding.methods import EncoderMethod, FastMethod, Met
 from creole_mt.tasks.understanding.saving import Annotator, save_annotator
 from creole_mt.tasks.understanding.selection import choose_catalogued, choose_own, known_names, on_dev
 from creole_mt.tasks.understanding.tasks import PRESETS, TASKS
+from creole_mt.tasks.understanding.words import clitics_of
 from creole_mt.utils.arguments import argument, refuse_unknown, refuse_unused
 from creole_mt.utils.languages import language
 from creole_mt.utils.storage import read_record, require_new_folder, write_record
@@ -188,7 +189,8 @@ def _run(method: Method, place: Located, save: Path | None, out: Path | None) ->
             "credit": dataset.credit,
         }
         relations = data.train[0].options if task.name == "relations" else {}
-        save_annotator(save, Annotator(task, predictor, relations), {**terms, "method": method.name})
+        clitics = clitics_of(word for one in data.train for word in one.texts) if task.head == "token" else []
+        save_annotator(save, Annotator(task, predictor, relations, clitics), {**terms, "method": method.name})
         log.info("Saved the model. To use it: creole-mt annotate --model %s", save)
     scores = scoring.score_tests(task, method.name, predictor, data)
     log.info("That took %.0f seconds.", time.monotonic() - began)

@@ -1,6 +1,6 @@
 """The folder of a fitted tagger or classifier. Nothing in it is pickled."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ class Annotator:
     task: Task
     predictor: Predictor
     relations: Mapping[str, str]  # the candidates' descriptions, for that task
+    clitics: Sequence[str] = ()  # the endings that a tagger's training set splits off
 
 
 def save_annotator(folder: Path, annotator: Annotator, trained_on: Mapping[str, Any]) -> None:
@@ -37,7 +38,7 @@ def save_annotator(folder: Path, annotator: Annotator, trained_on: Mapping[str, 
         write_record(partial / _FIELDS, "features", FORMAT_VERSION, fields)
         record = {
             "task": annotator.task.name, "method": "fast" if is_fast else "encoder", "trained_on": trained_on,
-            "relations": dict(annotator.relations),
+            "relations": dict(annotator.relations), "clitics": list(annotator.clitics),
             "sha256": {file.name: hash_files([file]) for file in sorted(partial.glob("*.safetensors"))},
         }  # fmt: skip
         write_record(partial / _RECORD, _KIND, FORMAT_VERSION, record)
@@ -61,4 +62,4 @@ def load_annotator(folder: Path, device: str | None) -> Annotator:
             from creole_mt.tasks.understanding.fine_tuning import FineTunedEncoder
 
             predictor = FineTunedEncoder.load(folder, task, fields, device)
-        return Annotator(task, predictor, dict(record["relations"]))
+        return Annotator(task, predictor, dict(record["relations"]), list(record.get("clitics", ())))

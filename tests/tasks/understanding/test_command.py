@@ -1,6 +1,8 @@
 """`understand`, `annotate` and the recipe, on toy files."""
 
+import csv
 import hashlib
+import io
 import json
 import random
 import shutil
@@ -18,6 +20,7 @@ from creole_mt.data import download
 from creole_mt.tasks.understanding import scoring, translate_test
 from creole_mt.tasks.understanding.datasets import datasets
 from creole_mt.tasks.understanding.loading import files_of
+from creole_mt.tasks.understanding.tag_reader import read_tags
 
 WORDS = list(LEXICON)
 
@@ -79,6 +82,18 @@ def test_a_tagger_is_saved_without_pickle_and_tags_plain_text(cli, understand):
     assert "name it .tsv" in cli.refusal("annotate", "--model", "m", "--output", "a.xlsx")
     Path("m/weights.safetensors").write_bytes(b"0" * 100)
     assert "damaged" in cli.refusal("annotate", "--model", "m")
+
+
+def test_a_tagger_splits_the_clitics_that_its_training_set_does(cli):
+    sentence = """do VERB\nn't PART\ngo VERB\nTan's NOUN\n" PUNCT\n"""
+    cli("understand", "--task", "pos", "--train", write(Path("a.txt"), [sentence] * 5), "--save", "m")
+    tagged = cli("annotate", "--model", "m", stdin="""don’t go Tan's "\ndo n't go\n""").out
+    rows = list(csv.reader(io.StringIO(tagged), delimiter="\t"))
+    assert [row[0] for row in rows if row] == ["do", "n’t", "go", "Tan's", '"', "do", "n't", "go"]
+    assert [row[1] for row in rows[:5]] == ["VERB", "PART", "VERB", "NOUN", "PUNCT"]
+    # A user may correct the output, and train on it.
+    Path("b.tsv").write_text(tagged, "utf-8")
+    assert read_tags(Path("b.tsv"), "utf-8")[0].texts[-1] == '"'
 
 
 def test_a_tagger_of_format_1_opens(cli):

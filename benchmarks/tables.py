@@ -202,7 +202,7 @@ HEADLINES: list[tuple[str, str, Callable[[Record], str]]] = [
     ),
     (
         "speed",
-        "50-best lists, with those checks",
+        "`--nbest 50`, with those checks; ours is a diverse search, which CTranslate2 lacks",
         lambda record: _against_peers(record, "default, default-50-best", "sentences", "int8"),
     ),
     (

@@ -205,5 +205,5 @@ def test_the_speed_benchmark_gives_a_peer_the_same_model_and_lines(trained):
     )
     assert result.returncode == 0, result.stderr
     rows = [line.split(" | ") for line in result.stdout.splitlines() if line.startswith("| default")]
-    assert {row[1] for row in rows} == {"creole-mt", "ctranslate2"}
+    assert {row[1] for row in rows} == {"creole-mt", "creole-mt, search alone", "ctranslate2"}
     assert min(float(row[6]) for row in rows) > 90

@@ -121,17 +121,14 @@ def _toolkit(row: Row) -> str:
     return str(row["toolkit"]).replace("ctranslate2", "CTranslate2")
 
 
-def _has_range(row: Row) -> bool:
-    return bool(row.get("lowest") != row.get("highest"))
-
-
 def speeds(records: Records) -> list[str]:
     """Each work's rows, and the ratio of its first row's speed to theirs, with both precisions."""
     table = []
     for record in records.values():
         for row in record["figures"]:
             first = next(one for one in record["figures"] if one["work"] == row["work"])
-            spread = f" ({row['lowest']:,} to {row['highest']:,})" if _has_range(row) else ""
+            lowest, highest = row.get("lowest"), row.get("highest")
+            spread = f" ({lowest:,} to {highest:,})" if lowest != highest else ""
             ratio = f"{_ratio(first, row)}, {first['precision']} over {row['precision']}"
             table.append([
                 row["work"] if row is first else "", _toolkit(row), row["precision"],

@@ -149,7 +149,7 @@ def _train(model: Any, head: Head, rows: list[Row], config: FineTuningConfig, co
     collator = head.collator(head.encoder.tokenizer)
 
     def collate(batch: list[Row]) -> Any:
-        # Before transformers 5.24, the multiple-choice collator takes the label out of the row.
+        # In older transformers, such as 5.22, the multiple-choice collator takes the label out of the row.
         return collator([dict(row) for row in batch])
 
     groups = [
